@@ -1,0 +1,41 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "penlight/export.h"
+
+namespace penlight {
+
+/// Later releases may add codes.
+enum class ErrorCode {
+  Io,               ///< The operating system would not give the file.
+  InvalidModel,     ///< The file is damaged, or is no runnable model.
+  Unsupported,      ///< The model needs an operator, format or device that this build lacks.
+  InvalidArgument,  ///< An argument, or a tensor made from it, does not fit the model.
+  Raised,           ///< The model's own code raised an exception.
+  OutOfMemory,
+  Internal,  ///< A bug in Penlight.
+};
+
+/// The only exception that Penlight throws. `what()` is the whole explanation: the cause, then where in the model it
+/// happened, then what to do about it.
+class PENLIGHT_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, std::string cause, std::string place = {}, std::string hint = {});
+
+  ErrorCode code() const noexcept { return code_; }
+  const std::string& cause() const noexcept { return cause_; }
+  /// The layer and the author's source line, one to a line. Empty if the error did not come from running code.
+  const std::string& place() const noexcept { return place_; }
+  /// Empty if there is no advice to give.
+  const std::string& hint() const noexcept { return hint_; }
+
+ private:
+  ErrorCode code_;
+  std::string cause_;
+  std::string place_;
+  std::string hint_;
+};
+
+}  // namespace penlight

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "penlight/export.h"
+#include "penlight/value.h"
+
+namespace penlight {
+
+enum class Device { Cpu, Vulkan };
+
+// Later releases may add members at the end of the structs below, so set and read them by name.
+
+struct LoadOptions {
+  /// The threads that one call may use, the caller's included. 0 means the cores that the process may run on.
+  int threads = 0;
+  Device device = Device::Cpu;
+  /// The most memory to spend on larger, faster forms of the weights, beyond the weights' own size.
+  std::size_t extra_weight_bytes = std::size_t{64} << 20;
+};
+
+struct ParameterInfo {
+  std::string name;
+  std::string type;           ///< As Python spells it, such as "Optional[Tensor]".
+  std::string default_value;  ///< As Python spells it. Empty if the argument must be given.
+};
+
+struct MethodInfo {
+  std::string name;
+  std::vector<ParameterInfo> parameters;
+  std::string result_type;
+};
+
+struct OperatorInfo {
+  std::string name;  ///< Such as "aten::conv2d".
+  bool supported = false;
+};
+
+struct ModelInfo {
+  std::string format;  ///< For people, such as "TorchScript, version 3".
+  std::vector<MethodInfo> methods;
+  /// Every operator in the methods' code, in branches that never run too, sorted by name.
+  std::vector<OperatorInfo> operators;
+  std::uint64_t weight_bytes = 0;
+  /// What the author saved with `_extra_files`, by name.
+  std::map<std::string, std::string> extra_files;
+};
+
+/// One kernel of a profiled call.
+struct KernelTime {
+  std::string layer;   ///< Such as "features.0.0". Empty for the root module's own code.
+  std::string kernel;  ///< What ran, with what was fused into it, such as "conv+bias+clamp".
+  double milliseconds = 0;
+};
+
+/// A loaded model. Copies of a Module are handles to the same model, which is freed with the last of them.
+///
+/// Any number of threads may call it at once; calls that change the model's state take turns. Every failure is a
+/// `penlight::Error`, after which the module is still usable.
+class PENLIGHT_API Module {
+ public:
+  /// Maps the file, which must not be changed while the module lives. The format is told from the content.
+  static Module load(const std::string& path, const LoadOptions& options = {});
+  /// Copies `bytes`, which may have any alignment and may be freed on return.
+  static Module load_bytes(std::span<const std::byte> bytes, const LoadOptions& options = {});
+  /// Maps `size` bytes at `offset` of an open file, such as an Android asset. The descriptor may be closed on return.
+  static Module load_descriptor(int descriptor, std::uint64_t offset, std::uint64_t size,
+                                const LoadOptions& options = {});
+
+  /// Trailing arguments that have defaults may be left out.
+  Value forward(const std::vector<Value>& arguments) const;
+  Value call(std::string_view method, const std::vector<Value>& arguments) const;
+
+  /// Makes the call, and returns the kernels that it ran, in order, in place of its result.
+  std::vector<KernelTime> profile(std::string_view method, const std::vector<Value>& arguments) const;
+
+  const ModelInfo& info() const noexcept;
+
+ private:
+  class State;
+
+  explicit Module(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace penlight

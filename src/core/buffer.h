@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace penlight::impl {
+
+/// A range of bytes, and a share in whatever keeps them alive.
+class Buffer {
+ public:
+  static constexpr size_t kAlignment = 64;
+
+  Buffer() = default;
+  /// Uninitialised, writable and aligned to kAlignment. Throws an Error with the size if there is no room.
+  static Buffer allocate(size_t size);
+  static Buffer copy_of(std::span<const std::byte> bytes);
+  /// Read-only, over memory that the caller keeps alive.
+  static Buffer borrow(std::span<const std::byte> bytes);
+  /// Read-only, over a whole file. What can't be mapped, such as a pipe, is read.
+  static Buffer map_file(const std::string& path);
+  /// Read-only, over part of an open file.
+  static Buffer map_descriptor(int descriptor, uint64_t offset, uint64_t size);
+
+  /// A read-only part of this buffer that keeps all of it alive. Throws if the range does not lie inside.
+  Buffer slice(uint64_t offset, uint64_t size) const;
+
+  const std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  std::span<const std::byte> bytes() const { return {data_, size_}; }
+  /// Only for a writable buffer.
+  std::byte* mutable_data() const;
+
+  /// False for a default-constructed buffer; true for every other, even of size 0.
+  explicit operator bool() const { return kind_ != Kind::Missing; }
+  bool is_writable() const { return kind_ == Kind::Allocated; }
+  bool is_borrowed() const { return kind_ == Kind::Borrowed; }
+
+  /// Gives a mapped buffer's pages back to the system. They are read from the file again if they are needed.
+  void release_pages() const;
+
+ private:
+  enum class Kind : uint8_t { Missing, Allocated, Shared, Mapped, Borrowed };
+
+  Buffer(Kind kind, const std::byte* data, size_t size, std::shared_ptr<const void> owner)
+      : owner_(std::move(owner)), data_(data), size_(size), kind_(kind) {}
+
+  std::shared_ptr<const void> owner_;
+  const std::byte* data_ = nullptr;
+  size_t size_ = 0;
+  Kind kind_ = Kind::Missing;
+};
+
+}  // namespace penlight::impl

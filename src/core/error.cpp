@@ -1,0 +1,50 @@
+#include "core/error.h"
+
+#include <new>
+#include <utility>
+
+namespace penlight {
+namespace {
+
+std::string explanation(const std::string& cause, const std::string& place, const std::string& hint) {
+  std::string details = place.empty() ? "" : "\n" + place;
+  if (!hint.empty()) details += "\nhint: " + hint;
+  std::string text = cause;
+  for (const char c : details) {
+    text += c;
+    if (c == '\n') text += "  ";
+  }
+  return text;
+}
+
+}  // namespace
+
+Error::Error(ErrorCode code, std::string cause, std::string place, std::string hint)
+    : std::runtime_error(explanation(cause, place, hint)),
+      code_(code),
+      cause_(std::move(cause)),
+      place_(std::move(place)),
+      hint_(std::move(hint)) {}
+
+namespace impl {
+
+void throw_formatted(ErrorCode code, std::string_view hint, fmt::string_view cause, fmt::format_args args) {
+  throw Error(code, fmt::vformat(cause, args), {}, std::string(hint));
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::OutOfMemory, "out of memory"};
+  } catch (const std::length_error&) {
+    return {ErrorCode::OutOfMemory, "out of memory: a container would be too long"};
+  } catch (const std::exception& error) {
+    return {ErrorCode::Internal, fmt::format("internal error: {}", error.what())};
+  }
+}
+
+}  // namespace impl
+}  // namespace penlight

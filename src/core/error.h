@@ -1,0 +1,54 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "penlight/error.h"
+
+namespace penlight::impl {
+
+[[noreturn]] void throw_formatted(ErrorCode code, std::string_view hint, fmt::string_view cause, fmt::format_args args);
+
+template <class... Args>
+[[noreturn]] void fail(ErrorCode code, fmt::format_string<const Args&...> cause, const Args&... args) {
+  throw_formatted(code, {}, cause, fmt::make_format_args(args...));
+}
+
+template <class... Args>
+[[noreturn]] void fail_with_hint(ErrorCode code, std::string_view hint, fmt::format_string<const Args&...> cause,
+                                 const Args&... args) {
+  throw_formatted(code, hint, cause, fmt::make_format_args(args...));
+}
+
+/// Checks what a model or its caller passed in. Give only the reason: the interpreter adds the operator and the place.
+template <class... Args>
+void require(bool condition, fmt::format_string<const Args&...> cause, const Args&... args) {
+  if (!condition) throw_formatted(ErrorCode::InvalidArgument, {}, cause, fmt::make_format_args(args...));
+}
+
+/// Checks what was read from a model file.
+template <class... Args>
+void require_valid(bool condition, fmt::format_string<const Args&...> cause, const Args&... args) {
+  if (!condition) throw_formatted(ErrorCode::InvalidModel, {}, cause, fmt::make_format_args(args...));
+}
+
+/// Checks what only a bug in Penlight can break. Unlike `assert`, it stays in release builds and does not abort.
+inline void ensure(bool condition, const char* what) {
+  if (!condition) fail(ErrorCode::Internal, "internal error: {}", what);
+}
+
+/// The exception being handled, whatever its type, as an Error. Call it only inside a `catch`.
+Error current_error();
+
+/// Base of the formatters for types that have a `to_string` beside them.
+struct FormatWithToString {
+  static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
+  template <class T>
+  fmt::appender format(const T& value, fmt::format_context& context) const {
+    return fmt::format_to(context.out(), "{}", to_string(value));
+  }
+};
+
+}  // namespace penlight::impl
