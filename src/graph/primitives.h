@@ -1,0 +1,231 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "graph/element_op.h"
+#include "graph/tensor.h"
+
+// A primitive is a pure function with one result: a struct of attributes and a shape rule, naming no back end.
+// Operands may have any strides, and are never complex. Attributes are copied onto the tape and compared there as
+// words, so every member is 8 bytes wide.
+//
+// Where a primitive takes "floats" it means float32 or float64, and "numbers" adds int64: see `compute_dtype`.
+
+namespace penlight::impl {
+
+using OperandTypes = std::span<const TensorType>;
+
+/// A storage whose contents are known. Only the recorder makes these.
+struct Input {
+  static constexpr std::string_view name = "input";
+  uint64_t constant_id;  // 0 for a variable.
+  int64_t writable;      // Whether an Update may reuse the buffer.
+};
+
+/// One element whose value is no part of the tape's key, so that a plan serves every value. Only the recorder makes
+/// these.
+struct Parameter {
+  static constexpr std::string_view name = "parameter";
+  int64_t index;
+};
+
+/// One element whose value is part of the tape's key, so that the planner can fold it or match it.
+struct Literal {
+  static constexpr std::string_view name = "literal";
+  uint64_t bits;  // The element's bytes.
+};
+
+/// 0, 1, ..., count - 1 as int64.
+struct Iota {
+  static constexpr std::string_view name = "iota";
+  int64_t count;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// Operands of one shape.
+struct Elementwise {
+  static constexpr std::string_view name = "elementwise";
+  ElementOp op;
+  int64_t cast_to = 0;  // The DType of a Cast.
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// (region, source): the whole storage that `region` views, with that region replaced. Only the recorder makes these.
+struct Update {
+  static constexpr std::string_view name = "update";
+};
+
+/// Any number of operands that differ only in the size of `axis`.
+struct Concat {
+  static constexpr std::string_view name = "concat";
+  int64_t axis;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// (x, int64 index), as `torch.gather`, with the same sizes outside `axis`. An index outside [0, size) is an error.
+/// Expanding the index along the other dimensions makes this `index_select`, at the speed of copying rows.
+struct Gather {
+  static constexpr std::string_view name = "gather";
+  int64_t axis;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// (x, int64 index, source): the reverse of Gather, giving x with elements replaced, or added to if they are numbers.
+/// `source` has the index's shape. Where indices repeat, they apply in order.
+struct Scatter {
+  static constexpr std::string_view name = "scatter";
+  int64_t axis;
+  int64_t accumulate;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+enum class Reduction : int64_t { Sum, Product, Max, Min };
+
+/// Numbers, reduced over their last `axes` dimensions, which are dropped.
+struct Reduce {
+  static constexpr std::string_view name = "reduce";
+  Reduction reduction;
+  int64_t axes;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// Numbers, reduced cumulatively along the last dimension.
+struct Scan {
+  static constexpr std::string_view name = "scan";
+  Reduction reduction;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// The int64 positions of the first `count` numbers in stable sorted order along the last dimension, NaN being the
+/// largest. This is `argsort`, `topk` and, with a count of 1, `argmax`.
+struct ArgSort {
+  static constexpr std::string_view name = "argsort";
+  int64_t count;
+  int64_t descending;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// Floats, along the last dimension.
+struct Softmax {
+  static constexpr std::string_view name = "softmax";
+  int64_t logarithm;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// (x - mean) / sqrt(biased variance + epsilon) of floats, along the last dimension.
+struct Normalize {
+  static constexpr std::string_view name = "normalize";
+  double epsilon;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// Numbers [..., M, K] by [..., K, N], with the same leading sizes; expanding broadcasts them. The planner fuses a
+/// following bias, scale, residual and activation.
+struct MatMul {
+  static constexpr std::string_view name = "matmul";
+
+  static TensorType infer(OperandTypes in);
+};
+
+/// How a window moves along one spatial dimension.
+struct Window {
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+
+  /// The positions at which a window of `kernel` elements fits in the padded input. Throws if there is none.
+  int64_t output_size(int64_t input, int64_t kernel) const;
+};
+
+/// Floats [N, C, H, W] by weights [M, C / groups, kH, kW], padded with zeros. One dimension is a height of 1.
+/// The planner fuses what follows as it does for MatMul.
+struct Conv {
+  static constexpr std::string_view name = "conv";
+  std::array<Window, 2> window;
+  int64_t groups = 1;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// Floats [N, C, H, W], pooled over windows.
+struct Pool {
+  enum class Kind : int64_t {
+    Max,
+    Average,             // Of the elements inside the input.
+    AverageWithPadding,  // The padding counts too, but not what `ceil_mode` adds beyond it.
+  };
+  static constexpr std::string_view name = "pool";
+  Kind kind;
+  std::array<int64_t, 2> kernel;
+  std::array<Window, 2> window;
+  int64_t ceil_mode = 0;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// Floats [N, C, H, W], pooled to the given height and width over windows that tile the input.
+struct AdaptivePool {
+  static constexpr std::string_view name = "adaptive_pool";
+  std::array<int64_t, 2> output;
+  int64_t maximum;  // Otherwise the average.
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// The recurrence of one LSTM layer in one direction, on floats: (gates [T, B, 4H], weights [H, 4H], h [B, H],
+/// c [B, H]). `gates` holds every step's input projection with both biases, in the order i, f, g, o.
+/// The result is [T + 1, B, H]: each step's h, in the input's order, then the final c.
+struct Lstm {
+  static constexpr std::string_view name = "lstm";
+  int64_t reverse;
+
+  static TensorType infer(OperandTypes in);
+};
+
+/// The discrete Fourier transform of floats along one dimension, of any length and without scaling. A complex operand
+/// or result has a last dimension of 2 after the transformed one.
+struct Fft {
+  enum class Kind : int64_t {
+    Forward,      // [..., n, 2] to [..., n, 2].
+    Inverse,      // [..., n, 2] to [..., n, 2].
+    RealForward,  // [..., n] to [..., n / 2 + 1, 2].
+    RealInverse,  // [..., n / 2 + 1, 2] to [..., n].
+  };
+  static constexpr std::string_view name = "fft";
+  Kind kind;
+  int64_t length;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+template <class... Primitives>
+struct PrimitiveList {
+  /// The position of P in the list, by which the tape names it.
+  template <class P>
+  static constexpr int index_of() {
+    int index = 0;
+    static_assert((std::is_same_v<P, Primitives> || ...), "add the primitive to AllPrimitives");
+    static_cast<void>(((!std::is_same_v<P, Primitives> && ++index > 0) && ...));
+    return index;
+  }
+};
+
+using AllPrimitives =
+    PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Update, Concat, Gather, Scatter, Reduce, Scan, ArgSort,
+                  Softmax, Normalize, MatMul, Conv, Pool, AdaptivePool, Lstm, Fft>;
+
+}  // namespace penlight::impl

@@ -1,0 +1,167 @@
+#include "graph/recorder.h"
+
+#include <array>
+#include <utility>
+
+namespace penlight::impl {
+namespace {
+
+// Only this pointer is per thread, and only during a call: tapes belong to the module.
+thread_local Recorder* current_recorder = nullptr;
+
+// Long enough to hold a whole network inside a loop, and short enough that planning a chunk takes a few milliseconds.
+constexpr int32_t kLongTape = 2048;
+
+Elementwise copy_of(DType dtype) { return {ElementOp::Cast, static_cast<int64_t>(dtype)}; }
+
+}  // namespace
+
+Recorder::Scope::Scope(Recorder& recorder, Access access) : previous_(std::exchange(current_recorder, &recorder)) {
+  recorder.access_ = access;
+  recorder.site = {};
+  recorder.grad_enabled = false;
+}
+
+Recorder::Scope::~Scope() { std::exchange(current_recorder, previous_)->discard(); }
+
+Recorder& Recorder::current() {
+  ensure(current_recorder != nullptr, "a tensor operation ran outside a call");
+  return *current_recorder;
+}
+
+Tensor Recorder::record(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands) {
+  const int64_t count = numel(type.sizes);
+  if (count == 0) return Tensor::from_buffer(Buffer::allocate(0), type.dtype, type.sizes);
+  auto storage = std::make_shared<Storage>(type.dtype, count);
+  assign(*storage, append(primitive, type, operands));
+  return {std::move(storage), type.dtype, View::contiguous(type.sizes)};
+}
+
+Tensor Recorder::parameter(const Scalar& value, DType dtype) {
+  int64_t bits = 0;
+  value.store(&bits, dtype);
+  return record(PrimitiveBytes::of(Parameter{tape_.add_parameter(bits)}), {dtype, {}}, {});
+}
+
+void Recorder::write(const Tensor& target, Tensor source) {
+  ensure(target.dtype() == source.dtype() && target.sizes() == source.sizes(), "a write's source was not converted");
+  if (target.numel() == 0) return;
+  require(!target.view().is_broadcast(),
+          "cannot write to {} with strides {}, in which several elements share one place in memory", target,
+          target.strides());
+  Storage& storage = *target.storage();
+  if (&storage == source.storage().get() && target.view() == source.view()) return;
+  if (storage.is_state()) begin_state_write();
+
+  const Elementwise copy = copy_of(storage.dtype());
+  const Dims order = target.view().memory_order();
+  if (target.numel() == storage.numel() && target.view().is_dense_in(order)) {
+    // Nothing of the old version survives, so `relu_` costs what `relu` does.
+    Storage& result = *source.storage();
+    const View in_order = source.view().permuted(order);
+    if (source.is_sole_owner() && result.is_pending() && result.numel() == storage.numel() &&
+        in_order.is_contiguous()) {
+      const int32_t node = result.node_;
+      forget(result);
+      assign(storage, node);
+    } else {
+      const std::array operands = {source.with_view(in_order)};
+      assign(storage, append(PrimitiveBytes::of(copy), operands[0].type(), operands));
+    }
+  } else {
+    // The planner updates in place, so a source that may overlap the target is read first.
+    if (source.storage().get() == &storage) source = record(PrimitiveBytes::of(copy), source.type(), {&source, 1});
+    const std::array operands = {target, std::move(source)};
+    assign(storage, append(PrimitiveBytes::of(Update{}), {storage.dtype(), {storage.numel()}}, operands));
+  }
+  storage.constant_id_ = 0;
+}
+
+void Recorder::flush() {
+  std::vector<int32_t>& outputs = scratch_nodes_;
+  outputs.clear();
+  for (int32_t node = 0; node < std::ssize(owners_); ++node) {
+    if (owners_[node] != nullptr) outputs.push_back(node);
+  }
+  try {
+    if (!outputs.empty()) {
+      tape_.finish(outputs);
+      std::vector<Buffer> results = evaluator_.evaluate(tape_);
+      for (size_t i = 0; i < outputs.size(); ++i) owners_[outputs[i]]->buffer_ = std::move(results[i]);
+    }
+  } catch (...) {
+    discard();
+    throw;
+  }
+  discard();
+}
+
+void Recorder::flush_if_long() {
+  if (tape_.size() >= kLongTape) flush();
+}
+
+void Recorder::begin_state_write() const {
+  if (access_ == Access::Shared) throw NeedsExclusiveAccess{};
+}
+
+void Recorder::begin_state_store() {
+  begin_state_write();
+  if (fallible_) flush();
+}
+
+int32_t Recorder::node_of(const Storage& storage) {
+  if (storage.is_pending()) {
+    ensure(storage.recorder_ == this, "a pending tensor crossed between calls");
+    return storage.node_;
+  }
+  const Buffer& buffer = storage.buffer();
+  if (!buffer) {
+    fail_with_hint(ErrorCode::OutOfMemory, "load the model again",
+                   "a tensor that the module keeps was lost when an earlier call ran out of memory");
+  }
+  int32_t& node = inputs_[{buffer.data(), &storage}];
+  if (node == InputTable::kAbsent) {
+    const Input input{storage.constant_id_, static_cast<int64_t>(buffer.is_writable())};
+    node = tape_.add_input(input, {storage.dtype(), {storage.numel()}}, buffer);
+  }
+  return node;
+}
+
+int32_t Recorder::append(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands) {
+  // Inputs go on the tape first, since a node's words are adjacent.
+  scratch_nodes_.clear();
+  for (const Tensor& operand : operands) scratch_nodes_.push_back(node_of(*operand.storage()));
+  try {
+    const int32_t node = tape_.add_node(primitive, type, operands.size(), site);
+    for (size_t i = 0; i < operands.size(); ++i) tape_.add_operand(scratch_nodes_[i], operands[i].view());
+    owners_.resize(tape_.size());
+    return node;
+  } catch (const std::bad_alloc&) {
+    discard();  // Half a node can't be decoded.
+    throw;
+  }
+}
+
+void Recorder::assign(Storage& storage, int32_t node) {
+  if (storage.is_pending()) owners_[storage.node_] = nullptr;
+  storage.recorder_ = this;
+  storage.node_ = node;
+  owners_[node] = &storage;
+}
+
+void Recorder::forget(Storage& storage) {
+  owners_[storage.node_] = nullptr;
+  storage.recorder_ = nullptr;
+}
+
+void Recorder::discard() {
+  for (Storage* owner : owners_) {
+    if (owner != nullptr) owner->recorder_ = nullptr;
+  }
+  owners_.clear();
+  inputs_.clear();
+  tape_.clear();
+  fallible_ = false;
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/scalar.h"
+#include "core/site.h"
+#include "graph/input_table.h"
+#include "graph/tape.h"
+#include "graph/tensor.h"
+
+namespace penlight::impl {
+
+/// Thrown, before anything has changed, when a call that shares its module with others is about to write the module's
+/// state. The caller starts the call again, alone. It is no std::exception, so that nothing in between catches it.
+struct NeedsExclusiveAccess {};
+
+/// Turns one call's tensor operations into a pure tape, resolving views and writes, and flushes it when data is needed.
+/// Operators reach it through the functions in graph/record.h.
+class Recorder {
+ public:
+  enum class Access { Shared, Exclusive };
+
+  /// Makes a recorder the current one on this thread. What is still pending when it ends is dropped.
+  class Scope {
+   public:
+    explicit Scope(Recorder& recorder, Access access = Access::Exclusive);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Recorder* previous_;
+  };
+
+  explicit Recorder(Evaluator& evaluator) : evaluator_(evaluator) {}
+  static Recorder& current();
+
+  /// Where the model is running. New nodes keep it, for the errors that only data can show and for the profile.
+  Site site;
+  /// What `torch.is_grad_enabled()` reports.
+  bool grad_enabled = false;
+
+  /// A new contiguous tensor of `type` that is `primitive` of `operands`.
+  Tensor record(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);
+  Tensor parameter(const Scalar& value, DType dtype);
+  /// Gives `target`'s storage a new version in which `target` equals `source`, which has its shape and real dtype.
+  void write(const Tensor& target, Tensor source);
+  /// Notes that the last node raises an error for some data.
+  void note_fallible() { fallible_ = true; }
+
+  /// Computes every pending storage that is still alive. If that fails, each keeps its last computed contents.
+  void flush();
+  /// For a loop's back edge: cuts a long tape there, so that its chunks repeat and share a plan.
+  void flush_if_long();
+
+  /// To be called before anything that the module holds between calls is changed.
+  void begin_state_write() const;
+  /// The same before a value is stored there. Errors that the tape may hold are raised first, so that the module never
+  /// keeps a tensor that could not be computed.
+  void begin_state_store();
+
+ private:
+  friend class Storage;
+
+  int32_t node_of(const Storage& storage);
+  int32_t append(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);
+  void assign(Storage& storage, int32_t node);
+  void forget(Storage& storage);
+  void discard();
+
+  Evaluator& evaluator_;
+  Access access_ = Access::Exclusive;
+  bool fallible_ = false;
+  Tape tape_;
+  InputTable inputs_;
+  std::vector<Storage*> owners_;  // For each node, the live storage whose latest version it is, if any.
+  std::vector<int32_t> scratch_nodes_;
+};
+
+}  // namespace penlight::impl

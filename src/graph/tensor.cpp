@@ -1,0 +1,67 @@
+#include "graph/tensor.h"
+
+#include <atomic>
+#include <utility>
+
+#include "graph/recorder.h"
+
+namespace penlight::impl {
+
+std::shared_ptr<Storage> Storage::variable(DType dtype, Buffer buffer) {
+  const size_t element = size_of(real_dtype(dtype));
+  // Kernels read elements through typed pointers, and a re-zipped file keeps no alignment.
+  if (reinterpret_cast<uintptr_t>(buffer.data()) % element != 0) buffer = Buffer::copy_of(buffer.bytes());
+  auto storage = std::make_shared<Storage>(real_dtype(dtype), buffer.size() / element);
+  storage->buffer_ = std::move(buffer);
+  return storage;
+}
+
+std::shared_ptr<Storage> Storage::constant(DType dtype, Buffer buffer) {
+  static std::atomic<uint64_t> last_id = 0;
+  auto storage = variable(dtype, std::move(buffer));
+  storage->constant_id_ = ++last_id;
+  return storage;
+}
+
+Storage::~Storage() {
+  if (is_pending()) recorder_->forget(*this);
+}
+
+void Storage::stop_borrowing() {
+  if (!buffer_.is_borrowed()) return;
+  // The borrowed buffer goes first: if the copy fails, the contents are lost rather than dangling.
+  const Buffer borrowed = std::exchange(buffer_, {});
+  buffer_ = Buffer::copy_of(borrowed.bytes());
+}
+
+Tensor::Tensor(std::shared_ptr<Storage> storage, DType dtype, const View& view) {
+  ensure(real_dtype(dtype) == storage->dtype(), "a tensor's dtype differs from its storage's");
+  const int64_t length = storage->numel() / (is_complex(dtype) ? 2 : 1);
+  require(view.fits_in(length), "sizes {} with strides {} and offset {} do not fit in a storage of {} elements",
+          view.sizes, view.strides, view.offset, length);
+  impl_ = std::make_shared<Impl>(Impl{std::move(storage), dtype, view});
+}
+
+Tensor Tensor::from_buffer(Buffer buffer, DType dtype, const Dims& sizes) {
+  impl::numel(sizes);
+  return {Storage::variable(dtype, std::move(buffer)), dtype, View::contiguous(sizes)};
+}
+
+int64_t Tensor::size(int64_t dim) const {
+  require(rank() > 0, "dimension {} is out of range for a tensor with no dimensions", dim);
+  return sizes()[wrap_dim(dim, rank())];
+}
+
+void Tensor::rebind(const Tensor& other) const {
+  if (storage()->is_state()) {
+    Recorder::current().begin_state_store();
+    other.storage()->mark_as_state();
+  }
+  *impl_ = Impl(*other.impl_);
+}
+
+std::string to_string(const TensorType& type) { return fmt::format("{}{}", type.dtype, type.sizes); }
+
+std::string to_string(const Tensor& tensor) { return tensor.defined() ? to_string(tensor.type()) : "None"; }
+
+}  // namespace penlight::impl

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "core/buffer.h"
+#include "core/dtype.h"
+#include "core/view.h"
+
+namespace penlight::impl {
+
+class Recorder;
+
+struct TensorType {
+  DType dtype = DType::Float32;
+  Dims sizes;
+
+  int rank() const { return sizes.size(); }
+};
+
+/// A flat array of reals, shared by the tensors that view it. A write gives it a new version: a node on the tape.
+class Storage {
+ public:
+  /// With contents, from a call's argument or computed on the host.
+  static std::shared_ptr<Storage> variable(DType dtype, Buffer buffer);
+  /// With contents from a model file: until it is written, what is computed from it alone is folded.
+  static std::shared_ptr<Storage> constant(DType dtype, Buffer buffer);
+
+  Storage(DType dtype, int64_t numel) : dtype_(dtype), numel_(numel) {}
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  /// Never complex: a complex tensor views pairs of reals.
+  DType dtype() const { return dtype_; }
+  int64_t numel() const { return numel_; }
+  /// Whether the contents have yet to be computed, so that `buffer()` is missing or out of date.
+  bool is_pending() const { return recorder_ != nullptr; }
+  const Buffer& buffer() const { return buffer_; }
+
+  /// Whether the module holds it between calls, which makes it shared between threads.
+  bool is_state() const { return is_state_; }
+  void mark_as_state() { is_state_ = true; }
+  /// Replaces borrowed memory with a copy.
+  void stop_borrowing();
+
+ private:
+  friend class Recorder;
+
+  DType dtype_;
+  bool is_state_ = false;
+  int32_t node_ = -1;
+  int64_t numel_;
+  uint64_t constant_id_ = 0;  // Never reused; 0 for a variable.
+  Recorder* recorder_ = nullptr;
+  Buffer buffer_;
+};
+
+/// A lazy tensor: a view onto a storage, with the strides that PyTorch would report. Copies are the same tensor, as in
+/// Python.
+class Tensor {
+ public:
+  /// Undefined, like an absent optional argument.
+  Tensor() = default;
+  /// Throws if `view` reaches outside the storage. `dtype` is the storage's, or its complex form.
+  Tensor(std::shared_ptr<Storage> storage, DType dtype, const View& view);
+  /// A contiguous variable with `buffer` as its contents.
+  static Tensor from_buffer(Buffer buffer, DType dtype, const Dims& sizes);
+
+  bool defined() const { return impl_ != nullptr; }
+  DType dtype() const { return impl_->dtype; }
+  const View& view() const { return impl_->view; }
+  const Dims& sizes() const { return impl_->view.sizes; }
+  const Dims& strides() const { return impl_->view.strides; }
+  int rank() const { return sizes().size(); }
+  int64_t numel() const { return view().numel(); }
+  /// `dim` may count from the end.
+  int64_t size(int64_t dim) const;
+  TensorType type() const { return {dtype(), sizes()}; }
+  const std::shared_ptr<Storage>& storage() const { return impl_->storage; }
+
+  /// Another tensor on the same storage.
+  Tensor with_view(const View& view) const { return {storage(), dtype(), view}; }
+  /// Makes this tensor, under all its names, view what `other` views, as `unsqueeze_` and `resize_` do.
+  void rebind(const Tensor& other) const;
+
+  /// Python's `is`.
+  bool is(const Tensor& other) const { return impl_ == other.impl_; }
+  /// Whether no other handle or view can see the storage.
+  bool is_sole_owner() const { return impl_.use_count() == 1 && storage().use_count() == 1; }
+
+ private:
+  friend class Value;
+
+  struct Impl {
+    std::shared_ptr<Storage> storage;
+    DType dtype;
+    View view;
+  };
+
+  std::shared_ptr<Impl> impl_;
+};
+
+/// Such as "float32[1,3,224,224]".
+std::string to_string(const TensorType& type);
+std::string to_string(const Tensor& tensor);
+
+}  // namespace penlight::impl
+
+template <>
+struct fmt::formatter<penlight::impl::TensorType> : penlight::impl::FormatWithToString {};
+template <>
+struct fmt::formatter<penlight::impl::Tensor> : penlight::impl::FormatWithToString {};
