@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.22)
+project(penlight VERSION 0.1.0 LANGUAGES CXX)
+
+option(PENLIGHT_BUILD_CLI "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(PENLIGHT_BUILD_TESTS "Build the tests and the examples" OFF)
+option(PENLIGHT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -ffunction-sections -fdata-sections)
+if(PENLIGHT_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 reports overlaps inside std::string's own code (GCC bug 105329), and notes ABI changes from GCC 10 on Arm.
+  add_compile_options(-Wno-restrict -Wno-psabi)
+endif()
+
+add_subdirectory(src)
+if(PENLIGHT_BUILD_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
+  add_subdirectory(cli)
+endif()
+if(PENLIGHT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

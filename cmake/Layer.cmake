@@ -1,0 +1,35 @@
+# penlight_layer(<folder> [KNOWS <folder>...] [LIBRARIES <target>...])
+#
+# Makes the object library for one folder under src/. The build fails if the folder includes a header from any folder
+# but itself, those that it KNOWS, and those that they know.
+function(penlight_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "KNOWS;LIBRARIES")
+  string(MAKE_C_IDENTIFIER "penlight_${folder}" target)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+
+  add_library(${target} OBJECT ${sources})
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${target} PUBLIC ${layer_LIBRARIES})
+  set(allowed ${folder} penlight)
+  foreach(known IN LISTS layer_KNOWS)
+    string(MAKE_C_IDENTIFIER "penlight_${known}" known_target)
+    target_link_libraries(${target} PUBLIC ${known_target})
+    get_target_property(inherited ${known_target} PENLIGHT_ALLOWED)
+    list(APPEND allowed ${inherited})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  set_target_properties(${target} PROPERTIES PENLIGHT_ALLOWED "${allowed}")
+  set_property(GLOBAL APPEND PROPERTY PENLIGHT_LAYERS ${target})
+
+  list(JOIN allowed "|" pattern)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckIncludes.cmake)
+  set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${target}.checked)
+  add_custom_command(
+    OUTPUT ${stamp}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${folder} "-DALLOWED=(${pattern})" -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch ${stamp}
+    DEPENDS ${sources} ${script}
+    COMMENT "Checking what src/${folder} includes"
+    VERBATIM)
+  target_sources(${target} PRIVATE ${stamp})
+endfunction()

@@ -1,0 +1,20 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Layer.cmake)
+
+find_package(fmt REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+
+penlight_layer(core LIBRARIES fmt::fmt Threads::Threads)
+penlight_layer(graph KNOWS core)
+penlight_layer(values KNOWS graph)
+penlight_layer(ops KNOWS values)
+penlight_layer(program KNOWS ops)
+penlight_layer(formats KNOWS program LIBRARIES ZLIB::ZLIB)
+
+get_property(layers GLOBAL PROPERTY PENLIGHT_LAYERS)
+add_library(penlight STATIC)
+add_library(penlight::penlight ALIAS penlight)
+target_link_libraries(penlight PRIVATE ${layers})
+target_include_directories(penlight PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(penlight PUBLIC cxx_std_20)

@@ -1,0 +1,7 @@
+#include "ops/operators.h"
+
+namespace penlight::impl {
+
+void add_tensor_operators(Registry& /*ops*/) {}
+
+}  // namespace penlight::impl

@@ -1,0 +1,116 @@
+#include "ops/registry.h"
+
+#include <algorithm>
+
+#include "graph/record.h"
+#include "graph/recorder.h"
+
+namespace penlight::impl {
+namespace {
+
+// PyTorch's `can_cast`: a result may not be written into a lower category of number.
+void require_castable(const Tensor& result, const Tensor& target) {
+  const auto category = [](DType dtype) {
+    return is_complex(dtype) ? 3 : is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0;
+  };
+  require(category(result.dtype()) <= category(target.dtype()), "the result {} can't be cast to the output {}", result,
+          target);
+}
+
+void write_in_place(const Tensor& self, Tensor result) {
+  require_castable(result, self);
+  require(result.sizes() == self.sizes(), "the result {} does not fit the output {}", result, self);
+  write(self, std::move(result));
+}
+
+void write_out(const Tensor& out, Tensor result) {
+  if (result.sizes() == out.sizes()) return write_in_place(out, std::move(result));
+  require_castable(result, out);
+  out.rebind(copy_in_order(cast(result, out.dtype()), result.view().memory_order()));
+}
+
+void check_signature(const Schema& schema, const BoxedFunction& function) {
+  const auto& parameters = function.parameters();
+  if (!parameters) return;
+  require(!schema.is_variadic && parameters->size() == schema.arguments.size(),
+          "the function for {}.{} takes {} arguments, but its schema has {}", schema.name, schema.overload,
+          parameters->size(), schema.arguments.size());
+  for (size_t i = 0; i < parameters->size(); ++i) {
+    const Argument& argument = schema.arguments[i];
+    require((*parameters)[i](argument.type), "the function for {}.{} does not take {} as {}", schema.name,
+            schema.overload, argument.name, argument.type);
+  }
+}
+
+}  // namespace
+
+Operator::Operator(Schema schema, BoxedFunction function, Form form)
+    : schema_(std::move(schema)), function_(function), form_(form) {
+  for (int i = 0; i < std::ssize(schema_.arguments); ++i) {
+    const Argument& argument = schema_.arguments[i];
+    const bool is_container = argument.type.kind == Type::Kind::List || argument.type.kind == Type::Kind::Dict;
+    if (argument.is_written && is_container) written_container_ = i;
+  }
+}
+
+Value Operator::call(std::span<const Value> arguments) const {
+  ensure(
+      schema_.is_variadic ? arguments.size() >= schema_.arguments.size() : arguments.size() == schema_.arguments.size(),
+      "an operator was called with the wrong number of arguments");
+  if (written_container_ >= 0 && arguments[written_container_].is_state()) {
+    Recorder::current().begin_state_store();
+    for (const Value& argument : arguments) argument.mark_as_state();
+  }
+  return compute(arguments);
+}
+
+Value Operator::compute(std::span<const Value> arguments) const {
+  if (form_ == Form::Plain) return function_(arguments);
+  // A statement of its own, so that the result has one owner when it is written.
+  Tensor result = function_(arguments).to_tensor();
+  if (form_ == Form::InPlace) {
+    write_in_place(arguments.front().to_tensor(), std::move(result));
+    return arguments.front();
+  }
+  write_out(arguments.back().to_tensor(), std::move(result));
+  return arguments.back();
+}
+
+std::span<const Operator* const> Registry::overloads(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return {};
+  return found->second;
+}
+
+const Operator* Registry::find(std::string_view name, std::string_view overload) const {
+  for (const Operator* candidate : overloads(name)) {
+    if (candidate->schema().overload == overload) return candidate;
+  }
+  return nullptr;
+}
+
+void Registry::add_boxed(std::string_view text, BoxedFunction function, Derive derive) {
+  Schema schema = parse_schema(text);
+  check_signature(schema, function);
+  if (derive.in_place) {
+    Schema in_place = schema;
+    in_place.name += "_";
+    in_place.arguments.at(0).is_written = true;
+    insert(std::move(in_place), function, Operator::Form::InPlace);
+  }
+  Schema out = derive.out ? schema : Schema();
+  insert(std::move(schema), function, Operator::Form::Plain);
+  if (derive.out) {
+    out.overload = out.overload.empty() ? "out" : out.overload + "_out";
+    out.arguments.push_back({.name = "out", .type = {Type::Kind::Tensor}, .keyword_only = true, .is_written = true});
+    insert(std::move(out), function, Operator::Form::Out);
+  }
+}
+
+void Registry::insert(Schema schema, BoxedFunction function, Operator::Form form) {
+  require(find(schema.name, schema.overload) == nullptr, "{}.{} is registered twice", schema.name, schema.overload);
+  const Operator& added = operators_.emplace_back(std::move(schema), function, form);
+  by_name_[added.schema().name].push_back(&added);
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ops/boxing.h"
+#include "ops/schema.h"
+
+namespace penlight::impl {
+
+class Operator {
+ public:
+  enum class Form { Plain, InPlace, Out };
+
+  Operator(Schema schema, BoxedFunction function, Form form);
+
+  const Schema& schema() const { return schema_; }
+  /// Takes every argument of the schema in order, with defaults filled in.
+  Value call(std::span<const Value> arguments) const;
+
+ private:
+  Value compute(std::span<const Value> arguments) const;
+
+  Schema schema_;
+  BoxedFunction function_;
+  Form form_;
+  int written_container_ = -1;  // The list or dict argument that the operator changes.
+};
+
+/// Which other forms to derive from an operator that returns one new tensor.
+struct Derive {
+  /// `add_` from `add`: the result is written into `self`.
+  bool in_place = false;
+  /// `add.out` from `add`: the result is written into `out`, which is resized if need be.
+  bool out = false;
+};
+constexpr Derive kInPlaceAndOut{.in_place = true, .out = true};
+constexpr Derive kInPlace{.in_place = true};
+constexpr Derive kOut{.out = true};
+
+class Registry {
+ public:
+  /// Binds a function, or a lambda without captures, to a schema. Throws if their parameters disagree.
+  /// A script's call takes the first overload that matches, so add them in PyTorch's order.
+  template <class Function>
+  void add(std::string_view schema, Function function, Derive derive = {}) {
+    add_boxed(schema, BoxedFunction(+function), derive);
+  }
+
+  /// The overloads of a name such as "aten::add", in the order that they were added.
+  std::span<const Operator* const> overloads(std::string_view name) const;
+  /// Null if there is none.
+  const Operator* find(std::string_view name, std::string_view overload) const;
+  const std::deque<Operator>& all() const { return operators_; }
+
+ private:
+  void add_boxed(std::string_view text, BoxedFunction function, Derive derive);
+  void insert(Schema schema, BoxedFunction function, Operator::Form form);
+
+  std::deque<Operator> operators_;
+  std::map<std::string, std::vector<const Operator*>, std::less<>> by_name_;
+};
+
+}  // namespace penlight::impl

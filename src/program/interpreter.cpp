@@ -1,0 +1,171 @@
+#include "program/interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/recorder.h"
+#include "ops/registry.h"
+#include "values/dict.h"
+
+namespace penlight::impl {
+namespace {
+
+Value& field_of(const Value& value, int32_t slot) {
+  Object& object = value.to_object();
+  require_valid(slot >= 0 && slot < std::ssize(object.slots), "{} has no field number {}", describe(value), slot);
+  return object.slots[slot];
+}
+
+const Function& method_of(const Program& program, const Value& value, const std::string& name) {
+  const auto& methods = value.to_object().definition->methods;
+  const auto found = methods.find(name);
+  require_valid(found != methods.end(), "{} has no method {}", describe(value), name);
+  return program.functions[found->second];
+}
+
+}  // namespace
+
+Value Interpreter::run(const Program& program, const Function& function, std::vector<Value> arguments) {
+  Recorder& recorder = Recorder::current();
+  try {
+    operands_.assign(std::move_iterator(arguments.begin()), std::move_iterator(arguments.end()));
+    enter(function);
+    return execute(program, recorder);
+  } catch (const std::exception&) {
+    Site site;
+    if (!frames_.empty()) site = site_of(frames_.back().next[-1]);
+    reset();
+    throw located(current_error(), site);
+  } catch (...) {
+    reset();
+    throw;
+  }
+}
+
+Value Interpreter::execute(const Program& program, Recorder& recorder) {
+  while (true) {
+    Frame& frame = frames_.back();
+    const Function& function = *frame.function;
+    const Instruction& at = *frame.next++;
+    load(at);
+    switch (at.op) {
+      case OpCode::Move:
+        for (uint32_t i = 0; i < at.output_count; ++i) store(function.outputs(at)[i], std::move(operands_[i]));
+        break;
+      case OpCode::CallFunction: enter(program.functions[at.immediate]); break;
+      case OpCode::CallMethod:
+        enter(method_of(program, operands_[0], function.constants[at.immediate].to_text()));
+        break;
+      case OpCode::Return:
+        if (leave()) return std::exchange(operands_[0], {});
+        break;
+      case OpCode::Unpack: unpack(at); break;
+      case OpCode::JumpIfFalse:
+        if (operands_[0].to_bool()) break;
+        [[fallthrough]];
+      case OpCode::Jump:
+        if (&function.code[at.immediate] <= &at) recorder.flush_if_long();
+        frame.next = &function.code[at.immediate];
+        break;
+      case OpCode::Fail: throw Error(function.errors[at.immediate]);
+      default: {
+        Value result = compute(at, recorder);
+        if (at.output_count > 0) store(function.outputs(at)[0], std::move(result));
+      }
+    }
+  }
+}
+
+Value Interpreter::compute(const Instruction& at, Recorder& recorder) {
+  const Function& function = *frames_.back().function;
+  switch (at.op) {
+    case OpCode::CallOperator: recorder.site = site_of(at); return function.operators[at.immediate]->call(operands_);
+    case OpCode::GetField: return field_of(operands_[0], at.immediate);
+    case OpCode::SetField:
+      if (operands_[0].is_state()) {
+        recorder.begin_state_store();
+        operands_[1].mark_as_state();
+      }
+      field_of(operands_[0], at.immediate) = std::move(operands_[1]);
+      return {};
+    case OpCode::MakeList: return Value::list(operands_);
+    case OpCode::MakeTuple: return Value::tuple(operands_);
+    case OpCode::MakeDict: {
+      Value dict = Value::dict();
+      for (size_t i = 0; i + 1 < operands_.size(); i += 2) dict.to_dict().set(operands_[i], operands_[i + 1]);
+      return dict;
+    }
+    case OpCode::MakeObject: return Value::object(*function.types[at.immediate].definition);
+    case OpCode::IsInstance: return is_instance(operands_[0], function.types[at.immediate]);
+    default: fail(ErrorCode::Internal, "internal error: an instruction has no result");
+  }
+}
+
+void Interpreter::enter(const Function& function) {
+  require_valid(operands_.size() == function.parameters.size() && !function.code.empty(),
+                "{} was called with {} arguments, but takes {}", function.name, operands_.size(),
+                function.parameters.size());
+  require_valid(frames_.size() < kMaxCallDepth, "calls are nested more than {} deep", kMaxCallDepth);
+  Site caller;
+  if (!frames_.empty()) caller = site_of(frames_.back().next[-1]);
+  const bool on_object = !operands_.empty() && operands_[0].kind() == Value::Kind::Object;
+  if (on_object && !operands_[0].to_object().layer.empty()) caller.layer = operands_[0].to_object().layer;
+
+  const size_t first_register = registers_.size();
+  registers_.resize(first_register + function.register_count);
+  std::ranges::move(operands_, registers_.begin() + static_cast<ptrdiff_t>(first_register));
+  frames_.push_back({&function, function.code.data(), first_register, caller.layer, caller.source, caller.position});
+}
+
+bool Interpreter::leave() {
+  registers_.resize(frames_.back().first_register);
+  frames_.pop_back();
+  if (frames_.empty()) return true;
+  const Frame& caller = frames_.back();
+  for (const Slot& output : caller.function->outputs(caller.next[-1])) store(output, std::move(operands_[0]));
+  return false;
+}
+
+void Interpreter::load(const Instruction& at) {
+  const Frame& frame = frames_.back();
+  Value* registers = registers_.data() + frame.first_register;
+  operands_.clear();
+  for (const Slot& slot : frame.function->releases(at)) registers[slot.index] = {};
+  for (const Slot& slot : frame.function->inputs(at)) {
+    if (slot.dies) {
+      operands_.push_back(std::exchange(registers[slot.index], {}));
+    } else {
+      operands_.push_back(slot.is_constant ? frame.function->constants[slot.index] : registers[slot.index]);
+    }
+  }
+}
+
+void Interpreter::store(const Slot& slot, Value value) {
+  if (!slot.dies) registers_[frames_.back().first_register + slot.index] = std::move(value);
+}
+
+void Interpreter::unpack(const Instruction& at) {
+  const std::vector<Value>& items = operands_[0].items();
+  require(items.size() == at.output_count, "expected {} values to unpack, got {}: {}", at.output_count, items.size(),
+          items.size() <= kMaxRank ? to_string(operands_[0]) : describe(operands_[0]));
+  for (size_t i = 0; i < items.size(); ++i) store(frames_.back().function->outputs(at)[i], items[i]);
+}
+
+Site Interpreter::site_of(const Instruction& at) const {
+  const Frame& frame = frames_.back();
+  const Function& function = *frame.function;
+  std::string_view op;
+  if (at.op == OpCode::CallOperator) op = function.operators[at.immediate]->schema().name;
+  if (function.is_library && frame.caller_source != nullptr) {
+    return {op, frame.layer, frame.caller_source, frame.caller_position};
+  }
+  return {op, frame.layer, function.source, at.position};
+}
+
+void Interpreter::reset() {
+  frames_.clear();
+  registers_.clear();
+  operands_.clear();
+}
+
+}  // namespace penlight::impl

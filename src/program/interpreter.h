@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "program/program.h"
+
+namespace penlight::impl {
+
+class Recorder;
+
+/// Runs a program's functions on the current recorder. Script calls take no native stack. One interpreter serves one
+/// call at a time, and keeps its memory for the next.
+class Interpreter {
+ public:
+  /// Takes a value for every parameter. Tensors in the result may still be pending. An error has its place.
+  Value run(const Program& program, const Function& function, std::vector<Value> arguments);
+
+ private:
+  struct Frame {
+    const Function* function;
+    const Instruction* next;
+    size_t first_register;
+    std::string_view layer;
+    // The author's line that led here, which stands for the lines of a library function.
+    const SourceMap* caller_source;
+    uint32_t caller_position;
+  };
+
+  Value execute(const Program& program, Recorder& recorder);
+  void enter(const Function& function);
+  /// Returns true if that was the outermost function, whose result is then the only operand.
+  bool leave();
+  void load(const Instruction& at);
+  void store(const Slot& slot, Value value);
+  Value compute(const Instruction& at, Recorder& recorder);
+  void unpack(const Instruction& at);
+  Site site_of(const Instruction& at) const;
+  void reset();
+
+  std::vector<Frame> frames_;
+  std::vector<Value> registers_;
+  std::vector<Value> operands_;
+};
+
+}  // namespace penlight::impl
