@@ -1,0 +1,123 @@
+"""Runs clang-tidy on C++ files, skipping those that have already passed with the same inputs.
+
+A pass is stored under a hash of the tool's version, its settings, the compile command and every file that the source
+includes. The hash leaves out the repository's location, so clones share the cache. Run it from the repository's root.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import re
+import shlex
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+CLANG = "clang++-14"
+CLANG_TIDY = "clang-tidy-14"
+ROOT = Path.cwd()
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source file, and how the build compiles it."""
+
+    source: Path
+    directory: Path
+    flags: list[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    passed: bool
+    cached: bool
+    includes: list[Path]
+
+
+def read_units(build: Path) -> dict[Path, Unit]:
+    units = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        # Compiler warnings are the builds' job, and GCC's warning flags are not all known to clang.
+        flags = [word for word in words[1 : words.index("-o")] if not word.startswith("-W")]
+        source = Path(entry["file"]).resolve()
+        units[source] = Unit(source, Path(entry["directory"]), flags)
+    return units
+
+
+def run(command: list[str], directory: Path = ROOT) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, cwd=directory, capture_output=True, text=True, errors="replace", check=False)
+
+
+@functools.cache
+def digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@functools.cache
+def tool_version() -> str:
+    # The other lines name the host's CPU.
+    return next(line for line in run([CLANG_TIDY, "--version"]).stdout.splitlines() if "version" in line)
+
+
+def parse_make_rule(rule: str, directory: Path) -> list[Path]:
+    words = re.findall(r"(?:\\.|[^\s\\])+", rule.replace("\\\n", " "))[1:]
+    return [(directory / re.sub(r"\\(.)", r"\1", word)).resolve() for word in words]
+
+
+def cache_key(unit: Unit, includes: list[Path]) -> str:
+    settings = [path for folder in unit.source.parents if (path := folder / ".clang-tidy").is_file()]
+    inputs = [Path(__file__).resolve(), *settings, *includes]
+    lines = [tool_version(), *unit.flags, *(f"{path} {digest(path)}" for path in inputs)]
+    return hashlib.sha256("\n".join(lines).replace(str(ROOT), "").encode()).hexdigest()
+
+
+def check(unit: Unit, cache: Path) -> Result:
+    scan = run([CLANG, *unit.flags, "-M", str(unit.source)], unit.directory)
+    if scan.returncode != 0:
+        print(scan.stderr, flush=True)
+        return Result(passed=False, cached=False, includes=[])
+    includes = parse_make_rule(scan.stdout, unit.directory)
+    stamp = cache / cache_key(unit, includes)
+    if stamp.exists():
+        return Result(passed=True, cached=True, includes=includes)
+
+    start = time.monotonic()
+    tidy = run([CLANG_TIDY, "--quiet", str(unit.source), "--", *unit.flags], unit.directory)
+    passed = tidy.returncode == 0
+    report = f"{'ok' if passed else 'FAILED':6} {time.monotonic() - start:3.0f} s  {unit.source.relative_to(ROOT)}"
+    if passed:
+        stamp.touch()
+    print(report if passed else f"{report}\n{tidy.stdout}{tidy.stderr}", flush=True)
+    return Result(passed=passed, cached=False, includes=includes)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="the folder that holds compile_commands.json")
+    parser.add_argument("--cache", type=Path, required=True, help="the folder that remembers passes")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("files", type=Path, nargs="+", help="sources, and headers that those sources must include")
+    arguments = parser.parse_args()
+
+    units = read_units(arguments.build)
+    files = {file.resolve() for file in arguments.files}
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        results = list(pool.map(lambda file: check(units[file], arguments.cache), sorted(files & units.keys())))
+
+    unseen = files.difference(units, *(result.includes for result in results))
+    for file in sorted(unseen):
+        print(f"error: {file} was not checked, since the build neither compiles nor includes it")
+    failed = sum(not result.passed for result in results)
+    cached = sum(result.cached for result in results)
+    print(f"clang-tidy: {len(results)} sources, {cached} of them unchanged, {failed} with findings")
+    return 1 if failed or unseen else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

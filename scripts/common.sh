@@ -1,0 +1,35 @@
+# Sourced by the scripts here and in .ci/. It moves to the repository's root.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# What is slow to make and the same for every clone lives outside the clone.
+export PENLIGHT_CACHE="${PENLIGHT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/penlight}"
+export JOBS="${JOBS:-$(getconf _NPROCESSORS_ONLN)}"
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+has_apt() { command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; }
+
+# apt_install PACKAGE...: installs those that are missing, and needs no privileges if none is.
+apt_install() {
+  has_apt || die "this needs Debian's packages: $*"
+  local package missing=() sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | sed 's/^installed$/yes/') == *yes* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get update && apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  # An unreachable third-party source fails the update, though the packages needed here can still be had.
+  "${sudo[@]}" apt-get update -qq || echo "warning: apt-get update failed; trying the lists at hand" >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${missing[@]}"
+}
