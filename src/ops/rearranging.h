@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/tensor.h"
+
+namespace penlight::impl {
+
+Tensor flip(const Tensor& self, const Dims& dims);
+
+/// Each element `repeats` times in a row along `dim`. For one repeat, the result may be a view.
+Tensor repeat_each(const Tensor& self, int64_t repeats, int64_t dim);
+
+}  // namespace penlight::impl
