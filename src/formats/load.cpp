@@ -1,9 +1,43 @@
 #include "formats/load.h"
 
-namespace penlight::impl {
+#include "formats/identify.h"
+#include "formats/torchscript/reader.h"
 
-std::unique_ptr<Program> load_program(const Buffer& file, const Registry& /*registry*/) {
-  fail(ErrorCode::InvalidModel, "the file of {} bytes is in no format that Penlight reads", file.size());
+namespace penlight::impl {
+namespace {
+
+[[noreturn]] void refuse_format(std::string_view what) {
+  fail_with_hint(ErrorCode::Unsupported,
+                 "in Python, save the model as TorchScript: torch.jit.trace(model.eval(), example).save(\"model.pt\")",
+                 "the file is {}, which Penlight does not read yet", what);
+}
+
+std::unique_ptr<Program> read_archive(const Buffer& file, const Registry& registry) {
+  const auto archive = std::make_shared<const Archive>(file);
+  switch (identify_archive(*archive)) {
+    case ArchiveKind::TorchScript: break;
+    case ArchiveKind::JsonTorchScript: refuse_format("TorchScript from before PyTorch 1.3 (with a model.json)");
+    case ArchiveKind::BytecodeOnly: refuse_format("a lite interpreter model with only its bytecode");
+    case ArchiveKind::Exported: refuse_format("a torch.export program (.pt2)");
+  }
+  return torchscript::read(archive, registry);
+}
+
+}  // namespace
+
+std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry) {
+  switch (identify_container(file)) {
+    case Container::Zip: break;
+    case Container::LiteFlatbuffer: refuse_format("a lite interpreter model in flatbuffer form");
+    case Container::ExecuTorch: refuse_format("an ExecuTorch program (.pte)");
+  }
+  try {
+    return read_archive(file, registry);
+  } catch (const Error& error) {
+    // The lower layers blame their arguments, which here all come from the file.
+    if (error.code() != ErrorCode::InvalidArgument) throw;
+    throw Error(ErrorCode::InvalidModel, "the model is damaged: " + error.cause(), error.place());
+  }
 }
 
 }  // namespace penlight::impl

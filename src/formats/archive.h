@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "formats/zip.h"
+
+namespace penlight::impl {
+
+/// A zip file as PyTorch uses it: entries are named from the model's root folder, whatever that is called, and what
+/// other tools added around that folder is left out.
+class Archive {
+ public:
+  explicit Archive(Buffer file);
+
+  const std::map<std::string, ZipEntry, std::less<>>& entries() const { return entries_; }
+  bool has(std::string_view name) const { return entries_.contains(name); }
+  /// `folder` ends in a slash.
+  bool has_folder(std::string_view folder) const;
+
+  /// Throws if there is no such entry.
+  const ZipEntry& entry(std::string_view name) const;
+  /// The entry's first `limit` bytes.
+  Buffer read(std::string_view name, uint64_t limit = kWholeEntry) const {
+    return read_zip_entry(file_, entry(name), limit);
+  }
+
+ private:
+  Buffer file_;
+  std::map<std::string, ZipEntry, std::less<>> entries_;
+};
+
+}  // namespace penlight::impl

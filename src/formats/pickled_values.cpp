@@ -1,0 +1,145 @@
+#include "formats/pickled_values.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "values/dict.h"
+
+namespace penlight::impl {
+namespace {
+
+using Kind = PickleNode::Kind;
+
+constexpr auto kStorageTypes = std::to_array<std::pair<std::string_view, DType>>({
+    {"torch.FloatStorage", DType::Float32},
+    {"torch.LongStorage", DType::Int64},
+    {"torch.DoubleStorage", DType::Float64},
+    {"torch.HalfStorage", DType::Float16},
+    {"torch.BFloat16Storage", DType::BFloat16},
+    {"torch.IntStorage", DType::Int32},
+    {"torch.ShortStorage", DType::Int16},
+    {"torch.CharStorage", DType::Int8},
+    {"torch.ByteStorage", DType::UInt8},
+    {"torch.BoolStorage", DType::Bool},
+    {"torch.ComplexFloatStorage", DType::Complex64},
+    {"torch.ComplexDoubleStorage", DType::Complex128},
+});
+
+DType dtype_of_storage(const std::string& name) {
+  for (const auto& [known, dtype] : kStorageTypes) {
+    if (known == name) return dtype;
+  }
+  fail_with_hint(ErrorCode::Unsupported, "convert the model with model.float() before saving it",
+                 "the model holds a tensor of type {}, which Penlight lacks", name);
+}
+
+Dims to_dims(const PickleNode& tuple) {
+  require_valid(tuple.kind == Kind::Tuple, "a tensor's sizes or strides are damaged");
+  if (tuple.items.size() > kMaxRank) {
+    fail(ErrorCode::Unsupported, "a tensor has {} dimensions, but the limit is {}", tuple.items.size(), kMaxRank);
+  }
+  Dims dims;
+  for (const PickleNode* item : tuple.items) dims.push_back(item->to_int());
+  return dims;
+}
+
+}  // namespace
+
+Value PickledValues::read(std::string_view name, std::string_view folder) {
+  const Pickle pickle(archive_.read(name), name);
+  folder_ = folder;
+  built_.clear();
+  Value value = build(pickle.root(), 0);
+  built_.clear();
+  return value;
+}
+
+Value PickledValues::build(const PickleNode& node, int depth) {
+  switch (node.kind) {
+    case Kind::None: return {};
+    case Kind::Bool: return node.integer != 0;
+    case Kind::Int: return node.integer;
+    case Kind::Float: return node.real;
+    default: break;
+  }
+  // A shared node counts with all that lies below it, since values are also freed recursively. A cycle ends here too.
+  const auto found = built_.find(&node);
+  const int bottom = depth + (found == built_.end() ? 0 : found->second.height);
+  require_valid(bottom <= kMaxNesting, "the model's values are nested more than {} deep", kMaxNesting);
+  deepest_ = std::max(deepest_, bottom);
+  if (found != built_.end()) return found->second.value;
+
+  const int deepest_outside = std::exchange(deepest_, depth);
+  Value value = node.kind == Kind::String ? Value(std::string(node.text))
+                : node.kind == Kind::Call ? build_call(node, depth + 1)
+                                          : build_container(node, depth + 1);
+  built_[&node] = {value, deepest_ - depth};
+  deepest_ = std::max(deepest_, deepest_outside);
+  return value;
+}
+
+Value PickledValues::build_container(const PickleNode& node, int depth) {
+  require_valid(node.kind != Kind::Global && node.kind != Kind::Persistent,
+                "the model's data is damaged: it has a class or a storage in a value's place");
+  std::vector<Value> items;
+  items.reserve(node.items.size());
+  for (const PickleNode* item : node.items) items.push_back(build(*item, depth));
+  if (node.kind == Kind::Tuple) return Value::tuple(std::move(items));
+  if (node.kind == Kind::List) return Value::list(std::move(items));
+  Value dict = Value::dict();
+  for (size_t i = 0; i < items.size(); i += 2) dict.to_dict().set(items[i], std::move(items[i + 1]));
+  return dict;
+}
+
+Value PickledValues::build_call(const PickleNode& call, int depth) {
+  const std::string name = call.global_name();
+  const PickleNode& arguments = call[1];
+  if (name.starts_with("__torch__.")) {
+    if (call.state != nullptr) return objects_.make_object(name, build(*call.state, depth));
+    return objects_.make_enum(name, build(arguments, depth));
+  }
+  if (name == "torch._utils._rebuild_tensor_v2") return build_tensor(arguments);
+  // These only give a container its static type, which the class's declaration gives too.
+  if (name.starts_with("torch.jit._pickle.")) return build(arguments[0], depth);
+  if (name == "torch.device") return Value::device();
+  if (name == "builtins.complex") {
+    return Scalar::complex(build(arguments[0], depth).to_double(), build(arguments[1], depth).to_double());
+  }
+  if (name == "torch._utils._rebuild_qtensor") refuse_quantized_model();
+  if (name == "torch._utils._rebuild_sparse_tensor") {
+    fail_with_hint(ErrorCode::Unsupported, "convert it with tensor.to_dense() before saving the model",
+                   "the model holds a sparse tensor, which Penlight can't run");
+  }
+  fail(ErrorCode::InvalidModel, "the model's data asks for \"{}\", which is none of the types that a model may hold",
+       name);
+}
+
+Value PickledValues::build_tensor(const PickleNode& arguments) {
+  const PickleNode& id = arguments[0][0];
+  const DType dtype = dtype_of_storage(id[1].global_name());
+  if (arguments.items.size() > 6 && !arguments[6].items.empty()) {
+    fail_with_hint(ErrorCode::Unsupported, "store tensor.resolve_conj().resolve_neg() in its place",
+                   "the model holds a tensor that is a conjugated or negated view");
+  }
+  const View view{to_dims(arguments[2]), to_dims(arguments[3]), arguments[1].to_int()};
+  return Tensor(storage(id, dtype), dtype, view);
+}
+
+std::shared_ptr<Storage> PickledValues::storage(const PickleNode& id, DType dtype) {
+  const std::string name = std::string(folder_).append(id[2].to_text());
+  std::shared_ptr<Storage>& storage = storages_[{name, real_dtype(dtype)}];
+  if (storage == nullptr) {
+    const Buffer bytes = archive_.read(name);
+    storage = Storage::constant(dtype, bytes);
+    weight_bytes_ += bytes.size();
+  }
+  return storage;
+}
+
+void refuse_quantized_model() {
+  fail_with_hint(ErrorCode::Unsupported, "save the model before it is quantized: torch.jit.script(model).save(path)",
+                 "the model holds quantized weights, which Penlight does not run yet");
+}
+
+}  // namespace penlight::impl
