@@ -212,6 +212,14 @@ struct Fft {
   TensorType infer(OperandTypes in) const;
 };
 
+/// Weights in a form that a back end chose, as `size` elements. Only the planner makes these.
+struct Pack {
+  static constexpr std::string_view name = "pack";
+  int64_t form;
+  int64_t groups;
+  int64_t size;
+};
+
 template <class... Primitives>
 struct PrimitiveList {
   /// The position of P in the list, by which the tape names it.
@@ -226,6 +234,6 @@ struct PrimitiveList {
 
 using AllPrimitives =
     PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Update, Concat, Gather, Scatter, Reduce, Scan, ArgSort,
-                  Softmax, Normalize, MatMul, Conv, Pool, AdaptivePool, Lstm, Fft>;
+                  Softmax, Normalize, MatMul, Conv, Pool, AdaptivePool, Lstm, Fft, Pack>;
 
 }  // namespace penlight::impl

@@ -27,7 +27,7 @@ struct OperandHeader {
 
 int32_t Tape::add_node(PrimitiveBytes primitive, const TensorType& type, size_t operand_count, const Site& site) {
   const size_t attribute_words = primitive.attributes.size() / sizeof(int64_t);
-  nodes_.push_back({words_.size(), numel(type.sizes), site});
+  nodes_.push_back({words_.size(), numel(type.sizes), type.dtype, site});
   words_.push_back(std::bit_cast<int64_t>(
       NodeHeader{static_cast<uint8_t>(primitive.kind), type.dtype, static_cast<uint8_t>(type.rank()),
                  static_cast<uint8_t>(attribute_words), static_cast<uint32_t>(operand_count)}));
@@ -84,6 +84,7 @@ Tape::Node Tape::decode(int32_t node) const {
   for (Operand& operand : decoded.operands) {
     const auto [source, rank, contiguous, movable] = std::bit_cast<OperandHeader>(*next++);
     operand.node = source;
+    operand.dtype = nodes_[source].dtype;
     operand.view = View::contiguous(Dims(take(rank)));
     if (!contiguous) operand.view.strides = Dims(take(rank));
     if (movable) {

@@ -33,6 +33,7 @@ struct Operand {
   int32_t node = 0;
   /// The tape parameter that holds the offset, for a view that could lie elsewhere in the node on another call.
   int32_t offset_parameter = kFixedOffset;
+  DType dtype = DType::Float32;
   View view;
 };
 
@@ -71,6 +72,7 @@ class Tape {
   struct Entry {
     size_t start;
     int64_t numel;
+    DType dtype;
     Site site;
   };
 

@@ -1,0 +1,51 @@
+#include "plan/arena_layout.h"
+
+#include <algorithm>
+
+#include "core/buffer.h"
+#include "core/error.h"
+
+namespace penlight::impl {
+namespace {
+
+size_t aligned(size_t bytes) { return (bytes + Buffer::kAlignment - 1) / Buffer::kAlignment * Buffer::kAlignment; }
+
+}  // namespace
+
+size_t ArenaLayout::take(size_t bytes) {
+  if (bytes == 0) return 0;
+  bytes = aligned(bytes);
+  auto best = free_.end();
+  for (auto range = free_.begin(); range != free_.end(); ++range) {
+    if (range->bytes >= bytes && (best == free_.end() || range->bytes < best->bytes)) best = range;
+  }
+  if (best != free_.end()) {
+    const size_t offset = best->offset;
+    *best = {offset + bytes, best->bytes - bytes};
+    if (best->bytes == 0) free_.erase(best);
+    return offset;
+  }
+  // Nothing fits, so the arena grows, starting in its free end if it has one.
+  size_t offset = size_;
+  if (!free_.empty() && free_.back().offset + free_.back().bytes == size_) {
+    offset = free_.back().offset;
+    free_.pop_back();
+  }
+  if (__builtin_add_overflow(offset, bytes, &size_)) fail(ErrorCode::OutOfMemory, "the call's tensors are too large");
+  return offset;
+}
+
+void ArenaLayout::give_back(size_t offset, size_t bytes) {
+  if (bytes == 0) return;
+  auto range = free_.insert(std::ranges::lower_bound(free_, offset, {}, &Range::offset), {offset, aligned(bytes)});
+  const auto merge_with_next = [&](auto first) {
+    const auto next = first + 1;
+    if (next == free_.end() || first->offset + first->bytes != next->offset) return;
+    first->bytes += next->bytes;
+    free_.erase(next);
+  };
+  merge_with_next(range);
+  if (range != free_.begin()) merge_with_next(range - 1);
+}
+
+}  // namespace penlight::impl

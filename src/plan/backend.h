@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "plan/graph.h"
+
+namespace penlight::impl {
+
+/// The memory of one run of a kernel.
+struct KernelCall {
+  struct Source {
+    const std::byte* start;  // Of the operand's node.
+    size_t offset;           // In bytes, to the view's first element.
+  };
+
+  std::span<const Source> sources;
+  /// For an Update made in place this is `sources[0].start`. Otherwise it overlaps no source.
+  std::byte* result;
+  std::byte* scratch;
+
+  template <class T = std::byte>
+  const T* in(int operand) const {
+    return reinterpret_cast<const T*>(sources[operand].start + sources[operand].offset);
+  }
+  template <class T>
+  T* out() const {
+    return reinterpret_cast<T*>(result);
+  }
+};
+
+/// One node, compiled for its sizes and strides. Several threads may run it at once.
+struct Kernel {
+  std::function<void(const KernelCall&)> run;
+  size_t scratch_bytes = 0;
+  /// What it keeps in tables of its own, which counts towards its plan's size.
+  size_t table_bytes = 0;
+};
+
+/// What the planner asks of a device.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Whether this Conv or MatMul can have an Epilogue, and whether that can end in `op`.
+  virtual bool takes_epilogue(const Node& node) const = 0;
+  virtual bool takes_activation(const Node& node, ElementOp op) const = 0;
+
+  /// The form that the node's second operand must be packed into, if any. It does not depend on the other operands.
+  virtual std::optional<Pack> packing(const Node& node, const View& weights) const = 0;
+  /// A form that is faster but larger, for constant weights, if there is one.
+  virtual std::optional<Pack> larger_packing(const Node& node, const View& weights) const = 0;
+
+  /// The order in which an operand must be copied, if the node's kernel can't read it where it lies now.
+  virtual std::optional<Dims> operand_order(const Node& node, int operand) const = 0;
+  /// The order in which the node's kernel writes, or none if it can write in any.
+  virtual std::optional<Dims> result_order(const Node& node) const = 0;
+
+  /// Takes a node that has been laid out.
+  virtual Kernel compile(const Node& node) const = 0;
+};
+
+}  // namespace penlight::impl

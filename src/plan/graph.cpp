@@ -1,0 +1,123 @@
+#include "plan/graph.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace penlight::impl {
+namespace {
+
+template <class P>
+Primitive decode_as(std::span<const std::byte> attributes) {
+  P primitive{};
+  if constexpr (!std::is_empty_v<P>) std::memcpy(&primitive, attributes.data(), sizeof(P));
+  return primitive;
+}
+
+template <class... Recorded>
+Primitive decode(PrimitiveBytes bytes, PrimitiveList<Recorded...> /*list*/) {
+  static constexpr std::array kDecoders = {&decode_as<Recorded>...};
+  return kDecoders[bytes.kind](bytes.attributes);
+}
+
+}  // namespace
+
+Graph::Graph(const Tape& tape) : outputs(tape.outputs().begin(), tape.outputs().end()) {
+  nodes_.reserve(tape.size() + tape.size() / 2);
+  int32_t inputs = 0;
+  auto output = outputs.begin();
+  for (int32_t id = 0; id < tape.size(); ++id) {
+    Tape::Node decoded = tape.decode(id);
+    add(decode(decoded.primitive, AllPrimitives{}), decoded.type, std::move(decoded.operands), id);
+    Node& node = nodes_.back();
+    if (node.is<Input>()) node.input_index = inputs++;
+    if (output != outputs.end() && *output == id) {
+      ++output;
+      node.is_output = true;
+      node.is_constant = node.is_constant && node.is_leaf();  // An output needs a buffer of its own on every call.
+    }
+    schedule.push_back(id);
+  }
+  remove_dead_nodes();
+}
+
+Operand Graph::add(Primitive primitive, const TensorType& type, std::vector<Operand> operands, int32_t origin) {
+  const View whole = View::contiguous(type.sizes);
+  nodes_.push_back({std::move(primitive), type, std::move(operands), origin, whole.strides, whole.strides});
+  classify(nodes_.back());
+  return {size() - 1, Operand::kFixedOffset, type.dtype, whole};
+}
+
+void Graph::classify(Node& node) const {
+  if (const auto* input = node.as<Input>()) {
+    node.is_constant = node.depends_on_weights = input->constant_id != 0;
+    return;
+  }
+  node.is_constant = !node.is<Parameter>();
+  int64_t read = 0;
+  for (const Operand& operand : node.operands) {
+    node.is_constant = node.is_constant && nodes_[operand.node].is_constant;
+    node.depends_on_weights = node.depends_on_weights || nodes_[operand.node].depends_on_weights;
+    read += nodes_[operand.node].numel();
+  }
+  // A result larger than its sources, such as a weight expanded to the batch, is cheaper to compute than to keep.
+  if (!node.operands.empty() && !node.is<Pack>() && node.numel() > read) node.is_constant = false;
+}
+
+void Graph::fix_offset(Operand& operand) {
+  if (operand.offset_parameter != Operand::kFixedOffset)
+    guards.push_back({operand.offset_parameter, operand.view.offset});
+  operand.offset_parameter = Operand::kFixedOffset;
+}
+
+bool Graph::reads_whole(const Operand& operand) const {
+  return operand.view.numel() == nodes_[operand.node].numel() && operand.view.is_dense();
+}
+
+std::vector<int32_t> Graph::count_uses() const {
+  std::vector<int32_t> uses(nodes_.size());
+  for (const int32_t id : outputs) ++uses[id];
+  for (const int32_t id : schedule) {
+    for (const Operand& operand : nodes_[id].operands) ++uses[operand.node];
+  }
+  return uses;
+}
+
+std::vector<int32_t> Graph::count_earlier_updates() const {
+  std::vector<int32_t> earlier(nodes_.size());
+  int32_t updates = 0;
+  for (const int32_t id : schedule) {
+    earlier[id] = updates;
+    if (nodes_[id].is<Update>()) ++updates;
+  }
+  return earlier;
+}
+
+void Graph::remove_dead_nodes() {
+  std::vector<bool> needed(nodes_.size());
+  for (const int32_t id : outputs) needed[id] = true;
+  for (auto id = schedule.rbegin(); id != schedule.rend(); ++id) {
+    if (!needed[*id]) continue;
+    for (const Operand& operand : nodes_[*id].operands) needed[operand.node] = true;
+  }
+  std::erase_if(schedule, [&](int32_t id) { return !needed[id]; });
+}
+
+Chain copy_chain(DType dtype) { return {{{ElementOp::Cast, dtype, {}}}}; }
+
+std::string describe(const Node& node) {
+  std::string text;
+  const auto add = [&](std::string_view part) { text.append(text.empty() ? "" : "+").append(part); };
+  if (const auto* chain = node.as<Chain>()) {
+    for (const Chain::Step& step : chain->steps) add(name_of(step.op));
+    return text;
+  }
+  add(std::visit([](const auto& primitive) { return primitive.name; }, node.primitive));
+  const Epilogue& epilogue = node.epilogue;
+  if (epilogue.bias != Epilogue::kAbsent) add("bias");
+  if (epilogue.residual != Epilogue::kAbsent) add("residual");
+  if (epilogue.lower != Epilogue::kAbsent || epilogue.upper != Epilogue::kAbsent) add("clamp");
+  if (epilogue.activation) add(name_of(*epilogue.activation));
+  return text;
+}
+
+}  // namespace penlight::impl

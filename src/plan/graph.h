@@ -1,0 +1,141 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/tape.h"
+
+namespace penlight::impl {
+
+/// Elementwise primitives fused into one pass over memory. The last step gives the result.
+struct Chain {
+  static constexpr std::string_view name = "chain";
+  struct Step {
+    ElementOp op;
+    DType dtype;  // Of its result.
+    /// An operand of the node by its index, or, after those, an earlier step.
+    std::array<int32_t, 3> sources;
+  };
+  std::vector<Step> steps;
+};
+
+/// A value that was computed while planning.
+struct Folded {
+  static constexpr std::string_view name = "folded";
+  std::shared_ptr<const Buffer> buffer;
+};
+
+template <class... Recorded>
+std::variant<Recorded..., Chain, Folded> variant_of(PrimitiveList<Recorded...>);
+/// A recorded primitive has the index here that it has on the tape.
+using Primitive = decltype(variant_of(AllPrimitives{}));
+
+/// What a Conv or MatMul does to its sums before it stores them, in this order. Numbers are indices of operands.
+struct Epilogue {
+  static constexpr int kAbsent = -1;
+
+  int bias = kAbsent;      // One for each output channel.
+  int residual = kAbsent;  // Of the result's shape.
+  int lower = kAbsent;     // One element.
+  int upper = kAbsent;     // One element.
+  std::optional<ElementOp> activation = std::nullopt;
+};
+
+/// What a node's second operand was before it was packed.
+struct PackedWeights {
+  Pack pack;
+  Dims sizes;
+};
+
+struct Node {
+  Primitive primitive;
+  TensorType type;
+  /// Until `lay_out` they view their nodes' logical elements, and from then on memory.
+  std::vector<Operand> operands = {};
+  /// The node of the tape whose site this one reports.
+  int32_t origin = 0;
+  /// How the result's dimensions lie among the elements that readers view. Row-major, unless a transposing step was
+  /// fused in.
+  Dims logical_strides = {};
+  /// How they lie in memory. Set by `lay_out`.
+  Dims strides = {};
+  Epilogue epilogue = {};
+  std::optional<PackedWeights> weights = std::nullopt;
+  /// Of an Input, its place among the tape's buffers.
+  int32_t input_index = -1;
+  bool is_output = false;
+  /// Whether it is the same on every call, and small enough to keep.
+  bool is_constant = false;
+  bool depends_on_weights = false;
+
+  template <class P>
+  const P* as() const {
+    return std::get_if<P>(&primitive);
+  }
+  template <class P>
+  bool is() const {
+    return std::holds_alternative<P>(primitive);
+  }
+  /// Whether its value is there without running anything.
+  bool is_leaf() const { return is<Input>() || is<Parameter>() || is<Literal>() || is<Folded>(); }
+  /// Constants that come from no weight, such as an index table, follow the input's shape and are not worth keeping.
+  bool will_fold() const { return is_constant && depends_on_weights && !is_leaf(); }
+  View logical_view() const { return {type.sizes, logical_strides}; }
+  View memory_view() const { return {type.sizes, strides}; }
+  int64_t numel() const { return logical_view().numel(); }
+  size_t byte_size() const { return numel() * size_of(type.dtype); }
+};
+
+/// A tape parameter that a plan has built in, so that it holds only for this value.
+struct Guard {
+  int32_t parameter;
+  int64_t value;
+};
+
+/// A tape, decoded so that passes can rewrite it. Nodes keep their numbers; the schedule says which count.
+class Graph {
+ public:
+  explicit Graph(const Tape& tape);
+
+  Node& operator[](int32_t id) { return nodes_[id]; }
+  const Node& operator[](int32_t id) const { return nodes_[id]; }
+  int32_t size() const { return static_cast<int32_t>(nodes_.size()); }
+
+  /// Adds a row-major node without scheduling it, and returns an operand that reads all of it. References to other
+  /// nodes do not survive this.
+  Operand add(Primitive primitive, const TensorType& type, std::vector<Operand> operands, int32_t origin);
+  /// For a pass that is about to rely on the operand's offset.
+  void fix_offset(Operand& operand);
+  /// Whether `operand` reads each element of its node once.
+  bool reads_whole(const Operand& operand) const;
+  /// How often scheduled nodes read each node. Being an output counts once.
+  std::vector<int32_t> count_uses() const;
+  /// How many Updates are scheduled before each node. Fusing two nodes that differ in this would move a read past a
+  /// write, which could then not be made in place.
+  std::vector<int32_t> count_earlier_updates() const;
+  /// Takes off the schedule what no output needs.
+  void remove_dead_nodes();
+
+  /// Operands come before their readers; otherwise it is the order of the program.
+  std::vector<int32_t> schedule;
+  std::vector<int32_t> outputs;
+  std::vector<Guard> guards;
+
+ private:
+  void classify(Node& node) const;
+
+  std::vector<Node> nodes_;
+};
+
+/// A Chain that only copies its operand.
+Chain copy_chain(DType dtype);
+
+/// For a profile, such as "conv+bias+clamp".
+std::string describe(const Node& node);
+
+}  // namespace penlight::impl

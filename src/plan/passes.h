@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/function_ref.h"
+#include "plan/backend.h"
+#include "plan/graph.h"
+
+// The planner's passes, in the order in which they run. Each leaves no dead node on the schedule.
+
+namespace penlight::impl {
+
+/// Moves the scale, bias, residual and activation that follow a Conv or MatMul into it. A constant scale goes into the
+/// weights, which is how batch norm disappears.
+void fuse_epilogues(Graph& graph, const Backend& backend);
+
+/// Puts a Pack before the weights of each node that needs one. `grant(constant_id, bytes)` says whether those weights
+/// may take that many bytes more for a faster form.
+void pack_weights(Graph& graph, const Backend& backend, FunctionRef<bool(uint64_t, size_t)> grant);
+
+/// Replaces what depends only on weights with its value. `fold` gets a finished tape with one output.
+void fold_constants(Graph& graph, const Tape& tape, FunctionRef<std::shared_ptr<const Buffer>(const Tape&)> fold);
+
+/// Turns every Elementwise into a Chain, or into a step of its reader's.
+void fuse_chains(Graph& graph);
+
+/// Chooses how each node lies in memory, points views at that memory, and adds copies where strides can't express it.
+void lay_out(Graph& graph, const Backend& backend);
+
+}  // namespace penlight::impl

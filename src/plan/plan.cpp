@@ -1,0 +1,114 @@
+#include "plan/plan.h"
+
+#include <optional>
+
+#include "plan/arena_layout.h"
+
+namespace penlight::impl {
+namespace {
+
+using Area = Plan::Place::Area;
+
+class PlanBuilder {
+ public:
+  PlanBuilder(Plan& plan, const Graph& graph, const Backend& backend)
+      : plan_(plan),
+        graph_(graph),
+        backend_(backend),
+        unread_(graph.count_uses()),
+        owners_(graph.size()),
+        places_(graph.size()) {}
+
+  void run() {
+    share_memory();
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+      const int32_t owner = owners_[graph_.outputs[i]];
+      if (!places_[owner]) places_[owner] = {Area::Output, i};
+      plan_.outputs.push_back({*places_[owner], graph_[owner].byte_size(), graph_[graph_.outputs[i]].origin});
+    }
+    for (const int32_t id : graph_.schedule) {
+      if (!graph_[id].is_leaf()) add_step(id);
+    }
+    plan_.arena_bytes = arena_.size();
+  }
+
+ private:
+  // Places the leaves, and lets an Update have the memory of an old version that nothing reads afterwards.
+  void share_memory() {
+    std::vector<int32_t> unread = unread_;
+    for (const int32_t id : graph_.schedule) {
+      const Node& node = graph_[id];
+      owners_[id] = id;
+      if (node.is_leaf()) places_[id] = place_of_leaf(node);
+      if (node.is<Update>()) {
+        const int32_t old = node.operands[0].node;
+        const auto* input = graph_[old].as<Input>();
+        if (unread[old] == 1 && (!graph_[old].is_leaf() || (input != nullptr && input->writable != 0))) {
+          owners_[id] = owners_[old];
+          unread_[owners_[id]] += unread_[id];
+        }
+      }
+      for (const Operand& operand : node.operands) --unread[operand.node];
+    }
+  }
+
+  Plan::Place place_of_leaf(const Node& node) {
+    if (node.is<Input>()) return {Area::Input, static_cast<size_t>(node.input_index)};
+    if (const auto* parameter = node.as<Parameter>()) return {Area::Parameter, static_cast<size_t>(parameter->index)};
+    if (const auto* literal = node.as<Literal>()) {
+      plan_.literals.push_back(literal->bits);
+      return {Area::Literal, plan_.literals.size() - 1};
+    }
+    plan_.constants.push_back(node.as<Folded>()->buffer);
+    return {Area::Constant, plan_.constants.size() - 1};
+  }
+
+  void add_step(int32_t id) {
+    const Node& node = graph_[id];
+    std::optional<Plan::Place>& place = places_[owners_[id]];
+    if (!place) place = {Area::Arena, arena_.take(node.byte_size())};
+    if (node.byte_size() > largest_) {
+      largest_ = node.byte_size();
+      plan_.largest_origin = node.origin;
+    }
+
+    Plan::Step step{backend_.compile(node), {}, *place, 0, node.origin, describe(node)};
+    step.scratch = arena_.take(step.kernel.scratch_bytes);
+    arena_.give_back(step.scratch, step.kernel.scratch_bytes);
+    for (const Operand& operand : node.operands) {
+      const int32_t owner = owners_[operand.node];
+      const Plan::Place source = *places_[owner];
+      step.sources.push_back({source, operand.offset_parameter, operand.view.offset, size_of(operand.dtype)});
+      if (--unread_[owner] == 0 && source.area == Area::Arena)
+        arena_.give_back(source.index, graph_[owner].byte_size());
+    }
+    // An empty node, such as the packed weights of a product with nothing to sum, has nothing to write.
+    if (node.numel() > 0) plan_.steps.push_back(std::move(step));
+  }
+
+  Plan& plan_;
+  const Graph& graph_;
+  const Backend& backend_;
+  std::vector<int32_t> unread_;  // Of an owner: the reads still to come, of all versions in its memory.
+  std::vector<int32_t> owners_;  // The first node in each node's memory.
+  std::vector<std::optional<Plan::Place>> places_;
+  ArenaLayout arena_;
+  size_t largest_ = 0;
+};
+
+}  // namespace
+
+Plan::Plan(const Graph& graph, const Backend& backend) : guards(graph.guards) {
+  PlanBuilder(*this, graph, backend).run();
+}
+
+size_t Plan::byte_size() const {
+  constexpr size_t kTypicalClosure = 512;
+  size_t bytes = sizeof(Plan);
+  for (const Step& step : steps) {
+    bytes += sizeof(Step) + kTypicalClosure + step.kernel.table_bytes + step.sources.size() * sizeof(Source);
+  }
+  return bytes;
+}
+
+}  // namespace penlight::impl

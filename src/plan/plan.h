@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "plan/backend.h"
+#include "plan/graph.h"
+
+namespace penlight::impl {
+
+/// How to compute every tape that has one key and meets the guards. It never changes, and refers to nothing of a call.
+struct Plan {
+  /// Where a node's value lies.
+  struct Place {
+    /// `index` counts bytes in the arena, and entries of the tape's or the plan's list anywhere else.
+    enum class Area : uint8_t { Arena, Output, Input, Parameter, Literal, Constant };
+    Area area = Area::Arena;
+    size_t index = 0;
+  };
+  struct Source {
+    Place place;
+    int32_t offset_parameter;
+    int64_t offset;  // In elements, unless a parameter has it.
+    size_t element_size;
+  };
+  struct Step {
+    Kernel kernel;
+    std::vector<Source> sources;
+    Place result;
+    size_t scratch;  // In the arena.
+    int32_t origin;
+    std::string description;
+  };
+  struct Output {
+    /// An Output, or an Input that was updated in place.
+    Place place;
+    size_t bytes;
+    int32_t origin;
+  };
+
+  /// Places a graph that has been laid out in memory, and compiles its kernels.
+  Plan(const Graph& graph, const Backend& backend);
+
+  /// Roughly what the plan takes, without the constants, which plans share.
+  size_t byte_size() const;
+
+  std::vector<Step> steps;
+  std::vector<Output> outputs;
+  std::vector<uint64_t> literals;
+  std::vector<std::shared_ptr<const Buffer>> constants;
+  std::vector<Guard> guards;
+  size_t arena_bytes = 0;
+  /// The node with the largest result, which stands for the arena if there is no room for it.
+  int32_t largest_origin = 0;
+};
+
+}  // namespace penlight::impl

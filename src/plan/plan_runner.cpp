@@ -1,0 +1,61 @@
+#include "plan/plan_runner.h"
+
+#include <chrono>
+
+namespace penlight::impl {
+
+std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape) {
+  using Clock = std::chrono::steady_clock;
+  int32_t origin = plan.largest_origin;
+  try {
+    if (!arena_ || arena_.size() < plan.arena_bytes) {
+      arena_ = {};  // First, so that the two never add up.
+      arena_ = Buffer::allocate(plan.arena_bytes);
+    }
+    std::vector<Buffer> outputs;
+    outputs.reserve(plan.outputs.size());
+    for (const Plan::Output& output : plan.outputs) {
+      origin = output.origin;
+      const bool in_place = output.place.area == Plan::Place::Area::Input;
+      outputs.push_back(in_place ? tape.inputs()[output.place.index] : Buffer::allocate(output.bytes));
+    }
+    for (const Plan::Step& step : plan.steps) {
+      origin = step.origin;
+      const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
+      run_step(step, plan, tape, outputs);
+      if (profile == nullptr) continue;
+      const std::chrono::duration<double, std::milli> time = Clock::now() - start;
+      profile->push_back({tape.site(origin), step.description, time.count()});
+    }
+    return outputs;
+  } catch (const std::exception&) {
+    throw located(current_error(), tape.site(origin));
+  }
+}
+
+void PlanRunner::run_step(const Plan::Step& step, const Plan& plan, const Tape& tape,
+                          const std::vector<Buffer>& outputs) {
+  using Area = Plan::Place::Area;
+  const auto writable = [&](const Plan::Place& place) {
+    if (place.area == Area::Arena) return arena_.mutable_data() + place.index;
+    return (place.area == Area::Output ? outputs[place.index] : tape.inputs()[place.index]).mutable_data();
+  };
+  const auto readable = [&](const Plan::Place& place) -> const std::byte* {
+    switch (place.area) {
+      case Area::Input: return tape.inputs()[place.index].data();
+      case Area::Parameter: return reinterpret_cast<const std::byte*>(&tape.parameters()[place.index]);
+      case Area::Literal: return reinterpret_cast<const std::byte*>(&plan.literals[place.index]);
+      case Area::Constant: return plan.constants[place.index]->data();
+      default: return writable(place);
+    }
+  };
+  sources_.clear();
+  for (const Plan::Source& source : step.sources) {
+    const bool is_fixed = source.offset_parameter == Operand::kFixedOffset;
+    const int64_t offset = is_fixed ? source.offset : tape.parameters()[source.offset_parameter];
+    sources_.push_back({readable(source.place), offset * source.element_size});
+  }
+  step.kernel.run({sources_, writable(step.result), arena_.mutable_data() + step.scratch});
+}
+
+}  // namespace penlight::impl

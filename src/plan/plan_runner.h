@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+
+namespace penlight::impl {
+
+struct StepTime {
+  Site site;
+  std::string description;
+  double milliseconds;
+};
+
+/// Runs plans, one at a time, in an arena that it keeps and grows.
+class PlanRunner {
+ public:
+  /// `plan` was made for a tape with `tape`'s key. Returns a buffer for each output.
+  std::vector<Buffer> run(const Plan& plan, const Tape& tape);
+
+  /// While it is set, each step's time is appended there.
+  std::vector<StepTime>* profile = nullptr;
+
+ private:
+  void run_step(const Plan::Step& step, const Plan& plan, const Tape& tape, const std::vector<Buffer>& outputs);
+
+  Buffer arena_;
+  std::vector<KernelCall::Source> sources_;
+};
+
+}  // namespace penlight::impl

@@ -1,0 +1,92 @@
+#include "plan/planner.h"
+
+#include "plan/passes.h"
+
+namespace penlight::impl {
+
+std::shared_ptr<const Plan> Planner::plan_for(const Tape& tape) {
+  const uint64_t hash = hash_of(tape.key());
+  // Held while planning too, so that two first calls don't both pack the weights.
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const Plan> plan = plans_.find(tape, hash);
+  if (plan) return plan;
+
+  const size_t folds_before = statistics_.folds_made;
+  plan = make_plan(tape);
+  plans_.insert(tape, hash, plan);
+  ++statistics_.plans_made;
+  while (plans_.size() > 1 && plans_.bytes() > limits_.plan_bytes) plans_.evict();
+  if (statistics_.folds_made != folds_before) trim();
+  return plan;
+}
+
+Planner::Statistics Planner::statistics() {
+  const std::lock_guard lock(mutex_);
+  statistics_.plans_kept = plans_.size();
+  statistics_.folded_bytes = forget_unused_folds();
+  return statistics_;
+}
+
+std::shared_ptr<const Plan> Planner::make_plan(const Tape& tape) {
+  Graph graph(tape);
+  fuse_epilogues(graph, backend_);
+  pack_weights(graph, backend_, [&](uint64_t constant_id, size_t bytes) { return grant(constant_id, bytes); });
+  PlanRunner runner;
+  fold_constants(graph, tape, [&](const Tape& constant) { return fold(constant, runner); });
+  return std::make_shared<Plan>(lower(graph));
+}
+
+Plan Planner::lower(Graph& graph) const {
+  fuse_chains(graph);
+  lay_out(graph, backend_);
+  return {graph, backend_};
+}
+
+// The first answer stands, so that a weight has one form and every call gives the same bits.
+bool Planner::grant(uint64_t constant_id, size_t bytes) {
+  const auto [entry, is_new] = grants_.try_emplace(constant_id, bytes <= limits_.extra_weight_bytes - granted_bytes_);
+  if (is_new && entry->second) granted_bytes_ += bytes;
+  return entry->second;
+}
+
+std::shared_ptr<const Buffer> Planner::fold(const Tape& tape, PlanRunner& runner) {
+  std::vector<int64_t> key(tape.key().begin(), tape.key().end());
+  key.insert(key.end(), tape.parameters().begin(), tape.parameters().end());
+  std::weak_ptr<const Buffer>& known = folds_[std::move(key)];
+  std::shared_ptr<const Buffer> value = known.lock();
+  if (value) return value;
+
+  Graph graph(tape);
+  for (const int32_t id : graph.schedule) graph[id].is_constant = false;  // This is where they are computed.
+  pack_weights(graph, backend_, [](uint64_t /*constant_id*/, size_t /*bytes*/) { return false; });
+  value = std::make_shared<const Buffer>(std::move(runner.run(lower(graph), tape)[0]));
+  known = value;
+  ++statistics_.folds_made;
+
+  for (int32_t id = 0; id < graph.size(); ++id) {
+    const auto* input = graph[id].as<Input>();
+    if (input == nullptr) continue;
+    const Buffer& source = tape.inputs()[graph[id].input_index];
+    if (folded_sources_.insert(input->constant_id).second) folded_source_bytes_ += source.size();
+    source.release_pages();
+  }
+  return value;
+}
+
+size_t Planner::forget_unused_folds() {
+  std::erase_if(folds_, [](const auto& entry) { return entry.second.expired(); });
+  size_t bytes = 0;
+  for (const auto& [key, known] : folds_) {
+    if (const auto value = known.lock()) bytes += value->size();
+  }
+  return bytes;
+}
+
+// Folds that follow the input's shape, such as a scaled slice of a table, would otherwise pile up. The limit leaves
+// room for int8 weights widened to float32, twice over.
+void Planner::trim() {
+  const size_t limit = 8 * folded_source_bytes_ + granted_bytes_ + limits_.plan_bytes;
+  while (forget_unused_folds() > limit && plans_.size() > 1) plans_.evict();
+}
+
+}  // namespace penlight::impl

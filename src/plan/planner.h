@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "plan/plan_cache.h"
+#include "plan/plan_runner.h"
+
+namespace penlight::impl {
+
+/// Makes and keeps one module's plans, and the folded and packed weights that they share. It is safe to share.
+class Planner {
+ public:
+  struct Limits {
+    /// For larger, faster forms of the weights.
+    size_t extra_weight_bytes = 0;
+    size_t plan_bytes = size_t{8} << 20;
+  };
+  struct Statistics {
+    size_t plans_made = 0;
+    size_t plans_kept = 0;
+    size_t folds_made = 0;
+    size_t folded_bytes = 0;
+  };
+
+  Planner(const Backend& backend, Limits limits) : backend_(backend), limits_(limits) {}
+
+  std::shared_ptr<const Plan> plan_for(const Tape& tape);
+  Statistics statistics();
+
+ private:
+  std::shared_ptr<const Plan> make_plan(const Tape& tape);
+  Plan lower(Graph& graph) const;
+  bool grant(uint64_t constant_id, size_t bytes);
+  std::shared_ptr<const Buffer> fold(const Tape& tape, PlanRunner& runner);
+  size_t forget_unused_folds();
+  void trim();
+
+  const Backend& backend_;
+  const Limits limits_;
+  std::mutex mutex_;
+  PlanCache plans_;
+  /// By the key and the parameters of their tapes. A value lives as long as a plan uses it.
+  std::map<std::vector<int64_t>, std::weak_ptr<const Buffer>> folds_;
+  std::set<uint64_t> folded_sources_;
+  size_t folded_source_bytes_ = 0;
+  std::map<uint64_t, bool> grants_;
+  size_t granted_bytes_ = 0;
+  Statistics statistics_;
+};
+
+/// The evaluator of one call at a time: it runs a planner's plans in an arena of its own.
+class PlannedEvaluator final : public Evaluator {
+ public:
+  explicit PlannedEvaluator(Planner& planner) : planner_(planner) {}
+
+  std::vector<Buffer> evaluate(const Tape& tape) override { return runner.run(*planner_.plan_for(tape), tape); }
+
+  PlanRunner runner;
+
+ private:
+  Planner& planner_;
+};
+
+}  // namespace penlight::impl
