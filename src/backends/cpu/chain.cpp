@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "backends/cpu/compile.h"
+#include "backends/cpu/element_loops.h"
+#include "core/convert.h"
+
+namespace penlight::impl::cpu {
+namespace {
+
+// Long enough to repay a call for each step, and short enough for a chain's tiles to stay in the first-level cache.
+constexpr int64_t kTile = 512;
+
+// Runs a chain as a small bytecode, each instruction of which is a loop over one tile. The result is walked in the
+// order of its memory; an operand that lies otherwise is gathered into a tile first.
+class ChainProgram {
+ public:
+  ChainProgram(const Chain& chain, const Node& node, const Context& context)
+      : context_(context),
+        count_(node.numel()),
+        tile_(std::min(kTile, count_)),
+        result_size_(size_of(node.type.dtype)) {
+    const Dims order = node.memory_view().memory_order();
+    std::vector<int32_t> slots;  // For each operand and step.
+    for (const Operand& operand : node.operands) {
+      operands_.push_back(coalesced(operand.view.permuted(order)));
+      slots.push_back(add_slot(operand.dtype));
+    }
+    for (const Chain::Step& step : chain.steps) slots.push_back(add_step(step, slots));
+    if (code_.empty() || code_.back().target != slots.back()) add_conversion(slots.back(), node.type.dtype);
+    tiles_ = scratch_.add<std::byte>(tile_bytes_, context.threads());
+    pointers_ = scratch_.add<const std::byte*>(std::ssize(slots_), context.threads());
+  }
+
+  size_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void operator()(const KernelCall& call) const {
+    context_.for_ranges(ceil_div(count_, tile_), tile_ * std::ssize(slots_),
+                        [&](int64_t first, int64_t end, int thread) {
+                          for (int64_t tile = first; tile < end; ++tile)
+                            run_tile(call, tile * tile_, tile == first, thread);
+                        });
+  }
+
+ private:
+  struct Slot {
+    DType dtype;
+    int64_t offset;  // Of its tile.
+  };
+  struct Instruction {
+    ElementLoop loop;  // Null for a conversion.
+    std::array<int32_t, 3> sources;
+    int32_t target;
+  };
+
+  int32_t add_slot(DType dtype) {
+    slots_.push_back({dtype, tile_bytes_});
+    tile_bytes_ += round_up(tile_ * static_cast<int64_t>(size_of(dtype)), Buffer::kAlignment);
+    return static_cast<int32_t>(slots_.size()) - 1;
+  }
+
+  int32_t add_conversion(int32_t source, DType dtype) {
+    code_.push_back({nullptr, {source}, add_slot(dtype)});
+    return code_.back().target;
+  }
+
+  int32_t converted(int32_t slot, DType dtype) {
+    return slots_[slot].dtype == dtype ? slot : add_conversion(slot, dtype);
+  }
+
+  int32_t add_step(const Chain::Step& step, const std::vector<int32_t>& slots) {
+    if (step.op == ElementOp::Cast) return converted(slots[step.sources[0]], step.dtype);
+    const int arity = arity_of(step.op);
+    const TypedLoop typed = find_loop(step.op, slots_[slots[step.sources[arity - 1]]].dtype, context_.simd);
+    std::array<int32_t, 3> sources{};
+    for (int i = 0; i < arity; ++i) {
+      const bool is_condition = step.op == ElementOp::Select && i == 0;
+      sources[i] = converted(slots[step.sources[i]], is_condition ? DType::Bool : typed.dtype);
+    }
+    code_.push_back({typed.loop, sources, add_slot(is_comparison(step.op) ? DType::Bool : typed.dtype)});
+    return converted(code_.back().target, step.dtype);
+  }
+
+  void run_tile(const KernelCall& call, int64_t start, bool is_first, int thread) const {
+    const int64_t count = std::min(tile_, count_ - start);
+    std::byte* tiles = tiles_.of(call, thread);
+    const std::byte** pointers = pointers_.of(call, thread);
+    for (int i = 0; i < std::ssize(operands_); ++i) {
+      const View& view = operands_[i];
+      const size_t size = size_of(slots_[i].dtype);
+      if (view.rank() == 1 && view.strides[0] == 1) {
+        pointers[i] = call.in(i) + start * size;
+        continue;
+      }
+      // A number, or a row that repeats with a period that divides the tile, is the same in every tile.
+      const bool repeats = view.strides[0] == 0 && tile_ % (count_ / view.sizes[0]) == 0;
+      if (is_first || !repeats) gather_range(call.in(i), view, start, count, size, tiles + slots_[i].offset);
+      pointers[i] = tiles + slots_[i].offset;
+    }
+    for (const Instruction& instruction : code_) {
+      const auto [a, b, c] = instruction.sources;
+      const Slot& target = slots_[instruction.target];
+      std::byte* out = &instruction == &code_.back() ? call.result + start * result_size_ : tiles + target.offset;
+      if (instruction.loop != nullptr) {
+        instruction.loop(pointers[a], pointers[b], pointers[c], out, count);
+      } else {
+        convert(pointers[a], slots_[a].dtype, out, target.dtype, count);
+      }
+      pointers[instruction.target] = out;
+    }
+  }
+
+  const Context& context_;
+  int64_t count_;
+  int64_t tile_;
+  size_t result_size_;
+  std::vector<View> operands_;  // They have the first slots.
+  std::vector<Slot> slots_;
+  std::vector<Instruction> code_;
+  int64_t tile_bytes_ = 0;
+  ScratchLayout scratch_;
+  ScratchLayout::Part<std::byte> tiles_;
+  ScratchLayout::Part<const std::byte*> pointers_;
+};
+
+bool only_copies(const Chain& chain, const Node& node) {
+  return std::ranges::all_of(chain.steps, [&](const Chain::Step& step) {
+    return step.op == ElementOp::Cast && step.dtype == node.operands[0].dtype;
+  });
+}
+
+}  // namespace
+
+Kernel compile(const Chain& chain, const Node& node, const Context& context) {
+  if (only_copies(chain, node)) {
+    const StridedCopy copy(node.type.sizes, node.operands[0].view.strides, node.strides, size_of(node.type.dtype));
+    return {[copy, &context](const KernelCall& call) { context.copy(copy, call.in(0), call.result); }};
+  }
+  ChainProgram program(chain, node, context);
+  const size_t scratch_bytes = program.scratch_bytes();
+  return {std::move(program), scratch_bytes, node.operands.size() * sizeof(View)};
+}
+
+}  // namespace penlight::impl::cpu

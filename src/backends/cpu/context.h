@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/simd/simd.h"
+#include "backends/cpu/strided.h"
+#include "core/thread_pool.h"
+#include "plan/backend.h"
+
+namespace penlight::impl::cpu {
+
+/// What kernels run on. It outlives them.
+class Context {
+ public:
+  Context(int threads, const Simd& kernels) : simd(kernels), pool_(threads) {}
+
+  int threads() const { return pool_.size(); }
+
+  /// Calls `body(first, end, thread)` on ranges that cover 0 to `count`, on several threads if that pays.
+  /// `item_cost` is roughly how many elements one item reads. How the range is cut must not change the result.
+  void for_ranges(int64_t count, int64_t item_cost, FunctionRef<void(int64_t, int64_t, int)> body) const;
+  /// Whether work of that many elements read is worth waking a thread for.
+  bool is_worth_sharing(double cost) const;
+
+  void copy(const StridedCopy& copy, const std::byte* from, std::byte* to) const;
+
+  const Simd& simd;
+
+ private:
+  mutable ThreadPool pool_;
+};
+
+/// Scratch memory that is cut into aligned parts, each of which may be repeated for every thread.
+class ScratchLayout {
+ public:
+  template <class T>
+  struct Part {
+    size_t offset = 0;
+    size_t thread_stride = 0;
+
+    T* of(const KernelCall& call, int thread = 0) const {
+      return reinterpret_cast<T*>(call.scratch + offset + thread * thread_stride);
+    }
+  };
+
+  template <class T>
+  Part<T> add(int64_t count, int threads = 1) {
+    const Part<T> part{bytes_, static_cast<size_t>(round_up(count * sizeof(T), Buffer::kAlignment))};
+    bytes_ += part.thread_stride * threads;
+    return part;
+  }
+  size_t bytes() const { return bytes_; }
+
+ private:
+  size_t bytes_ = 0;
+};
+
+/// Calls `body` with a value of the C++ type for float32 or float64.
+template <class Body>
+auto with_float_type(DType dtype, const Body& body) {
+  return dtype == DType::Float32 ? body(float{}) : body(double{});
+}
+
+/// The same with int64 too.
+template <class Body>
+auto with_number_type(DType dtype, const Body& body) {
+  return dtype == DType::Int64 ? body(int64_t{}) : with_float_type(dtype, body);
+}
+
+}  // namespace penlight::impl::cpu

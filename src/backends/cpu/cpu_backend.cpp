@@ -1,0 +1,68 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include "backends/cpu/compile.h"
+#include "backends/cpu/pack.h"
+
+namespace penlight::impl::cpu {
+namespace {
+
+bool is_spatial(const Node& node) { return node.is<Conv>() || node.is<Pool>() || node.is<AdaptivePool>(); }
+
+bool has_adjacent_columns(const View& view) { return view.sizes.back() <= 1 || view.strides.back() == 1; }
+
+// Whether the kernel can read the operand where it lies, when that is neither channels-last nor row-major.
+bool reads_any_strides(const Node& node, int index) {
+  const Operand& operand = node.operands[index];
+  if (node.is<Chain>() || node.is<Update>() || node.is<Concat>() || node.is<Gather>() || node.is<Scatter>() ||
+      node.is<Pack>()) {
+    return true;
+  }
+  if (const auto* reduce = node.as<Reduce>()) return reduces_in_place(*reduce, operand);
+  if (!node.is<MatMul>()) return false;
+  return operand.dtype == DType::Int64 || (index == 0 && has_adjacent_columns(operand.view));
+}
+
+}  // namespace
+
+bool CpuBackend::takes_epilogue(const Node& node) const { return node.type.dtype == DType::Float32; }
+
+bool CpuBackend::takes_activation(const Node& /*node*/, ElementOp op) const {
+  return context_.simd.float_loop(op) != nullptr;
+}
+
+std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights) const {
+  if (node.type.dtype == DType::Int64) return std::nullopt;
+  return plain_packing(node.as<Conv>(), {node.type.dtype, weights.sizes}, context_.simd);
+}
+
+std::optional<Pack> CpuBackend::larger_packing(const Node& node, const View& weights) const {
+  if (!node.is<Conv>()) return std::nullopt;
+  return winograd_packing(*node.as<Conv>(), {node.type.dtype, weights.sizes}, context_.simd);
+}
+
+std::optional<Dims> CpuBackend::operand_order(const Node& node, int operand) const {
+  const View& view = node.operands[operand].view;
+  if (view.numel() == 0 || reads_any_strides(node, operand)) return std::nullopt;
+  const Dims order = is_spatial(node) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
+  return view.is_dense_in(order) ? std::nullopt : std::optional(order);
+}
+
+std::optional<Dims> CpuBackend::result_order(const Node& node) const {
+  if (node.is<Chain>() || node.is<Concat>() || node.is<Gather>()) return std::nullopt;
+  return is_spatial(node) ? channels_last_order(4) : Dims::iota(node.type.rank());
+}
+
+Kernel CpuBackend::compile(const Node& node) const {
+  if (node.numel() == 0) return {};
+  return std::visit(
+      [&]<class P>(const P& primitive) -> Kernel {
+        if constexpr (requires { cpu::compile(primitive, node, context_); }) {
+          return cpu::compile(primitive, node, context_);
+        } else {
+          fail(ErrorCode::Internal, "internal error: the CPU has no kernel for {}", P::name);
+        }
+      },
+      node.primitive);
+}
+
+}  // namespace penlight::impl::cpu

@@ -1,0 +1,127 @@
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/compile.h"
+
+namespace penlight::impl::cpu {
+namespace {
+
+// The loop that Gather and Scatter share. It walks the index, and with it a dense side (the result or the source) and
+// an indexed side, whose position along the axis is what the index says.
+class IndexedLoop {
+ public:
+  // Elements `count` from each offset, at these strides.
+  struct Run {
+    int64_t indexed;
+    int64_t indexed_stride;
+    int64_t dense;
+    int64_t dense_stride;
+    int64_t count;
+  };
+
+  IndexedLoop(const View& indexed, int64_t axis, const View& index, const Dims& dense_strides, const Dims& order)
+      : axis_size_(indexed.sizes[axis]), axis_stride_(indexed.strides[axis]), sizes_(index.sizes.permuted(order)) {
+    Dims others = indexed.strides;
+    others[axis] = 0;
+    strides_ = {others.permuted(order), index.strides.permuted(order), dense_strides.permuted(order)};
+    coalesce(sizes_, {&strides_[kIndexed], &strides_[kIndex], &strides_[kDense]});
+    if (sizes_.empty()) return;
+    length_ = sizes_.back();
+    sizes_.pop_back();
+    for (size_t side = 0; side < strides_.size(); ++side) {
+      steps_[side] = strides_[side].back();
+      strides_[side].pop_back();
+    }
+  }
+
+  int64_t rows() const { return length_ == 0 ? 0 : numel(sizes_); }
+  int64_t row_length() const { return length_; }
+
+  template <class Body>
+  void visit(const int64_t* index, int64_t first_row, int64_t end_row, const Body& body) const {
+    // Where the index is expanded along the row, the whole row is one run.
+    const int64_t count = steps_[kIndex] == 0 ? length_ : 1;
+    for (int64_t row = first_row; row < end_row; ++row) {
+      const int64_t* positions = index + offset_at(sizes_, strides_[kIndex], row);
+      const int64_t indexed = offset_at(sizes_, strides_[kIndexed], row);
+      const int64_t dense = offset_at(sizes_, strides_[kDense], row);
+      for (int64_t i = 0; i < length_; i += count) {
+        const int64_t position = positions[i * steps_[kIndex]];
+        if (position < 0 || position >= axis_size_) {
+          fail(ErrorCode::InvalidArgument, "index {} is out of range for a dimension of size {}", position, axis_size_);
+        }
+        body(Run{indexed + i * steps_[kIndexed] + position * axis_stride_, steps_[kIndexed], dense + i * steps_[kDense],
+                 steps_[kDense], count});
+      }
+    }
+  }
+
+ private:
+  static constexpr size_t kIndexed = 0;
+  static constexpr size_t kIndex = 1;
+  static constexpr size_t kDense = 2;
+
+  int64_t axis_size_;
+  int64_t axis_stride_;
+  Dims sizes_;
+  std::array<Dims, 3> strides_;
+  std::array<int64_t, 3> steps_{};
+  int64_t length_ = 1;
+};
+
+void move_run(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count,
+              size_t size) {
+  if (count == 1 && size == sizeof(float)) {
+    std::memcpy(to, from, sizeof(float));  // The commonest case, without a call.
+  } else {
+    copy_run(from, from_stride, to, to_stride, count, size);
+  }
+}
+
+template <class T>
+void add_runs(const IndexedLoop& loop, const KernelCall& call) {
+  // Unsigned, so that integers wrap around.
+  using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  loop.visit(call.in<int64_t>(1), 0, loop.rows(), [&](const IndexedLoop::Run& run) {
+    for (int64_t i = 0; i < run.count; ++i) {
+      call.out<Sum>()[run.indexed + i * run.indexed_stride] += call.in<Sum>(2)[run.dense + i * run.dense_stride];
+    }
+  });
+}
+
+}  // namespace
+
+Kernel compile(const Gather& gather, const Node& node, const Context& context) {
+  const IndexedLoop loop(node.operands[0].view, gather.axis, node.operands[1].view, node.strides,
+                         node.memory_view().memory_order());
+  return {[loop, &context, size = size_of(node.type.dtype)](const KernelCall& call) {
+    const std::byte* from = call.in(0);
+    context.for_ranges(loop.rows(), loop.row_length(), [&](int64_t first, int64_t end, int /*thread*/) {
+      loop.visit(call.in<int64_t>(1), first, end, [&](const IndexedLoop::Run& run) {
+        move_run(from + run.indexed * size, run.indexed_stride, call.result + run.dense * size, run.dense_stride,
+                 run.count, size);
+      });
+    });
+  }};
+}
+
+Kernel compile(const Scatter& scatter, const Node& node, const Context& context) {
+  const size_t size = size_of(node.type.dtype);
+  const StridedCopy copy(node.type.sizes, node.operands[0].view.strides, node.strides, size);
+  const IndexedLoop loop(node.memory_view(), scatter.axis, node.operands[1].view, node.operands[2].view.strides,
+                         Dims::iota(node.type.rank()));
+  const auto add = scatter.accumulate == 0
+                       ? nullptr
+                       : with_number_type(node.type.dtype, []<class T>(T /*tag*/) { return &add_runs<T>; });
+  // On one thread, since indices may repeat.
+  return {[=, &context](const KernelCall& call) {
+    context.copy(copy, call.in(0), call.result);
+    if (add != nullptr) return add(loop, call);
+    loop.visit(call.in<int64_t>(1), 0, loop.rows(), [&](const IndexedLoop::Run& run) {
+      move_run(call.in(2) + run.dense * size, run.dense_stride, call.result + run.indexed * size, run.indexed_stride,
+               run.count, size);
+    });
+  }};
+}
+
+}  // namespace penlight::impl::cpu

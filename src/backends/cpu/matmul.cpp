@@ -1,0 +1,65 @@
+#include "backends/cpu/compile.h"
+#include "backends/cpu/pack.h"
+#include "backends/cpu/product.h"
+
+namespace penlight::impl::cpu {
+namespace {
+
+template <class T>
+Kernel compile_packed(const Node& node, const Context& context) {
+  const View& a = node.operands[0].view;
+  const int batch = a.rank() - 2;
+  typename Product<T>::Shape shape;
+  shape.depth = a.sizes.back();
+  shape.columns = shape.out_stride = node.type.sizes.back();
+
+  const Dims weight_batch = node.weights->sizes.slice(0, batch);
+  // With one matrix of weights, the batch is just more rows.
+  const int own = numel(weight_batch) == 1 ? 0 : batch;
+  shape.rows = {a.sizes.slice(own, batch + 1), a.strides.slice(own, batch + 1)};
+  if (own > 0) {
+    shape.batch_sizes = a.sizes.slice(0, batch);
+    shape.batch_row_strides = a.strides.slice(0, batch);
+    shape.batch_weight_strides = View::contiguous(weight_batch).broadcast_to(shape.batch_sizes).strides;
+    for (int64_t& stride : shape.batch_weight_strides) {
+      stride *= panels_size(shape.depth, shape.columns, context.simd.of<T>().lanes);
+    }
+    shape.batch_out_stride = a.sizes[batch] * shape.columns;
+  }
+  return {
+      [&context, epilogue = node.epilogue, product = Product<T>(std::move(shape), context)](const KernelCall& call) {
+        product.run(call.in<T>(0), call.in<T>(1), {epilogue, call, context.simd}, call.out<T>());
+      }};
+}
+
+// Unsigned, so that overflow wraps around as it does in PyTorch.
+Kernel compile_integers(const Node& node) {
+  View a = node.operands[0].view;
+  View b = node.operands[1].view;
+  const int batch = a.rank() - 2;
+  const int64_t depth = a.sizes.back();
+  const int64_t a_step = a.strides.back();
+  const int64_t b_step = b.strides[batch];
+  a.sizes = b.sizes = node.type.sizes;
+  a.strides.back() = b.strides[batch] = 0;
+  return {[=](const KernelCall& call) {
+    for (int64_t i = 0, count = a.numel(); i < count; ++i) {
+      const int64_t row = offset_at(a.sizes, a.strides, i);
+      const int64_t column = offset_at(b.sizes, b.strides, i);
+      uint64_t sum = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        sum += call.in<uint64_t>(0)[row + k * a_step] * call.in<uint64_t>(1)[column + k * b_step];
+      }
+      call.out<uint64_t>()[i] = sum;
+    }
+  }};
+}
+
+}  // namespace
+
+Kernel compile(const MatMul& /*matmul*/, const Node& node, const Context& context) {
+  if (node.type.dtype == DType::Int64) return compile_integers(node);
+  return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) { return compile_packed<T>(node, context); });
+}
+
+}  // namespace penlight::impl::cpu

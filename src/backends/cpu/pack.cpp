@@ -1,0 +1,157 @@
+#include "backends/cpu/pack.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/compile.h"
+
+namespace penlight::impl::cpu {
+namespace {
+
+struct PanelShape {
+  int64_t lanes;
+  int64_t columns;
+};
+
+PanelShape panel_shape(DType dtype, const Simd& simd) {
+  return with_float_type(dtype, [&]<class T>(T /*tag*/) {
+    return PanelShape{simd.of<T>().lanes, simd.of<T>().panel_columns};
+  });
+}
+
+// Packs each of a batch of matrices. `matrix` has the columns last, and its other dimensions are the rows.
+Kernel pack_panels(const View& batch, const View& matrix, DType dtype, const Context& context) {
+  const PanelShape shape = panel_shape(dtype, context.simd);
+  const size_t element = size_of(dtype);
+  const int64_t columns = matrix.sizes.back();
+  const int64_t rows = matrix.numel() / columns;
+  const int64_t panels = ceil_div(columns, shape.columns);
+  const auto copy_of_width = [&](int64_t width) {
+    Dims sizes = matrix.sizes;
+    sizes.back() = round_up(width, shape.lanes);
+    const Dims strides = View::contiguous(sizes).strides;
+    sizes.back() = width;
+    return StridedCopy(sizes, matrix.strides, strides, element);
+  };
+  const int64_t last_width = columns - (panels - 1) * shape.columns;
+  const int64_t column_stride = matrix.strides.back();
+  return {[=, &context, full = copy_of_width(shape.columns), last = copy_of_width(last_width)](const KernelCall& call) {
+    context.for_ranges(batch.numel() * panels, rows * shape.columns, [&](int64_t first, int64_t end, int /*thread*/) {
+      for (int64_t i = first; i < end; ++i) {
+        const int64_t column = i % panels * shape.columns;
+        const int64_t from = offset_at(batch.sizes, batch.strides, i / panels) + column * column_stride;
+        std::byte* to = call.result + (i / panels * panels_size(rows, columns, shape.lanes) + column * rows) * element;
+        const bool is_last = column + last_width == columns;
+        if (is_last && last_width % shape.lanes != 0)
+          std::memset(to, 0, panels_size(rows, last_width, shape.lanes) * element);
+        (is_last ? last : full).run(call.in(0) + from * element, to);
+      }
+    });
+  }};
+}
+
+// The values of a polynomial with three coefficients at Winograd's six points, scaled to suit the other transforms.
+std::array<float, kWinogradInput> at_points(float g0, float g1, float g2) {
+  const float even = g0 / 24 + g2 / 6;
+  return {g0 / 4, -(g0 + g1 + g2) / 6, -(g0 - g1 + g2) / 6, even + g1 / 12, even - g1 / 12, g2};
+}
+
+void transform_filter(const float* filter, const Dims& strides, float* points, int64_t point_stride) {
+  std::array<std::array<float, kWinogradInput>, 3> rows{};
+  for (int y = 0; y < 3; ++y) {
+    const float* row = filter + y * strides[2];
+    rows[y] = at_points(row[0], row[strides[3]], row[2 * strides[3]]);
+  }
+  for (int x = 0; x < kWinogradInput; ++x) {
+    const auto column = at_points(rows[0][x], rows[1][x], rows[2][x]);
+    for (int y = 0; y < kWinogradInput; ++y) points[(y * kWinogradInput + x) * point_stride] = column[y];
+  }
+}
+
+Kernel pack_winograd(const View& weights, const Context& context) {
+  const PanelShape shape = panel_shape(DType::Float32, context.simd);
+  const int64_t columns = weights.sizes[0];
+  const int64_t rows = weights.sizes[1];
+  ScratchLayout scratch;
+  // One row of a panel for every point. Writing straight to the 36 far-apart panels would thrash the cache.
+  const auto staged = scratch.add<float>(kWinogradPoints * shape.columns, context.threads());
+  const auto pack_panel = [=](const KernelCall& call, int64_t column, float* points) {
+    const int64_t width = std::min(shape.columns, columns - column);
+    const int64_t padded = round_up(width, shape.lanes);
+    std::fill_n(points, kWinogradPoints * shape.columns, 0.0F);
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t i = 0; i < width; ++i) {
+        const float* filter = call.in<float>(0) + (column + i) * weights.strides[0] + row * weights.strides[1];
+        transform_filter(filter, weights.strides, points + i, shape.columns);
+      }
+      for (int64_t point = 0; point < kWinogradPoints; ++point) {
+        std::copy_n(points + point * shape.columns, padded,
+                    call.out<float>() + point * panels_size(rows, columns, shape.lanes) + column * rows + row * padded);
+      }
+    }
+  };
+  return {[=, &context](const KernelCall& call) {
+            context.for_ranges(ceil_div(columns, shape.columns), kWinogradPoints * rows * shape.columns,
+                               [&](int64_t first, int64_t end, int thread) {
+                                 for (int64_t i = first; i < end; ++i)
+                                   pack_panel(call, i * shape.columns, staged.of(call, thread));
+                               });
+          },
+          scratch.bytes()};
+}
+
+Pack pack_as(WeightForm form, int64_t groups, int64_t size) { return {static_cast<int64_t>(form), groups, size}; }
+
+}  // namespace
+
+Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd) {
+  const Dims& sizes = weights.sizes;
+  const int64_t lanes = panel_shape(weights.dtype, simd).lanes;
+  if (conv == nullptr) {
+    return pack_as(WeightForm::Matrices, 1, panels_size(numel(sizes.slice(0, sizes.size() - 1)), sizes.back(), lanes));
+  }
+  const int64_t groups = conv->groups;
+  if (groups > 1 && sizes[0] == groups && sizes[1] == 1) return pack_as(WeightForm::Depthwise, groups, numel(sizes));
+  return pack_as(WeightForm::Filters, groups, groups * panels_size(numel(sizes.slice(1, 4)), sizes[0] / groups, lanes));
+}
+
+std::optional<Pack> winograd_packing(const Conv& conv, const TensorType& weights, const Simd& simd) {
+  // With fewer channels the transforms cost what the products save. Layers with more work on small pictures, where
+  // reading four times the weights does.
+  constexpr int64_t kLeastChannels = 16;
+  constexpr int64_t kMostFilters = int64_t{256} * 256;
+  const Dims& sizes = weights.sizes;
+  const bool is_plain =
+      std::ranges::all_of(conv.window, [](const Window& w) { return w.stride == 1 && w.dilation == 1; });
+  if (weights.dtype != DType::Float32 || !is_plain || conv.groups != 1 || sizes[2] != 3 || sizes[3] != 3 ||
+      std::min(sizes[0], sizes[1]) < kLeastChannels || sizes[0] * sizes[1] > kMostFilters) {
+    return std::nullopt;
+  }
+  return pack_as(WeightForm::Winograd, 1, kWinogradPoints * panels_size(sizes[1], sizes[0], simd.floats.lanes));
+}
+
+Kernel compile(const Pack& pack, const Node& node, const Context& context) {
+  const View& view = node.operands[0].view;
+  const DType dtype = node.type.dtype;
+  switch (static_cast<WeightForm>(pack.form)) {
+    case WeightForm::Matrices: {
+      const int batch = view.rank() - 2;
+      return pack_panels({view.sizes.slice(0, batch), view.strides.slice(0, batch)},
+                         {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, dtype, context);
+    }
+    case WeightForm::Filters: {
+      View group = view.permuted({2, 3, 1, 0});
+      group.sizes.back() /= pack.groups;
+      return pack_panels({{pack.groups}, {group.sizes.back() * group.strides.back()}}, group, dtype, context);
+    }
+    case WeightForm::Depthwise: {
+      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {1, 2, 3, 0}).strides, size_of(dtype));
+      return {[copy](const KernelCall& call) { copy.run(call.in(0), call.result); }};
+    }
+    case WeightForm::Winograd: break;
+  }
+  return pack_winograd(view, context);
+}
+
+}  // namespace penlight::impl::cpu

@@ -1,0 +1,99 @@
+// Depthwise convolution in channels-last, a vector of channels at a time.
+
+HWY_BEFORE_NAMESPACE();
+namespace penlight::impl::cpu::HWY_NAMESPACE {
+namespace {
+
+// Any kernel width, stride and dilation, one pixel at a time.
+template <class D>
+void depthwise_any(const DepthwiseRow<Lane<D>>& row) {
+  const D d;
+  const int64_t channels = row.channels;
+  const Window& window = row.window;
+  for (int64_t x = 0; x < row.out_width; ++x) {
+    const int64_t left = x * window.stride - window.pad_before;
+    const int64_t first = left < 0 ? ceil_div(-left, window.dilation) : 0;
+    const int64_t last = HWY_MIN(row.kernel_width, ceil_div(HWY_MAX(row.input_width - left, 0), window.dilation));
+    for (int64_t start = 0; start < channels; start += kLanes<D>) {
+      const int64_t c = kept_inside(d, start, channels);
+      auto sum = bias_of(d, row.finish, c);
+      for (int64_t ky = 0; ky < row.kernel_rows; ++ky) {
+        for (int64_t kx = first; kx < last; ++kx) {
+          const auto in =
+              hn::LoadU(d, row.input + (ky * row.input_step + (left + kx * window.dilation) * channels + c));
+          sum = hn::MulAdd(in, hn::LoadU(d, row.weights + (ky * row.kernel_width + kx) * channels + c), sum);
+        }
+      }
+      hn::StoreU(finished(d, sum, row.finish, x * channels + c), d, row.out + x * channels + c);
+    }
+  }
+}
+
+// kPixels adjacent results from `x` on, which share their loads of inputs and weights.
+template <class D, int kWidth, int kStride, int kPixels, bool kTouchesPadding>
+HWY_INLINE void depthwise_pixels(const DepthwiseRow<Lane<D>>& row, int64_t x) {
+  using T = Lane<D>;
+  constexpr int kSpan = (kPixels - 1) * kStride + kWidth;
+  const D d;
+  const int64_t channels = row.channels;
+  const int64_t left = x * kStride - row.window.pad_before;
+  const Finish<T> finish = row.finish;
+  T* out = row.out + x * channels;
+  for (int64_t start = 0; start < channels; start += kLanes<D>) {
+    const int64_t c = kept_inside(d, start, channels);
+    hn::Vec<D> sums[kPixels];
+    PENLIGHT_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = bias_of(d, finish, c);
+    const T* weights = row.weights + c;
+    for (int64_t ky = 0; ky < row.kernel_rows; ++ky) {
+      hn::Vec<D> w[kWidth];
+      PENLIGHT_UNROLL for (int kx = 0; kx < kWidth; ++kx) w[kx] = hn::LoadU(d, weights + kx * channels);
+      weights += kWidth * channels;
+      int64_t at = ky * row.input_step + left * channels + c;
+      PENLIGHT_UNROLL for (int i = 0; i < kSpan; ++i, at += channels) {
+        if (kTouchesPadding && static_cast<uint64_t>(left + i) >= static_cast<uint64_t>(row.input_width)) continue;
+        const auto in = hn::LoadU(d, row.input + at);
+        PENLIGHT_UNROLL for (int p = 0; p < kPixels; ++p) {
+          const int kx = i - p * kStride;
+          if (kx >= 0 && kx < kWidth) sums[p] = hn::MulAdd(in, w[kx], sums[p]);
+        }
+      }
+    }
+    PENLIGHT_UNROLL for (int p = 0; p < kPixels; ++p) {
+      hn::StoreU(finished(d, sums[p], finish, (x + p) * channels + c), d, out + p * channels + c);
+    }
+  }
+}
+
+template <class D, int kWidth, int kStride>
+void depthwise_unrolled(const DepthwiseRow<Lane<D>>& row) {
+  // Enough independent sums to hide the latency of a multiply-add, and a divisor of the usual widths.
+  constexpr int kPixels = 7;
+  if (row.out_width < kPixels) return depthwise_any<D>(row);
+  for (int64_t start = 0; start < row.out_width; start += kPixels) {
+    const int64_t x = HWY_MIN(start, row.out_width - kPixels);
+    const int64_t left = x * kStride - row.window.pad_before;
+    if (left >= 0 && left + int64_t{kPixels - 1} * kStride + kWidth <= row.input_width) {
+      depthwise_pixels<D, kWidth, kStride, kPixels, false>(row, x);
+    } else {
+      depthwise_pixels<D, kWidth, kStride, kPixels, true>(row, x);
+    }
+  }
+}
+
+template <class D>
+void depthwise(const DepthwiseRow<Lane<D>>& row) {
+  if constexpr (kLanes < D >> 1) {
+    if (row.channels < kLanes<D>) return depthwise_any<hn::CappedTag<Lane<D>, 1>>(row);
+    const int64_t stride = row.window.dilation == 1 ? row.window.stride : 0;
+    if (row.kernel_width == 3 && stride == 1) return depthwise_unrolled<D, 3, 1>(row);
+    if (row.kernel_width == 3 && stride == 2) return depthwise_unrolled<D, 3, 2>(row);
+    if (row.kernel_width == 5 && stride == 1) return depthwise_unrolled<D, 5, 1>(row);
+    if (row.kernel_width == 5 && stride == 2) return depthwise_unrolled<D, 5, 2>(row);
+    if (row.kernel_width == 7 && stride == 1) return depthwise_unrolled<D, 7, 1>(row);
+  }
+  depthwise_any<D>(row);
+}
+
+}  // namespace
+}  // namespace penlight::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,114 @@
+// The float32 loops of elementwise chains. The maths is one function of vectors; one loop owns the tails.
+
+HWY_BEFORE_NAMESPACE();
+namespace penlight::impl::cpu::HWY_NAMESPACE {
+namespace {
+
+using Floats = hn::ScalableTag<float>;
+using FloatVector = hn::Vec<Floats>;
+
+HWY_INLINE FloatVector splat(float value) { return hn::Set(Floats(), value); }
+
+// Highway's Log, extended to zero, negative numbers, infinity and NaN.
+HWY_INLINE FloatVector logarithm(FloatVector x) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const auto ordinary = hn::And(hn::Gt(x, splat(0)), hn::Lt(x, splat(kInfinity)));
+  auto special = hn::IfThenElse(hn::Lt(x, splat(0)), splat(std::numeric_limits<float>::quiet_NaN()), x);
+  special = hn::IfThenElse(hn::Eq(x, splat(0)), splat(-kInfinity), special);
+  return hn::IfThenElse(ordinary, hn::Log(Floats(), hn::IfThenElse(ordinary, x, splat(1))), special);
+}
+
+// x times the normal distribution function, by formula 7.1.26 of Abramowitz and Stegun: erf to within 1.5e-7.
+HWY_INLINE FloatVector gelu(FloatVector x) {
+  const auto z = hn::Mul(hn::Abs(x), splat(0.70710678F));
+  const auto t = hn::Div(splat(1), hn::MulAdd(z, splat(0.3275911F), splat(1)));
+  auto series = hn::MulAdd(t, splat(1.061405429F / 2), splat(-1.453152027F / 2));
+  series = hn::MulAdd(t, series, splat(1.421413741F / 2));
+  series = hn::MulAdd(t, series, splat(-0.284496736F / 2));
+  series = hn::MulAdd(t, series, splat(0.254829592F / 2));
+  // Beyond e^-60 the tail changes nothing, and would soon be a subnormal number, which many CPUs are slow at.
+  const auto power = hn::Neg(hn::Mul(z, z));
+  const auto matters = hn::Gt(power, splat(-60));
+  const auto tail =
+      hn::IfThenElseZero(matters, hn::Mul(hn::Mul(t, series), hn::Exp(Floats(), hn::IfThenElseZero(matters, power))));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
+}
+
+HWY_INLINE FloatVector times_sigmoid(FloatVector x, FloatVector of) {
+  return hn::Div(x, hn::Add(splat(1), exponential(Floats(), hn::Neg(of))));
+}
+
+template <ElementOp kOp>
+HWY_INLINE FloatVector apply(FloatVector a, [[maybe_unused]] FloatVector b) {
+  using Op = ElementOp;
+  if constexpr (kOp == Op::Neg) return hn::Neg(a);
+  if constexpr (kOp == Op::Abs) return hn::Abs(a);
+  if constexpr (kOp == Op::Sqrt) return hn::Sqrt(a);
+  if constexpr (kOp == Op::Exp) return exponential(Floats(), a);
+  if constexpr (kOp == Op::Log) return logarithm(a);
+  if constexpr (kOp == Op::Tanh) return hyperbolic_tangent(Floats(), a);
+  if constexpr (kOp == Op::Sigmoid) return sigmoid(Floats(), a);
+  if constexpr (kOp == Op::Silu) return times_sigmoid(a, a);
+  if constexpr (kOp == Op::Gelu) return gelu(a);
+  // (1 + tanh u) / 2 is sigmoid(2 u).
+  if constexpr (kOp == Op::GeluTanh) {
+    return times_sigmoid(a, hn::Mul(a, hn::MulAdd(hn::Mul(a, a), splat(1.59576912F * 0.044715F), splat(1.59576912F))));
+  }
+  if constexpr (kOp == Op::Hardswish) {
+    return hn::Div(hn::Mul(a, at_most(at_least(hn::Add(a, splat(3)), splat(0)), splat(6))), splat(6));
+  }
+  if constexpr (kOp == Op::Add) return hn::Add(a, b);
+  if constexpr (kOp == Op::Sub) return hn::Sub(a, b);
+  if constexpr (kOp == Op::Mul) return hn::Mul(a, b);
+  if constexpr (kOp == Op::Div) return hn::Div(a, b);
+  if constexpr (kOp == Op::Max) return maximum(a, b);
+  if constexpr (kOp == Op::Min) return minimum(a, b);
+  // A comparison gives 1 or 0, which `store_result` narrows.
+  if constexpr (kOp == Op::Equal) return hn::IfThenElseZero(hn::Eq(a, b), splat(1));
+  if constexpr (kOp == Op::NotEqual) return hn::IfThenZeroElse(hn::Eq(a, b), splat(1));
+  if constexpr (kOp == Op::Less) return hn::IfThenElseZero(hn::Lt(a, b), splat(1));
+  if constexpr (kOp == Op::LessEqual) return hn::IfThenElseZero(hn::Le(a, b), splat(1));
+}
+
+template <ElementOp kOp>
+HWY_INLINE void store_result(FloatVector result, void* out, int64_t at, int64_t count) {
+  if constexpr (is_comparison(kOp)) {
+    const hn::Rebind<uint8_t, Floats> bytes;
+    const auto integers = hn::ConvertTo(hn::RebindToSigned<Floats>(), result);
+    store_some(hn::DemoteTo(bytes, integers), bytes, static_cast<uint8_t*>(out) + at, count);
+  } else {
+    store_some(result, Floats(), static_cast<float*>(out) + at, count);
+  }
+}
+
+template <ElementOp kOp>
+void element_loop(const void* a, const void* b, const void* /*c*/, void* out, int64_t count) {
+  const Floats d;
+  const auto* first = static_cast<const float*>(a);
+  const auto* second = static_cast<const float*>(arity_of(kOp) == 1 ? a : b);
+  int64_t i = 0;
+  for (; i + kLanes<Floats> <= count; i += kLanes<Floats>) {
+    store_result<kOp>(apply<kOp>(hn::LoadU(d, first + i), hn::LoadU(d, second + i)), out, i, kLanes<Floats>);
+  }
+  if (i == count) return;
+  store_result<kOp>(apply<kOp>(load_some(d, first + i, count - i, 1), load_some(d, second + i, count - i, 1)), out, i,
+                    count - i);
+}
+
+template <ElementOp... kOps>
+ElementLoop loop_among(ElementOp op) {
+  ElementLoop loop = nullptr;
+  static_cast<void>(((op == kOps && (loop = element_loop<kOps>) != nullptr) || ...));
+  return loop;
+}
+
+ElementLoop float_loop(ElementOp op) {
+  using Op = ElementOp;
+  return loop_among<Op::Neg, Op::Abs, Op::Sqrt, Op::Exp, Op::Log, Op::Tanh, Op::Sigmoid, Op::Silu, Op::Gelu,
+                    Op::GeluTanh, Op::Hardswish, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Max, Op::Min, Op::Equal,
+                    Op::NotEqual, Op::Less, Op::LessEqual>(op);
+}
+
+}  // namespace
+}  // namespace penlight::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,189 @@
+// The matrix product behind matmul, convolution and the recurrent layers.
+
+HWY_BEFORE_NAMESPACE();
+namespace penlight::impl::cpu::HWY_NAMESPACE {
+namespace {
+
+// A tile's sums stay in registers: 6 by 4 vectors where there are 32 of them, and 6 by 2 where there are 16.
+template <class D>
+constexpr int kPanelVectors = kLanes<D> > 1 && (HWY_ARCH_ARM_A64 || kLanes<D> == 16) ? 4 : 2;
+template <class D>
+constexpr int64_t kPanelColumns = kPanelVectors<D>* kLanes<D>;
+
+// A panel is used in slabs of at most this size, which stay in the first-level cache while the rows stream past.
+constexpr int64_t kSlabBytes = 20 << 10;
+
+// All rows by one slab of one panel.
+template <class T>
+struct Slab {
+  const int64_t* taps;
+  int64_t tap_count;
+  int64_t depth_start;
+  int64_t depth;
+  const T* weights;
+  /// What the sums start from: the bias with a stride of 0, or the sums of earlier slabs.
+  const T* start;
+  int64_t start_stride;
+  T* out;
+  int64_t out_stride;
+  Finish<T> finish;
+};
+
+// Each tile fetches its share of the next slab, so that weights from main memory arrive while there is work to do.
+struct Prefetcher {
+  uintptr_t next;
+  uintptr_t step;
+};
+
+template <class D, int kRows, int kVectors>
+HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows, int64_t first, Prefetcher& ahead) {
+  using T = Lane<D>;
+  const D d;
+  hn::Vec<D> sums[kRows][kVectors];
+  PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+    const T* start = slab.start + (first + r) * slab.start_stride;
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::LoadU(d, start + v * kLanes<D>);
+  }
+
+  const T* HWY_RESTRICT weights = slab.weights;
+  uintptr_t next = ahead.next;
+  const uintptr_t step = ahead.step;
+  const T* row[kRows];
+  PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) row[r] = rows[first + r];
+  for (int64_t tap = 0; tap < slab.tap_count; ++tap) {
+    int64_t k = slab.taps[tap] + slab.depth_start;
+    for (const int64_t end = k + slab.depth; k < end; ++k) {
+      hn::Vec<D> w[kVectors];
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = hn::LoadU(d, weights + v * kLanes<D>);
+      weights += kVectors * kLanes<D>;
+      __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      next += step;
+      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+        const auto x = hn::Set(d, row[r][k]);
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+      }
+    }
+  }
+  ahead.next = next;
+
+  const int64_t stride = slab.out_stride;
+  if (slab.finish.residual != nullptr) {
+    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+      const T* residual = slab.finish.residual + (first + r) * stride;
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, residual + v * kLanes<D>));
+      }
+    }
+  }
+  if (slab.finish.clamps) {
+    const auto lower = hn::Set(d, slab.finish.lower);
+    const auto upper = hn::Set(d, slab.finish.upper);
+    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = at_most(at_least(sums[r][v], lower), upper);
+    }
+  }
+  T* out = slab.out + first * stride;
+  PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[r][v], d, out + r * stride + v * kLanes<D>);
+  }
+}
+
+template <class D, int kRows, int kVectors>
+HWY_NOINLINE void gemm_tiles(const Slab<Lane<D>>& slab, const Lane<D>* const* rows, int64_t first, int64_t count,
+                             Prefetcher& ahead) {
+  for (int64_t i = 0; i < count; ++i) gemm_tile<D, kRows, kVectors>(slab, rows, first + i * kRows, ahead);
+}
+
+template <class D, int kVectors>
+void gemm_slab(const Slab<Lane<D>>& slab, std::span<const Lane<D>* const> rows) {
+  static constexpr std::array kByHeight = {gemm_tiles<D, 1, kVectors>, gemm_tiles<D, 2, kVectors>,
+                                           gemm_tiles<D, 3, kVectors>, gemm_tiles<D, 4, kVectors>,
+                                           gemm_tiles<D, 5, kVectors>, gemm_tiles<D, 6, kVectors>};
+  static_assert(kByHeight.size() == kGemmTileRows);
+  constexpr uint32_t kRowBytes = kVectors * kLanes<D> * sizeof(Lane<D>);
+  // Tiles of nearly equal height, since one or two rows alone can't keep the multipliers busy.
+  const auto count = static_cast<uint32_t>(rows.size());
+  const uint32_t tiles = (count + kGemmTileRows - 1) / kGemmTileRows;
+  const uint32_t height = count / tiles;
+  const uint32_t taller = count % tiles;
+  Prefetcher ahead{reinterpret_cast<uintptr_t>(slab.weights) + slab.tap_count * slab.depth * kRowBytes,
+                   (kRowBytes + tiles - 1) / tiles};
+  if (taller > 0) kByHeight[height](slab, rows.data(), 0, taller, ahead);
+  kByHeight[height - 1](slab, rows.data(), int64_t{taller} * (height + 1), tiles - taller, ahead);
+}
+
+template <class D, int kVectors = kPanelVectors<D>>
+HWY_INLINE void gemm_slab_of_width(int64_t vectors, const Slab<Lane<D>>& slab, std::span<const Lane<D>* const> rows) {
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) return gemm_slab_of_width<D, kVectors - 1>(vectors, slab, rows);
+  }
+  gemm_slab<D, kVectors>(slab, rows);
+}
+
+// The last columns of a product, when they don't fill a vector: their sums are finished from the stack.
+template <class D>
+void finish_ragged(const Gemm<Lane<D>>& gemm, int64_t column, const Lane<D>* sums) {
+  const D d;
+  Finish<Lane<D>> clamp = gemm.finish;
+  clamp.residual = nullptr;
+  for (int64_t row = 0; row < std::ssize(gemm.rows); ++row) {
+    for (int64_t i = column; i < gemm.columns; i += kLanes<D>) {
+      const int64_t at = row * gemm.out_stride + i;
+      auto sum = hn::LoadU(d, sums + row * kPanelColumns<D> + i - column);
+      if (gemm.finish.residual != nullptr)
+        sum = hn::Add(sum, load_some(d, gemm.finish.residual + at, gemm.columns - i));
+      store_some(finished(d, sum, clamp, 0), d, gemm.out + at, gemm.columns - i);
+    }
+  }
+}
+
+template <class D>
+void gemm(const Gemm<Lane<D>>& gemm) {
+  using T = Lane<D>;
+  constexpr int64_t kColumns = kPanelColumns<D>;
+  constexpr int64_t kSlabDepth = kSlabBytes / (kColumns * sizeof(T));
+  const auto tap_count = std::ssize(gemm.taps);
+  // A slab is several short taps, or a part of a long one.
+  const bool is_one_slab = tap_count * gemm.depth <= kSlabDepth;
+  const int64_t slab_taps = is_one_slab ? tap_count : HWY_MAX(kSlabDepth / gemm.depth, 1);
+  const int64_t slab_depth = is_one_slab ? gemm.depth : ceil_div(gemm.depth, ceil_div(gemm.depth, kSlabDepth));
+
+  HWY_ALIGN T partial[kMaxGemmRows * kColumns];
+  const T* weights = gemm.weights;
+  for (int64_t column = 0; column < gemm.columns; column += kColumns) {
+    const int64_t width = HWY_MIN(kColumns, gemm.columns - column);
+    const int64_t vectors = ceil_div(width, kLanes<D>);
+    const bool is_ragged = width % kLanes<D> != 0;
+    HWY_ALIGN T bias[kColumns] = {};
+    Slab<T> slab{nullptr, 0, 0, 0, nullptr, bias, 0, partial, kColumns, {}};
+    if (gemm.finish.bias != nullptr && !is_ragged) slab.start = gemm.finish.bias + column;
+    if (gemm.finish.bias != nullptr && is_ragged) std::memcpy(bias, gemm.finish.bias + column, width * sizeof(T));
+
+    for (int64_t tap = 0, done = 0; tap < tap_count;) {
+      slab.taps = &gemm.taps[tap];
+      slab.tap_count = HWY_MIN(slab_taps, tap_count - tap);
+      slab.depth_start = done;
+      slab.depth = HWY_MIN(slab_depth, gemm.depth - done);
+      slab.weights = weights;
+      weights += slab.tap_count * slab.depth * vectors * kLanes<D>;
+      done += slab.depth;
+      if (done == gemm.depth) {
+        done = 0;
+        tap += slab.tap_count;
+      }
+      if (tap == tap_count && !is_ragged) {
+        slab.out = gemm.out + column;
+        slab.out_stride = gemm.out_stride;
+        slab.finish = gemm.finish.advanced(column, column);
+      }
+      gemm_slab_of_width<D>(vectors, slab, gemm.rows);
+      slab.start = partial;
+      slab.start_stride = kColumns;
+    }
+    if (is_ragged) finish_ragged<D>(gemm, column, partial);
+  }
+}
+
+}  // namespace
+}  // namespace penlight::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,165 @@
+// Kernels on rows: reductions, pooling, softmax, normalisation and the LSTM cell.
+
+HWY_BEFORE_NAMESPACE();
+namespace penlight::impl::cpu::HWY_NAMESPACE {
+namespace {
+
+// Long sums are made of short ones, so that their rounding error grows slowly.
+constexpr int64_t kShortSum = 128;
+
+template <Reduction kReduction, class T>
+constexpr T identity_of() {
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  constexpr std::array<T, 4> kIdentities = {0, 1, -kInfinity, kInfinity};
+  return kIdentities[static_cast<size_t>(kReduction)];
+}
+
+template <Reduction kReduction, class V>
+HWY_INLINE V combine(V a, V b) {
+  if constexpr (kReduction == Reduction::Sum) return hn::Add(a, b);
+  if constexpr (kReduction == Reduction::Product) return hn::Mul(a, b);
+  if constexpr (kReduction == Reduction::Max) return maximum(a, b);
+  if constexpr (kReduction == Reduction::Min) return minimum(a, b);
+}
+
+template <Reduction kReduction, class D>
+HWY_INLINE Lane<D> combine_lanes(D d, hn::Vec<D> vector) {
+  const hn::CappedTag<Lane<D>, 1> one;
+  Lane<D> lanes[kLanes<D>];
+  hn::StoreU(vector, d, lanes);
+  auto result = hn::Set(one, lanes[0]);
+  for (int i = 1; i < kLanes<D>; ++i) result = combine<kReduction>(result, hn::Set(one, lanes[i]));
+  return hn::GetLane(result);
+}
+
+template <class D, Reduction kReduction>
+Lane<D> reduce_row_with(const Lane<D>* row, int64_t count) {
+  constexpr Lane<D> kIdentity = identity_of<kReduction, Lane<D>>();
+  constexpr int64_t kStep = 2 * kLanes<D>;
+  if (count > kShortSum * kStep) {
+    const hn::CappedTag<Lane<D>, 1> one;
+    const int64_t half = round_up(count / 2, kStep);
+    return hn::GetLane(combine<kReduction>(hn::Set(one, reduce_row_with<D, kReduction>(row, half)),
+                                           hn::Set(one, reduce_row_with<D, kReduction>(row + half, count - half))));
+  }
+  const D d;
+  auto even = hn::Set(d, kIdentity);
+  auto odd = even;
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    even = combine<kReduction>(even, hn::LoadU(d, row + i));
+    odd = combine<kReduction>(odd, hn::LoadU(d, row + i + kLanes<D>));
+  }
+  for (; i < count; i += kLanes<D>) even = combine<kReduction>(even, load_some(d, row + i, count - i, kIdentity));
+  return combine_lanes<kReduction>(d, combine<kReduction>(even, odd));
+}
+
+template <class D>
+Lane<D> reduce_row(Reduction reduction, const Lane<D>* row, int64_t count) {
+  static constexpr std::array kByReduction = {reduce_row_with<D, Reduction::Sum>,
+                                              reduce_row_with<D, Reduction::Product>,
+                                              reduce_row_with<D, Reduction::Max>, reduce_row_with<D, Reduction::Min>};
+  return kByReduction[static_cast<size_t>(reduction)](row, count);
+}
+
+template <class D, Reduction kReduction, int kVectors>
+void reduce_rows_with(const RowGrid<Lane<D>>& grid, Lane<D> divisor, Lane<D>* out) {
+  constexpr int64_t kStep = kVectors * kLanes<D>;
+  if constexpr (kStep > 1) {
+    using Narrower = std::conditional_t<kVectors == 1, hn::CappedTag<Lane<D>, 1>, D>;
+    if (grid.width < kStep) return reduce_rows_with<Narrower, kReduction, 1>(grid, divisor, out);
+  }
+  const D d;
+  const auto identity = hn::Set(d, identity_of<kReduction, Lane<D>>());
+  for (int64_t start = 0; start < grid.width; start += kStep) {
+    const int64_t column = HWY_MIN(start, grid.width - kStep);
+    hn::Vec<D> totals[kVectors];
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) totals[v] = identity;
+    for (int64_t outer = 0; outer < grid.outer_count; ++outer) {
+      for (int64_t inner = 0; inner < grid.inner_count;) {
+        const Lane<D>* row = grid.start + outer * grid.outer_stride + column;
+        hn::Vec<D> parts[kVectors];
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          parts[v] = hn::LoadU(d, row + inner * grid.inner_stride + v * kLanes<D>);
+        }
+        const int64_t end = HWY_MIN(inner + kShortSum, grid.inner_count);
+        for (++inner; inner < end; ++inner) {
+          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+            parts[v] = combine<kReduction>(parts[v], hn::LoadU(d, row + inner * grid.inner_stride + v * kLanes<D>));
+          }
+        }
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) totals[v] = combine<kReduction>(totals[v], parts[v]);
+      }
+    }
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      if constexpr (kReduction == Reduction::Sum) totals[v] = hn::Div(totals[v], hn::Set(d, divisor));
+      hn::StoreU(totals[v], d, out + column + v * kLanes<D>);
+    }
+  }
+}
+
+template <class D>
+void reduce_rows(Reduction reduction, const RowGrid<Lane<D>>& grid, Lane<D> divisor, Lane<D>* out) {
+  constexpr int kVectors = kLanes < D >> 1 ? 4 : 1;
+  static constexpr std::array kByReduction = {
+      reduce_rows_with<D, Reduction::Sum, kVectors>, reduce_rows_with<D, Reduction::Product, 1>,
+      reduce_rows_with<D, Reduction::Max, kVectors>, reduce_rows_with<D, Reduction::Min, 1>};
+  kByReduction[static_cast<size_t>(reduction)](grid, divisor, out);
+}
+
+// out = (row - shift) * scale - offset
+template <class D>
+void shift_and_scale(const Lane<D>* row, int64_t count, Lane<D> shift, Lane<D> scale, Lane<D> offset, Lane<D>* out) {
+  const D d;
+  for (int64_t i = 0; i < count; i += kLanes<D>) {
+    const auto shifted = hn::Sub(load_some(d, row + i, count - i), hn::Set(d, shift));
+    store_some(hn::MulSub(shifted, hn::Set(d, scale), hn::Set(d, offset)), d, out + i, count - i);
+  }
+}
+
+template <class D>
+void softmax(const Lane<D>* row, int64_t count, bool logarithm, Lane<D>* out) {
+  const D d;
+  const Lane<D> top = reduce_row_with<D, Reduction::Max>(row, count);
+  for (int64_t i = 0; i < count; i += kLanes<D>) {
+    store_some(exponential(d, hn::Sub(load_some(d, row + i, count - i), hn::Set(d, top))), d, out + i, count - i);
+  }
+  const Lane<D> sum = reduce_row_with<D, Reduction::Sum>(out, count);
+  if (logarithm) {
+    shift_and_scale<D>(row, count, top, 1, std::log(sum), out);
+  } else {
+    shift_and_scale<D>(out, count, 0, 1 / sum, 0, out);
+  }
+}
+
+template <class D>
+void normalize(const Lane<D>* row, int64_t count, Lane<D> epsilon, Lane<D>* out) {
+  const D d;
+  const auto size = static_cast<Lane<D>>(count);
+  const Lane<D> mean = reduce_row_with<D, Reduction::Sum>(row, count) / size;
+  for (int64_t i = 0; i < count; i += kLanes<D>) {
+    const auto deviation = hn::Sub(load_some(d, row + i, count - i), hn::Set(d, mean));
+    store_some(hn::Mul(deviation, deviation), d, out + i, count - i);
+  }
+  const Lane<D> variance = reduce_row_with<D, Reduction::Sum>(out, count) / size;
+  shift_and_scale<D>(row, count, mean, 1 / std::sqrt(variance + epsilon), 0, out);
+}
+
+template <class D>
+void lstm_cell(const Lane<D>* gates, int64_t size, Lane<D>* cell, Lane<D>* hidden) {
+  const D d;
+  for (int64_t i = 0; i < size; i += kLanes<D>) {
+    const int64_t left = size - i;
+    const auto input = sigmoid(d, load_some(d, gates + i, left));
+    const auto forget = sigmoid(d, load_some(d, gates + size + i, left));
+    const auto candidate = hyperbolic_tangent(d, load_some(d, gates + 2 * size + i, left));
+    const auto output = sigmoid(d, load_some(d, gates + 3 * size + i, left));
+    const auto state = hn::MulAdd(forget, load_some(d, cell + i, left), hn::Mul(input, candidate));
+    store_some(state, d, cell + i, left);
+    store_some(hn::Mul(output, hyperbolic_tangent(d, state)), d, hidden + i, left);
+  }
+}
+
+}  // namespace
+}  // namespace penlight::impl::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "graph/primitives.h"
+
+// The inner loops of the CPU back end, compiled once for each SIMD target. They see pointers and sizes, start no
+// threads, allocate nothing, and touch no memory beyond what they are given. Strides count elements.
+
+namespace penlight::impl::cpu {
+
+/// One ElementOp on `count` adjacent elements. `out` may be one of the inputs.
+using ElementLoop = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count);
+
+/// What happens to the sums of a block of results, which are rows of channels, before they are stored.
+template <class T>
+struct Finish {
+  const T* bias = nullptr;
+  const T* residual = nullptr;  // Laid out like the results.
+  bool clamps = false;
+  T lower = 0;
+  T upper = 0;
+
+  /// For the part of the block that starts `elements` further on, at channel `channels`.
+  Finish advanced(int64_t elements, int64_t channels) const {
+    Finish finish = *this;
+    if (bias != nullptr) finish.bias += channels;
+    if (residual != nullptr) finish.residual += elements;
+    return finish;
+  }
+};
+
+constexpr int64_t kMaxGemmRows = 96;
+/// A block of rows is fastest as a multiple of this.
+constexpr int64_t kGemmTileRows = 6;
+
+/// Rows by packed weights. A row is `depth` elements at each of the `taps` offsets from its pointer, which lets a
+/// convolution read its windows where they lie.
+template <class T>
+struct Gemm {
+  std::span<const T* const> rows;  // At most kMaxGemmRows.
+  std::span<const int64_t> taps;
+  int64_t depth;
+  /// Panels of `panel_columns` columns, each row by row; the last is padded with zeros to whole vectors.
+  const T* weights;
+  int64_t columns;
+  T* out;
+  int64_t out_stride;
+  Finish<T> finish = {};
+};
+
+/// One row of a depthwise convolution's result, in channels-last.
+template <class T>
+struct DepthwiseRow {
+  const T* input;      // The start of the first input row that the kernel touches.
+  int64_t input_step;  // To the next one.
+  int64_t input_width;
+  const T* weights;  // [kernel_rows, kernel_width, channels], from the first row that is not over padding.
+  int64_t kernel_rows;
+  int64_t kernel_width;
+  Window window;  // Along the row.
+  int64_t channels;
+  T* out;
+  int64_t out_width;
+  Finish<T> finish;
+};
+
+/// A grid of rows, each of `width` adjacent elements.
+template <class T>
+struct RowGrid {
+  const T* start;
+  int64_t outer_count;
+  int64_t outer_stride;
+  int64_t inner_count;
+  int64_t inner_stride;
+  int64_t width;
+};
+
+/// One pass of a Stockham FFT over `radix * blocks` runs of `run` elements, with real and imaginary parts apart.
+template <class T>
+struct FftPass {
+  int64_t radix;
+  int64_t blocks;
+  int64_t run;
+  /// The cosines and sines of -2 pi k / (radix * blocks), `root_step` apart.
+  const T* cosines;
+  const T* sines;
+  int64_t root_step;
+  const T* in_real;
+  const T* in_imag;
+  T* out_real;
+  T* out_imag;
+};
+constexpr int64_t kMaxFftRadix = 13;
+
+template <class T>
+struct FloatKernels {
+  int64_t lanes;
+  int64_t panel_columns;
+  void (*gemm)(const Gemm<T>& gemm);
+  void (*depthwise)(const DepthwiseRow<T>& row);
+  /// Reduces a row to one element.
+  T (*reduce_row)(Reduction reduction, const T* row, int64_t count);
+  /// Reduces rows to one row, and divides it by `divisor`.
+  void (*reduce_rows)(Reduction reduction, const RowGrid<T>& grid, T divisor, T* out);
+  void (*softmax)(const T* row, int64_t count, bool logarithm, T* out);
+  void (*normalize)(const T* row, int64_t count, T epsilon, T* out);
+  /// From the gates i, f, g, o: updates `cell`, and writes `hidden`.
+  void (*lstm_cell)(const T* gates, int64_t size, T* cell, T* hidden);
+  void (*fft_pass)(const FftPass<T>& pass);
+};
+
+/// Winograd's F(4x4, 3x3) works on 6x6 tiles, whose 36 points each have a matrix product of their own.
+constexpr int64_t kWinogradOutput = 4;
+constexpr int64_t kWinogradInput = 6;
+constexpr int64_t kWinogradPoints = kWinogradInput * kWinogradInput;
+
+struct WinogradTile {
+  int64_t channels;  // At least `lanes`.
+  float* points;     // `channels` for each point.
+  int64_t point_stride;
+};
+
+struct Simd {
+  std::string_view name;  // Highway's name for the target.
+  FloatKernels<float> floats;
+  /// The same source, one element at a time: float64 is rare on devices, and not worth a copy for each target.
+  FloatKernels<double> doubles;
+  /// Null if the op has no float32 loop here.
+  ElementLoop (*float_loop)(ElementOp op);
+  /// From the tile's 36 pixels, row by row, to its points.
+  void (*winograd_input)(const float* const* pixels, const WinogradTile& tile);
+  /// From the points to the first `rows` by `columns` pixels of the result.
+  void (*winograd_output)(const WinogradTile& tile, int64_t rows, int64_t columns, int64_t row_stride,
+                          const Finish<float>& finish, float* out);
+
+  template <class T>
+  const FloatKernels<T>& of() const {
+    if constexpr (std::is_same_v<T, float>) {
+      return floats;
+    } else {
+      return doubles;
+    }
+  }
+};
+
+/// The targets that this CPU can run, the fastest first.
+std::span<const Simd> supported_simd();
+
+inline const Simd& best_simd() { return supported_simd().front(); }
+
+}  // namespace penlight::impl::cpu

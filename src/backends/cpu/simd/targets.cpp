@@ -1,0 +1,70 @@
+// Compiles the kernels for each SIMD target, by including itself once for each, and lists those that the CPU has.
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "backends/cpu/simd/simd.h"
+
+// Each target costs size. The kernels also keep arrays of vectors, which the scalable targets don't allow.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/targets.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <hwy/contrib/math/math-inl.h>
+
+#include "backends/cpu/simd/vectors-inl.h"
+#include "backends/cpu/simd/depthwise-inl.h"
+#include "backends/cpu/simd/elements-inl.h"
+#include "backends/cpu/simd/fft-inl.h"
+#include "backends/cpu/simd/gemm-inl.h"
+#include "backends/cpu/simd/rows-inl.h"
+#include "backends/cpu/simd/winograd-inl.h"
+// clang-format on
+
+namespace penlight::impl::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class D>
+constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,      kPanelColumns<D>, gemm<D>,      depthwise<D>, reduce_row<D>,
+                                            reduce_rows<D>, softmax<D>,       normalize<D>, lstm_cell<D>, fft_pass<D>};
+
+[[maybe_unused]] constexpr Simd kSimd = {{}, kKernels<Floats>, {}, float_loop, winograd_input, winograd_output};
+
+}  // namespace
+}  // namespace penlight::impl::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+
+namespace penlight::impl::cpu {
+
+std::span<const Simd> supported_simd() {
+  static const auto* const supported = [] {
+    auto* list = new std::vector<Simd>;  // Never destroyed, as a call may outlive main.
+    const auto add = [&](int64_t target, const Simd* kernels) {
+      Simd& simd = list->emplace_back(*kernels);
+      simd.name = hwy::TargetName(target);
+      simd.doubles = HWY_NAMESPACE::kKernels<HWY_NAMESPACE::hn::CappedTag<double, 1>>;
+    };
+    const std::array<std::pair<int64_t, const Simd*>, 4> optional = {{{HWY_AVX3, HWY_CHOOSE_AVX3(kSimd)},
+                                                                      {HWY_AVX2, HWY_CHOOSE_AVX2(kSimd)},
+                                                                      {HWY_SSE4, HWY_CHOOSE_SSE4(kSimd)},
+                                                                      {HWY_NEON, HWY_CHOOSE_NEON(kSimd)}}};
+    const int64_t available = hwy::SupportedTargets() & ~HWY_STATIC_TARGET;
+    for (const auto& [target, kernels] : optional) {
+      if (kernels != nullptr && (available & target) != 0) add(target, kernels);
+    }
+    add(HWY_STATIC_TARGET, &HWY_NAMESPACE::kSimd);
+    return list;
+  }();
+  return *supported;
+}
+
+}  // namespace penlight::impl::cpu
+
+#endif

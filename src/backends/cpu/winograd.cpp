@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/compile.h"
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/image.h"
+#include "backends/cpu/pack.h"
+
+namespace penlight::impl::cpu {
+namespace {
+
+// Each block streams all the weights past its tiles, so it needs enough of them; more would push its points out of the
+// second-level cache.
+constexpr int64_t kMostBlockTiles = 30;
+
+// A 3x3 convolution as 36 matrix products on 4x4 tiles of the result: a quarter of the multiplications.
+class WinogradConv {
+ public:
+  WinogradConv(const Conv& conv, const Node& node, const Context& context)
+      : context_(context),
+        window_(conv.window),
+        epilogue_(node.epilogue),
+        input_(node.operands[0].view.sizes),
+        output_(node.type.sizes),
+        tiles_across_(ceil_div(output_.width, kWinogradOutput)),
+        tiles_down_(ceil_div(output_.height, kWinogradOutput)),
+        tiles_(output_.batch * tiles_down_ * tiles_across_),
+        blocks_(
+            std::min(round_up(ceil_div(tiles_, kMostBlockTiles), context.threads()), ceil_div(tiles_, kGemmTileRows))),
+        in_stride_(point_stride(input_.channels)),
+        out_stride_(point_stride(output_.channels)),
+        zeros_(scratch_.add<float>(input_.channels)),
+        in_points_(scratch_.add<float>(kWinogradPoints * in_stride_, context.threads())),
+        out_points_(scratch_.add<float>(kWinogradPoints * out_stride_, context.threads())) {}
+
+  size_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void operator()(const KernelCall& call) const {
+    const BoundEpilogue<float> epilogue(epilogue_, call, context_.simd);
+    std::fill_n(zeros_.of(call), input_.channels, 0.0F);
+    context_.for_ranges(blocks_, in_stride_ * output_.channels, [&](int64_t first, int64_t end, int thread) {
+      for (int64_t block = first; block < end; ++block) run_block(block, call, epilogue, thread);
+    });
+  }
+
+ private:
+  struct Corner {
+    int64_t n;
+    int64_t y;
+    int64_t x;
+  };
+
+  // An odd number of cache lines, so that a tile's 36 points don't all fall into one set of the cache.
+  int64_t point_stride(int64_t channels) const {
+    constexpr int64_t kLine = Buffer::kAlignment / sizeof(float);
+    return (ceil_div(ceil_div(tiles_, blocks_) * channels, kLine) | 1) * kLine;
+  }
+
+  Corner corner_of(int64_t tile) const {
+    return {tile / tiles_across_ / tiles_down_, tile / tiles_across_ % tiles_down_ * kWinogradOutput,
+            tile % tiles_across_ * kWinogradOutput};
+  }
+
+  void run_block(int64_t block, const KernelCall& call, const BoundEpilogue<float>& epilogue, int thread) const {
+    const int64_t first = tiles_ * block / blocks_;
+    const int64_t count = tiles_ * (block + 1) / blocks_ - first;
+    float* in_points = in_points_.of(call, thread);
+    float* out_points = out_points_.of(call, thread);
+    for (int64_t i = 0; i < count; ++i) {
+      transform_input(corner_of(first + i), call, {input_.channels, in_points + i * input_.channels, in_stride_});
+    }
+
+    std::array<const float*, kMostBlockTiles> rows{};
+    for (int64_t i = 0; i < count; ++i) rows[i] = in_points + i * input_.channels;
+    const int64_t weights_size = panels_size(input_.channels, output_.channels, context_.simd.floats.lanes);
+    for (int64_t point = 0; point < kWinogradPoints; ++point) {
+      const int64_t tap = point * in_stride_;
+      context_.simd.floats.gemm({{rows.data(), static_cast<size_t>(count)},
+                                 {&tap, 1},
+                                 input_.channels,
+                                 call.in<float>(1) + point * weights_size,
+                                 output_.channels,
+                                 out_points + point * out_stride_,
+                                 output_.channels});
+    }
+
+    for (int64_t i = 0; i < count; ++i) {
+      const auto [n, y, x] = corner_of(first + i);
+      const int64_t height = std::min(kWinogradOutput, output_.height - y);
+      const int64_t width = std::min(kWinogradOutput, output_.width - x);
+      const int64_t at = output_.offset(n, y, x);
+      context_.simd.winograd_output({output_.channels, out_points + i * output_.channels, out_stride_}, height, width,
+                                    output_.row_size(), epilogue.finish.advanced(at, 0), call.out<float>() + at);
+      epilogue.activate(call.out<float>() + at, height, width * output_.channels, output_.row_size());
+    }
+  }
+
+  void transform_input(const Corner& corner, const KernelCall& call, const WinogradTile& tile) const {
+    std::array<const float*, kWinogradPoints> pixels;
+    for (int64_t row = 0; row < kWinogradInput; ++row) {
+      const int64_t y = corner.y + row - window_[0].pad_before;
+      for (int64_t column = 0; column < kWinogradInput; ++column) {
+        const int64_t x = corner.x + column - window_[1].pad_before;
+        const bool is_inside = y >= 0 && y < input_.height && x >= 0 && x < input_.width;
+        pixels[row * kWinogradInput + column] =
+            is_inside ? call.in<float>(0) + input_.offset(corner.n, y, x) : zeros_.of(call);
+      }
+    }
+    context_.simd.winograd_input(pixels.data(), tile);
+  }
+
+  const Context& context_;
+  std::array<Window, 2> window_;
+  Epilogue epilogue_;
+  Image input_;
+  Image output_;
+  int64_t tiles_across_;
+  int64_t tiles_down_;
+  int64_t tiles_;
+  int64_t blocks_;
+  int64_t in_stride_;
+  int64_t out_stride_;
+  ScratchLayout scratch_;
+  ScratchLayout::Part<float> zeros_;
+  ScratchLayout::Part<float> in_points_;
+  ScratchLayout::Part<float> out_points_;
+};
+
+}  // namespace
+
+Kernel compile_winograd(const Conv& conv, const Node& node, const Context& context) {
+  const WinogradConv kernel(conv, node, context);
+  return {kernel, kernel.scratch_bytes()};
+}
+
+}  // namespace penlight::impl::cpu
