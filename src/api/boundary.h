@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "core/buffer.h"
+#include "penlight/value.h"
+#include "values/type.h"
+#include "values/value.h"
+
+namespace penlight {
+
+struct Tensor::State {
+  DType dtype;
+  Shape shape;
+  Shape strides;
+  /// From the first element to the last.
+  std::span<std::byte> memory;
+  bool is_writable;
+  /// Missing if the memory is borrowed.
+  impl::Buffer owner;
+};
+
+namespace impl {
+
+/// Runs `body`, and turns whatever it throws into an Error.
+template <class Body>
+auto guarded(Body&& body) {
+  try {
+    return std::forward<Body>(body)();
+  } catch (const std::exception&) {
+    throw current_error();
+  }
+}
+
+/// Carries one call's values between the public types and the interpreter's. It needs a current Recorder.
+struct Boundary {
+  /// Converts an argument to `type` where Python would: int to float, and between lists and tuples.
+  /// Returns nothing if it does not fit.
+  std::optional<Value> import_value(const penlight::Value& value, const Type& type, int depth = 0);
+  Tensor import_tensor(const penlight::Tensor& tensor);
+
+  /// Computes all that is pending, and returns `result` with memory of its own.
+  static penlight::Value export_value(Value result);
+
+  /// After the last flush: shows the caller what the model wrote into its arguments.
+  void write_back() const;
+  /// At the end of a call, however it went: copies the borrowed memory that the module has kept.
+  void stop_borrowing();
+
+  /// A contiguous tensor that owns `buffer`.
+  static penlight::Tensor own(Buffer buffer, DType dtype, const Dims& sizes);
+
+ private:
+  struct Borrowed {
+    std::shared_ptr<const penlight::Tensor::State> original;
+    Tensor tensor;
+    std::shared_ptr<Storage> storage;  // The tensor's at the start: a model can rebind it.
+    View view;
+  };
+
+  std::optional<Value> import_sequence(const penlight::Value& value, const Type& type, int depth);
+  std::optional<Value> import_dict(const penlight::Value& value, const Type& type, int depth);
+
+  std::vector<Borrowed> borrowed_;
+};
+
+}  // namespace impl
+}  // namespace penlight

@@ -1,0 +1,120 @@
+#include "api/loaded_model.h"
+
+#include <algorithm>
+
+#include "api/all_operators.h"
+#include "api/signature.h"
+#include "formats/load.h"
+
+namespace penlight::impl {
+namespace {
+
+int thread_count(const LoadOptions& options) {
+  if (options.device != Device::Cpu) {
+    fail_with_hint(ErrorCode::Unsupported, "use the cpu device", "this build of Penlight has no Vulkan back end");
+  }
+  require(options.threads >= 0 && options.threads <= kMaxThreads, "the number of threads must be from 0 to {}, got {}",
+          kMaxThreads, options.threads);
+  return options.threads > 0 ? options.threads : std::min(available_cores(), kMaxThreads);
+}
+
+Error in_method(const Error& error, std::string_view method) {
+  std::string place = error.place();
+  if (place.empty()) return error;
+  place.insert(std::min(place.find('\n'), place.size()), fmt::format(", called through {}", method));
+  return {error.code(), error.cause(), place, error.hint()};
+}
+
+}  // namespace
+
+class LoadedModel::Lease {
+ public:
+  explicit Lease(LoadedModel& model) : model_(model) {
+    const std::lock_guard lock(model.idle_mutex_);
+    if (model.idle_.empty()) {
+      model.idle_.reserve(++model.workspace_count_);  // So that giving it back can't fail.
+      workspace_ = std::make_unique<Workspace>(model.planner_);
+    } else {
+      workspace_ = std::move(model.idle_.back());
+      model.idle_.pop_back();
+    }
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    const std::lock_guard lock(model_.idle_mutex_);
+    model_.idle_.push_back(std::move(workspace_));
+  }
+
+  Workspace* operator->() const { return workspace_.get(); }
+
+ private:
+  LoadedModel& model_;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
+    : backend_(thread_count(options), cpu::best_simd()), planner_(backend_, {options.extra_weight_bytes}) {
+  const Lease workspace(*this);
+  const Recorder::Scope scope(workspace->recorder);
+  program_ = load_program(file, all_operators());
+  workspace->recorder.flush();
+  info_ = describe_model(*program_);
+  writes_state_ = std::vector<std::atomic<bool>>(program_->methods.size());
+}
+
+penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments,
+                                  std::vector<StepTime>* profile) {
+  const size_t method = find_method(*program_, name);
+  try {
+    // Whether code writes the state can't be told without running it, since any tensor may view a weight.
+    if (!writes_state_[method]) {
+      try {
+        const std::shared_lock lock(state_mutex_);
+        return attempt(method, arguments, Recorder::Access::Shared, profile);
+      } catch (const NeedsExclusiveAccess&) {
+        writes_state_[method] = true;
+      }
+    }
+    const std::unique_lock lock(state_mutex_);
+    return attempt(method, arguments, Recorder::Access::Exclusive, profile);
+  } catch (const std::exception&) {
+    throw in_method(current_error(), name);
+  }
+}
+
+penlight::Value LoadedModel::attempt(size_t method, const std::vector<penlight::Value>& arguments,
+                                     Recorder::Access access, std::vector<StepTime>* profile) {
+  const Lease workspace(*this);
+  Recorder& recorder = workspace->recorder;
+  const Recorder::Scope scope(recorder, access);
+  if (profile != nullptr) profile->clear();
+  workspace->evaluator.runner.profile = profile;
+
+  Boundary boundary;
+  penlight::Value result;
+  std::optional<Error> failure;
+  try {
+    const Function& function = program_->functions[program_->methods[method].second];
+    std::vector<Value> bound = bind_arguments(*program_, method, arguments, boundary);
+    Value returned = workspace->interpreter.run(*program_, function, std::move(bound));
+    recorder.site = {};
+    result = Boundary::export_value(std::move(returned));
+    boundary.write_back();
+  } catch (const std::exception&) {
+    failure = current_error();
+  }
+  // As in PyTorch, what the model changed before an error stays changed.
+  if (failure && access == Recorder::Access::Exclusive) {
+    try {
+      recorder.flush();
+    } catch (const std::exception&) {
+      failure = current_error();  // It was recorded earlier, so PyTorch would have raised it first.
+    }
+  }
+  boundary.stop_borrowing();
+  if (failure) throw Error(*failure);
+  return result;
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,47 @@
+#include "api/loaded_model.h"
+#include "penlight/penlight.h"
+
+namespace penlight {
+
+class Module::State : public impl::LoadedModel {
+ public:
+  using LoadedModel::LoadedModel;
+};
+
+std::string_view version() noexcept { return PENLIGHT_VERSION; }
+
+Module Module::load(const std::string& path, const LoadOptions& options) {
+  return impl::guarded([&] { return Module(std::make_shared<State>(impl::Buffer::map_file(path), options)); });
+}
+
+Module Module::load_bytes(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return impl::guarded([&] { return Module(std::make_shared<State>(impl::Buffer::copy_of(bytes), options)); });
+}
+
+Module Module::load_descriptor(int descriptor, std::uint64_t offset, std::uint64_t size, const LoadOptions& options) {
+  return impl::guarded(
+      [&] { return Module(std::make_shared<State>(impl::Buffer::map_descriptor(descriptor, offset, size), options)); });
+}
+
+Value Module::forward(const std::vector<Value>& arguments) const { return call("forward", arguments); }
+
+Value Module::call(std::string_view method, const std::vector<Value>& arguments) const {
+  return impl::guarded([&] { return state_->call(method, arguments, nullptr); });
+}
+
+std::vector<KernelTime> Module::profile(std::string_view method, const std::vector<Value>& arguments) const {
+  return impl::guarded([&] {
+    std::vector<impl::StepTime> steps;
+    state_->call(method, arguments, &steps);
+    std::vector<KernelTime> kernels;
+    kernels.reserve(steps.size());
+    for (impl::StepTime& step : steps) {
+      kernels.push_back({std::string(step.site.layer), std::move(step.description), step.milliseconds});
+    }
+    return kernels;
+  });
+}
+
+const ModelInfo& Module::info() const noexcept { return state_->info(); }
+
+}  // namespace penlight

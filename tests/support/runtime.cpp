@@ -1,0 +1,99 @@
+#include "support/runtime.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/cpu/cpu_backend.h"
+#include "graph/recorder.h"
+
+namespace penlight::impl {
+namespace {
+
+const cpu::Simd& find_target(std::string_view name) {
+  const auto targets = cpu::supported_simd();
+  const auto found = std::ranges::find(targets, name, &cpu::Simd::name);
+  require(found != targets.end(), "this CPU does not run the SIMD target {}", name);
+  return *found;
+}
+
+// Fills a kernel's result and scratch memory with NaN first, so that reading either before writing it shows.
+class PoisoningBackend final : public Backend {
+ public:
+  PoisoningBackend(int threads, const cpu::Simd& simd) : cpu_(threads, simd) {}
+
+  bool takes_epilogue(const Node& node) const override { return cpu_.takes_epilogue(node); }
+  bool takes_activation(const Node& node, ElementOp op) const override { return cpu_.takes_activation(node, op); }
+  std::optional<Pack> packing(const Node& node, const View& weights) const override {
+    return cpu_.packing(node, weights);
+  }
+  std::optional<Pack> larger_packing(const Node& node, const View& weights) const override {
+    return cpu_.larger_packing(node, weights);
+  }
+  std::optional<Dims> operand_order(const Node& node, int operand) const override {
+    return cpu_.operand_order(node, operand);
+  }
+  std::optional<Dims> result_order(const Node& node) const override { return cpu_.result_order(node); }
+
+  // The kernel also gets memory of exactly the sizes that it asked for, so that AddressSanitizer sees an overrun.
+  Kernel compile(const Node& node) const override {
+    Kernel kernel = cpu_.compile(node);
+    if (node.is<Update>()) return kernel;
+    return {[kernel, bytes = node.byte_size()](const KernelCall& call) {
+              const Buffer result = poisoned(bytes);
+              const Buffer scratch = poisoned(kernel.scratch_bytes);
+              kernel.run({call.sources, result.mutable_data(), scratch.mutable_data()});
+              std::ranges::copy(result.bytes(), call.result);
+            },
+            kernel.scratch_bytes, kernel.table_bytes};
+  }
+
+ private:
+  static Buffer poisoned(size_t bytes) {
+    Buffer buffer = Buffer::allocate(bytes);
+    std::fill_n(buffer.mutable_data(), bytes, std::byte{0xff});
+    return buffer;
+  }
+
+  cpu::CpuBackend cpu_;
+};
+
+}  // namespace
+
+std::vector<std::string> simd_targets() {
+  if (const char* only = std::getenv("PENLIGHT_TEST_SIMD")) return {std::string(find_target(only).name)};
+  std::vector<std::string> names;
+  for (const cpu::Simd& simd : cpu::supported_simd()) names.emplace_back(simd.name);
+  return names;
+}
+
+struct TestRuntime::Parts {
+  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits)
+      : backend(threads, simd), planner(backend, limits) {}
+
+  PoisoningBackend backend;
+  Planner planner;
+  PlannedEvaluator evaluator{planner};
+  Recorder recorder{evaluator};
+  Recorder::Scope scope{recorder};
+};
+
+TestRuntime::TestRuntime(const std::string& target, int threads, Planner::Limits limits)
+    : parts_(std::make_unique<Parts>(find_target(target.empty() ? simd_targets().front() : target), threads, limits)) {}
+
+TestRuntime::~TestRuntime() = default;
+
+Planner& TestRuntime::planner() { return parts_->planner; }
+
+std::vector<std::string> TestRuntime::flush() {
+  std::vector<StepTime> steps;
+  PlanRunner& runner = parts_->evaluator.runner;
+  runner.profile = &steps;
+  const std::unique_ptr<PlanRunner, void (*)(PlanRunner*)> stop(&runner, [](PlanRunner* r) { r->profile = nullptr; });
+  parts_->recorder.flush();
+  std::vector<std::string> kernels;
+  kernels.reserve(steps.size());
+  for (const StepTime& step : steps) kernels.push_back(step.description);
+  return kernels;
+}
+
+}  // namespace penlight::impl
