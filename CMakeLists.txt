@@ -29,7 +29,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 add_subdirectory(src)
-if(PENLIGHT_BUILD_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
+if(PENLIGHT_BUILD_CLI)
   add_subdirectory(cli)
 endif()
 if(PENLIGHT_BUILD_TESTS)

@@ -1,0 +1,27 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(fmt REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
+# Debian's libsndfile has no CMake package.
+find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
+find_library(SNDFILE_LIBRARY sndfile REQUIRED)
+
+# Everything but main, so that the tests can call it. A folder includes only from those after it in this list.
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp report/*.cpp inputs/*.cpp media/*.cpp arrays/*.cpp support/*.cpp)
+add_library(penlight_cli_parts STATIC ${sources})
+target_include_directories(penlight_cli_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(penlight_cli_parts SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
+target_link_libraries(
+  penlight_cli_parts
+  PUBLIC penlight fmt::fmt
+  PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG ${SNDFILE_LIBRARY} ZLIB::ZLIB)
+# A fused multiply-add would round the resampling weights differently from one processor to the next.
+set_source_files_properties(media/resize.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
+add_executable(penlight_cli main.cpp command_line.cpp)
+target_link_libraries(penlight_cli PRIVATE penlight_cli_parts CLI11::CLI11)
+set_target_properties(penlight_cli PROPERTIES OUTPUT_NAME penlight)
+# Parsing flags takes no time, and optimising CLI11 takes a lot.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,0 +1,249 @@
+#include "command_line.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+#include "penlight/penlight.h"
+#include "support/text.h"
+
+namespace penlight::cli {
+namespace {
+
+constexpr const char* kMainFooter = R"(Examples:
+  penlight run resnet18.pt cat.jpg --labels imagenet-labels.txt
+  penlight run model.pt input.npy 3 '"text"' --save out.npz
+  penlight bench model.pt input.npy --threads 1 --profile
+  penlight inspect model.pt
+
+Each command has its own --help. Exit status: 0 for success, 1 for a bad model or input, 2 for bad usage.)";
+
+constexpr const char* kArgumentsFooter = R"(Each ARG is one argument of the method:
+  x.npy, inputs.npz:name      an array that NumPy saved
+  photo.jpg, photo.png        float32 [1, channels, height, width], prepared as in torchvision
+  sound.wav                   float32 [channels, frames]
+  3, -0.5, true, null         an int, a float, a bool, None
+  '"text"', '[1, 2]'          a string, a list or tuple
+  '{"dict": [["key", 1]]}'    a dict
+  '[{"tensor": "x.npy"}]'     a tensor inside another value
+
+Examples:
+)";
+
+constexpr const char* kRunExamples = R"(  penlight run resnet18.pt cat.jpg --labels imagenet-labels.txt --top 3
+  penlight run digits.pt seven.png --grey --resize 28 --crop 28 --mean 0.13 --std 0.31
+  penlight run model.pt --method encode inputs.npz:ids inputs.npz:mask --save out.npz
+  penlight run model.pt --calls calls.json --save out.npz)";
+
+constexpr const char* kBenchExamples = R"(  penlight bench resnet18.pt cat.jpg --threads 1 --profile
+  penlight bench model.pt --calls calls.json --runs 100 --json)";
+
+constexpr int64_t kMaxSide = 16384;
+constexpr int64_t kMaxCount = 100'000'000;
+
+std::optional<int64_t> whole_number(std::string_view text, int64_t lowest, int64_t highest) {
+  int64_t value = lowest - 1;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, value).ptr != end || value < lowest || value > highest) return std::nullopt;
+  return value;
+}
+
+int64_t parse_count(std::string_view flag, const std::string& text, int64_t lowest, int64_t highest) {
+  if (const std::optional<int64_t> count = whole_number(text, lowest, highest)) return *count;
+  throw UsageError(fmt::format("{} takes a whole number from {} to {}, got {}", flag, lowest, highest, excerpt(text)));
+}
+
+/// No sides for "none", one for "224", and two for "480x640".
+std::vector<int64_t> parse_sides(std::string_view flag, const std::string& text) {
+  if (text == "none") return {};
+  std::vector<int64_t> sides;
+  for (const std::string_view part : split(text, 'x')) {
+    const std::optional<int64_t> side = whole_number(part, 1, kMaxSide);
+    if (!side || sides.size() == 2) {
+      throw UsageError(
+          fmt::format("{} takes a side from 1 to {}, HEIGHTxWIDTH or none, got {}", flag, kMaxSide, excerpt(text)));
+    }
+    sides.push_back(*side);
+  }
+  return sides;
+}
+
+std::vector<double> parse_numbers(std::string_view flag, const std::string& text) {
+  std::vector<double> numbers;
+  for (const std::string_view part : split(text, ',')) {
+    const std::string word(trim(part));
+    char* end = nullptr;
+    numbers.push_back(std::strtod(word.c_str(), &end));
+    if (word.empty() || *end != '\0' || !std::isfinite(numbers.back())) {
+      throw UsageError(fmt::format("{} takes numbers between commas, got {}", flag, excerpt(text)));
+    }
+  }
+  return numbers;
+}
+
+void check_normalisation(const PictureOptions& picture) {
+  for (const size_t count : {picture.mean.size(), picture.deviation.size()}) {
+    if (count <= 1 || (count == 3 && !picture.grey)) continue;
+    throw UsageError(fmt::format("--mean and --std take {}, got {}",
+                                 picture.grey ? "1 number with --grey" : "1 or 3 numbers", count));
+  }
+  if (std::ranges::count(picture.deviation, 0.0) > 0) throw UsageError("--std can't be 0");
+}
+
+/// The arguments are not declared to CLI11, which would split "[1, 2]" at its commas, so the usage line adds them.
+class UsageWithArguments : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
+    return fmt::format("Usage: {} [OPTIONS] MODEL [ARG...]\n", name);
+  }
+};
+
+CLI::Option* add_text(CLI::App& command, const char* flag, const char* value_name, const char* help,
+                      const std::function<void(const std::string&)>& take) {
+  return command.add_option_function<std::string>(flag, take, help)->type_name(value_name);
+}
+
+/// An empty path, as from a shell variable that is not set, must not pass for a flag that was left out.
+CLI::Option* add_path(CLI::App& command, const char* flag, const char* help, std::string& path) {
+  return add_text(command, flag, "FILE", help, [flag, &path](const std::string& text) {
+    if (text.empty()) throw UsageError(fmt::format("the path for {} is empty", flag));
+    path = text;
+  });
+}
+
+void add_picture_options(CLI::App& command, PictureOptions& picture) {
+  const auto add = [&](const char* flag, const char* value_name, const char* help,
+                       const std::function<void(const std::string&)>& take) {
+    add_text(command, flag, value_name, help, take)->group("Pictures");
+  };
+  add("--resize", "SIZE", "The shorter side, HEIGHTxWIDTH or none (default 256)", [&](const std::string& text) {
+    const std::vector<int64_t> sides = parse_sides("--resize", text);
+    picture.resize = std::monostate();
+    if (sides.size() == 1) picture.resize = sides[0];
+    if (sides.size() == 2) picture.resize = Extent{sides[0], sides[1]};
+  });
+  add("--crop", "SIZE", "The centre to keep: a side, HEIGHTxWIDTH or none (default 224)", [&](const std::string& text) {
+    const std::vector<int64_t> sides = parse_sides("--crop", text);
+    picture.crop.reset();
+    if (!sides.empty()) picture.crop = Extent{sides.front(), sides.back()};
+  });
+  add("--interpolation", "NAME", "bilinear (default) or bicubic", [&](const std::string& text) {
+    if (text != "bilinear" && text != "bicubic") {
+      throw UsageError("--interpolation takes bilinear or bicubic, got " + excerpt(text));
+    }
+    picture.interpolation = text == "bicubic" ? Interpolation::Bicubic : Interpolation::Bilinear;
+  });
+  add("--mean", "R,G,B", "Subtracted after scaling to 0..1 (default ImageNet's; 0 with --grey)",
+      [&](const std::string& text) { picture.mean = parse_numbers("--mean", text); });
+  add("--std", "R,G,B", "Then divided by (default ImageNet's; 1 with --grey)",
+      [&](const std::string& text) { picture.deviation = parse_numbers("--std", text); });
+  command.add_flag("--grey,--gray", picture.grey, "One channel in place of red, green and blue")->group("Pictures");
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, Request& request) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  add_path(command, "MODEL", "The model file", request.model)->required();
+  return command;
+}
+
+/// A command that calls a method.
+CLI::App& add_calling_command(CLI::App& app, const char* name, const char* help, const char* examples,
+                              Request& request) {
+  CLI::App& command = add_command(app, name, help, request);
+  command.allow_extras()->footer(std::string(kArgumentsFooter) + examples);
+  command.formatter(std::make_shared<UsageWithArguments>());
+  CLI::Option* const method = command.add_option("--method", request.method, "The method to call (default forward)");
+  method->type_name("NAME");
+  add_path(command, "--calls", "A JSON file of calls, in place of ARG", request.calls_file)->excludes(method);
+  add_text(command, "--threads", "N", "Threads for a call (default 0, one for each core)",
+           [&](const std::string& text) {
+             request.load.threads = static_cast<int>(parse_count("--threads", text, 0, 256));
+           });
+  add_text(command, "--device", "NAME", "cpu (default) or vulkan", [&](const std::string& text) {
+    if (text != "cpu" && text != "vulkan") throw UsageError("--device takes cpu or vulkan, got " + excerpt(text));
+    request.load.device = text == "cpu" ? Device::Cpu : Device::Vulkan;
+  });
+  add_picture_options(command, request.picture);
+  return command;
+}
+
+void add_commands(CLI::App& app, CommandLine& line) {
+  Request& request = line.request;
+  CLI::App& running =
+      add_calling_command(app, "run", "Call a model, and show or save its results", kRunExamples, request);
+  running.callback([&] { line.command = run; });
+  add_path(running, "--save", "Write the results to an .npz file", request.save_file);
+  CLI::Option* const labels =
+      add_path(running, "--labels", "Class names, one on each line: show the top classes", request.labels_file);
+  add_text(running, "--top", "N", "How many classes to show (default 5)", [&](const std::string& text) {
+    request.top = parse_count("--top", text, 1, kMaxCount);
+  })->needs(labels);
+
+  CLI::App& timing = add_calling_command(app, "bench", "Time one call over and over", kBenchExamples, request);
+  timing.callback([&] { line.command = bench; });
+  add_text(timing, "--runs", "N", "Calls to time after the first (default: 2 seconds' worth)",
+           [&](const std::string& text) { request.runs = parse_count("--runs", text, 1, kMaxCount); });
+  timing.add_flag("--profile", request.profile, "Also show the time of each layer");
+  timing.add_flag("--json", request.json, "Print JSON");
+
+  add_command(app, "inspect", "Show a model's format, methods, operators, weights and extra files", request)
+      .callback([&] { line.command = inspect; })
+      ->footer("Example:\n  penlight inspect model.pt");
+}
+
+bool is_flag(const std::string& word) {
+  return word.size() > 1 && word[0] == '-' && word.find_first_of("0123456789.") != 1 && word != "-Infinity";
+}
+
+/// The words that CLI11 left, then those after "--".
+std::vector<std::string> arguments_of(const CLI::App& app, const std::vector<std::string>& after_separator) {
+  std::vector<std::string> arguments = app.remaining(true);
+  const auto flag = std::ranges::find_if(arguments, is_flag);
+  if (flag != arguments.end()) throw UsageError("there is no option " + *flag);
+  arguments.insert(arguments.end(), after_separator.begin(), after_separator.end());
+  return arguments;
+}
+
+}  // namespace
+
+CommandLine parse_command_line(std::vector<std::string> words) {
+  CommandLine line;
+  CLI::App app("Runs PyTorch model files without libtorch.", "penlight");
+  app.set_version_flag("--version", fmt::format("penlight {}", version()), "Print the version and exit");
+  app.require_subcommand(0, 1)->footer(kMainFooter);
+  add_commands(app, line);
+
+  if (!words.empty() && !is_flag(words[0]) &&
+      app.get_subcommands([&](CLI::App* command) { return command->check_name(words[0]); }).empty()) {
+    throw UsageError(fmt::format("there is no command {}; the commands are run, bench and inspect", excerpt(words[0])));
+  }
+  const auto separator = std::ranges::find(words, "--");
+  const std::vector<std::string> after_separator(separator == words.end() ? separator : separator + 1, words.end());
+  words.erase(separator, words.end());
+  std::ranges::reverse(words);  // CLI11 takes them from the back.
+  try {
+    app.parse(words);
+  } catch (const CLI::CallForVersion& request) {
+    line.text = fmt::format("{}\n", request.what());
+  } catch (const CLI::CallForHelp&) {
+    line.text = app.help();
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (!line.text.empty()) return line;
+
+  if (line.command == nullptr) throw UsageError("a command is needed: run, bench or inspect");
+  line.request.arguments = arguments_of(app, after_separator);
+  if (!line.request.arguments.empty() && (line.command == inspect || !line.request.calls_file.empty())) {
+    throw UsageError(fmt::format("{} takes no arguments for the model, got {}",
+                                 line.command == inspect ? "inspect" : "--calls", excerpt(line.request.arguments[0])));
+  }
+  check_normalisation(line.request.picture);
+  return line;
+}
+
+}  // namespace penlight::cli

@@ -1,0 +1,97 @@
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "commands/commands.h"
+#include "commands/loading.h"
+#include "report/benchmark.h"
+#include "support/failure.h"
+#include "support/file.h"
+
+namespace penlight::cli {
+namespace {
+
+// Without --runs, calls are made for this long, within these counts.
+constexpr double kDefaultMilliseconds = 2000;
+constexpr size_t kMinDefaultRuns = 5;
+constexpr size_t kMaxDefaultRuns = 10000;
+
+constexpr size_t kMaxProfiledRuns = 20;
+
+class Stopwatch {
+ public:
+  double milliseconds() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+double time_call(const Module& module, const Call& call) {
+  const Stopwatch stopwatch;
+  module.call(call.method, call.arguments);
+  return stopwatch.milliseconds();
+}
+
+std::vector<double> time_calls(const Module& module, const Call& call, std::optional<size_t> runs) {
+  std::vector<double> times;
+  const Stopwatch stopwatch;
+  while (times.size() < runs.value_or(kMinDefaultRuns) ||
+         (!runs && times.size() < kMaxDefaultRuns && stopwatch.milliseconds() < kDefaultMilliseconds)) {
+    times.push_back(time_call(module, call));
+  }
+  return times;
+}
+
+/// What the library takes 0 threads to mean.
+int available_cores() {
+#ifdef __linux__
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
+}
+
+double peak_resident_mib() {
+#ifdef __linux__
+  // Linux's getrusage also counts the process that started this one, such as a Python that has loaded PyTorch.
+  constexpr std::string_view kField = "VmHWM:";
+  const std::string status = concerning("/proc/self/status", [] { return read_file("/proc/self/status"); });
+  const size_t at = status.find(kField);
+  if (at != std::string::npos) return std::strtod(&status[at + kField.size()], nullptr) / 1024;
+#endif
+  rusage usage = {};
+  getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+  return static_cast<double>(usage.ru_maxrss) / (1024 * 1024);
+#else
+  return static_cast<double>(usage.ru_maxrss) / 1024;
+#endif
+}
+
+}  // namespace
+
+void bench(const Request& request) {
+  Benchmark benchmark;
+  const Stopwatch loading;
+  const Module module = load_model(request);
+  benchmark.load_ms = loading.milliseconds();
+
+  const Call call = load_calls(request, 1).front();
+  benchmark.method = call.method;
+  benchmark.threads = request.load.threads > 0 ? request.load.threads : available_cores();
+  concerning(request.model, [&] {
+    benchmark.first_call_ms = time_call(module, call);
+    benchmark.call_ms = time_calls(module, call, request.runs);
+    benchmark.peak_rss_mb = peak_resident_mib();
+    const size_t profiled = request.profile ? std::min(benchmark.call_ms.size(), kMaxProfiledRuns) : 0;
+    for (size_t i = 0; i < profiled; ++i) benchmark.profiles.push_back(module.profile(call.method, call.arguments));
+  });
+  print(request.json ? benchmark_json(benchmark) : benchmark_text(benchmark));
+}
+
+}  // namespace penlight::cli

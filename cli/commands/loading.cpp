@@ -1,0 +1,24 @@
+#include "commands/loading.h"
+
+#include "support/failure.h"
+
+namespace penlight::cli {
+
+Module load_model(const Request& request) {
+  try {
+    return Module::load(request.model, request.load);
+  } catch (const Error& error) {
+    const bool names_the_file =
+        error.cause().starts_with(request.model + ":") ||
+        (error.code() == ErrorCode::Io && error.cause().find(request.model) != std::string::npos);
+    if (names_the_file) throw;
+    throw about(request.model, error);
+  }
+}
+
+std::vector<Call> load_calls(const Request& request, size_t max_calls) {
+  if (request.calls_file.empty()) return {call_from_words(request.method, request.arguments, request.picture)};
+  return calls_from_file(request.calls_file, request.picture, max_calls);
+}
+
+}  // namespace penlight::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+#include "commands/commands.h"
+#include "inputs/calls.h"
+#include "penlight/module.h"
+
+namespace penlight::cli {
+
+Module load_model(const Request& request);
+
+/// The calls of `--calls`, or the one that the arguments make.
+std::vector<Call> load_calls(const Request& request, size_t max_calls = std::numeric_limits<size_t>::max());
+
+}  // namespace penlight::cli

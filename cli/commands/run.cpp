@@ -1,0 +1,53 @@
+#include <sys/stat.h>
+
+#include "arrays/npz_writer.h"
+#include "commands/commands.h"
+#include "commands/loading.h"
+#include "inputs/labels.h"
+#include "report/leaves.h"
+#include "report/summary.h"
+#include "report/top_classes.h"
+#include "support/failure.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace penlight::cli {
+namespace {
+
+bool same_file(const std::string& a, const std::string& b) {
+  struct stat first = {};
+  struct stat second = {};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+std::vector<std::string> load_labels(const std::string& path) {
+  if (path.empty()) return {};
+  return concerning(path, [&] { return parse_labels(read_file(path)); });
+}
+
+}  // namespace
+
+void run(const Request& request) {
+  require(!same_file(request.save_file, request.model), "--save {} would overwrite the model", request.save_file);
+  const Module module = load_model(request);
+  const std::vector<Call> calls = load_calls(request);
+  const std::vector<std::string> labels = load_labels(request.labels_file);
+
+  std::vector<NamedArray> saved;
+  for (size_t index = 0; index < calls.size(); ++index) {
+    const Call& call = calls[index];
+    const std::string position = calls.size() > 1 ? fmt::format("calls[{}]", index) : "";
+    const Value result = concerning(position.empty() ? request.model : request.model + ": " + position,
+                                    [&] { return module.call(call.method, call.arguments); });
+    print(fmt::format("{}{}{}: {}", position, position.empty() ? "" : " ", printable(call.method), summary(result)));
+    if (!labels.empty())
+      print(concerning(request.labels_file, [&] { return top_classes(result, labels, request.top); }));
+    if (request.save_file.empty()) continue;
+    size_t leaf = 0;
+    for (const Tensor& tensor : leaves(result)) saved.push_back({fmt::format("{}.{}", index, leaf++), tensor});
+  }
+  if (!request.save_file.empty()) concerning(request.save_file, [&] { write_npz(request.save_file, saved); });
+}
+
+}  // namespace penlight::cli

@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <new>
+#include <string>
+
+#include "command_line.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace penlight::cli {
+namespace {
+
+constexpr int kBadModelOrInput = 1;
+constexpr int kBadUsage = 2;
+
+/// A message may quote a file, so only its line breaks reach the terminal as control characters.
+void complain(std::string_view message) {
+  std::string text = "penlight: ";
+  for (const std::string_view line : split(message, '\n')) text += printable(line) + "\n";
+  static_cast<void>(std::fputs(text.c_str(), stderr));
+}
+
+int exit_status(int count, char** words) {
+  try {
+    const CommandLine line = parse_command_line({words + std::min(count, 1), words + count});
+    if (line.command == nullptr) {
+      print(line.text);
+    } else {
+      line.command(line.request);
+    }
+    return 0;
+  } catch (const UsageError& error) {
+    complain(std::string(error.what()) + "\nSee penlight --help, or penlight COMMAND --help.");
+    return kBadUsage;
+  } catch (const std::bad_alloc&) {
+    complain("out of memory");
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  return kBadModelOrInput;
+}
+
+}  // namespace
+}  // namespace penlight::cli
+
+int main(int count, char** words) {
+  // A closed pipe and a limit on file size then fail the write, which is handled, and do not end the process.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  return penlight::cli::exit_status(count, words);
+}

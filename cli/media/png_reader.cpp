@@ -1,0 +1,93 @@
+#include "media/png_reader.h"
+
+#include <png.h>
+
+#include <array>
+#include <csetjmp>
+#include <utility>
+
+#include "support/failure.h"
+
+namespace penlight::cli {
+namespace {
+
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes)
+      : rest_(bytes),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, on_warning)),
+        info_(png_create_info_struct(png_)) {}
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  Image decode() {
+    require(info_ != nullptr, "out of memory");
+    guarded([&] {
+      png_set_read_fn(png_, this, on_read);
+      png_read_info(png_, info_);
+    });
+    Image image({png_get_image_height(png_, info_), png_get_image_width(png_, info_)}, 3);
+    guarded([&] {
+      png_set_expand(png_);
+      png_set_strip_16(png_);
+      png_set_strip_alpha(png_);
+      png_set_gray_to_rgb(png_);
+      const int passes = png_set_interlace_handling(png_);
+      png_read_update_info(png_, info_);
+      for (int pass = 0; pass < passes; ++pass) {
+        for (int64_t y = 0; y < image.height; ++y) png_read_row(png_, image.pixel(y, 0), nullptr);
+      }
+      png_read_end(png_, info_);
+    });
+    return upright(std::move(image), exif());
+  }
+
+ private:
+  /// libpng leaves `steps` by longjmp, so they must own nothing that has a destructor.
+  template <class Steps>
+  void guarded(const Steps& steps) {
+    if (setjmp(png_jmpbuf(png_)) != 0) {
+      require(!truncated_, "the PNG file is truncated");
+      fail("the PNG file can't be decoded: {}", std::string_view(message_.data()));
+    }
+    steps();
+  }
+
+  static void on_read(png_structp png, png_bytep destination, size_t size) {
+    auto& decoder = *static_cast<Decoder*>(png_get_io_ptr(png));
+    decoder.truncated_ = size > decoder.rest_.size();
+    if (decoder.truncated_) png_error(png, "truncated");
+    decoder.rest_.remove_prefix(decoder.rest_.copy(reinterpret_cast<char*>(destination), size));
+  }
+
+  [[noreturn]] static void on_error(png_structp png, png_const_charp message) {
+    auto& kept = static_cast<Decoder*>(png_get_error_ptr(png))->message_;
+    std::string_view(message).copy(kept.data(), kept.size() - 1);
+    png_longjmp(png, 1);
+  }
+
+  /// Warnings are about chunks that do not affect the samples, such as colour profiles.
+  static void on_warning(png_structp /*png*/, png_const_charp /*message*/) {}
+
+  std::string_view exif() const {
+    png_uint_32 size = 0;
+    png_bytep data = nullptr;
+    if (png_get_eXIf_1(png_, info_, &size, &data) == 0) return {};
+    return {reinterpret_cast<const char*>(data), size};
+  }
+
+  std::string_view rest_;
+  bool truncated_ = false;
+  std::array<char, 256> message_ = {};
+  png_structp png_;
+  png_infop info_;
+};
+
+}  // namespace
+
+bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
+
+Image read_png(std::string_view bytes) { return Decoder(bytes).decode(); }
+
+}  // namespace penlight::cli

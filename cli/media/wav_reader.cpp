@@ -1,0 +1,95 @@
+#include "media/wav_reader.h"
+
+#include <sndfile.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+#include <vector>
+
+#include "support/bytes.h"
+#include "support/failure.h"
+
+namespace penlight::cli {
+namespace {
+
+/// A program that writes to a pipe can't go back to fill in the length, and leaves a value near 2^31 or 2^32.
+bool is_unknown_length(uint64_t size) { return (size >= 0x7FFF0000 && size <= 0x80000000) || size == 0xFFFFFFFF; }
+
+/// libsndfile would read what there is of a cut file, and say nothing.
+void require_all_samples(std::string_view bytes) {
+  const ByteOrder order = bytes.starts_with("RIFX") ? ByteOrder::Big : ByteOrder::Little;
+  const bool long_sizes = bytes.starts_with("RF64") && has_at(bytes, 12, "ds64");
+  for (uint64_t at = 12; holds(bytes, at, 8);) {
+    const uint64_t size = read_unsigned(bytes, at + 4, 4, order);
+    if (has_at(bytes, at, "data")) {
+      const uint64_t declared = long_sizes ? read_unsigned(bytes, 28, 8) : size;
+      const uint64_t present = bytes.size() - at - 8;
+      require(declared <= present || is_unknown_length(declared),
+              "the WAV file is truncated: it has {} of its {} bytes of samples", present, declared);
+      return;
+    }
+    at += 8 + size + size % 2;
+  }
+  fail("the WAV file is truncated or damaged: its {} bytes have no data chunk", bytes.size());
+}
+
+struct MemoryFile {
+  std::string_view bytes;
+  sf_count_t position = 0;
+
+  static MemoryFile& of(void* self) { return *static_cast<MemoryFile*>(self); }
+  static sf_count_t length(void* self) { return std::ssize(of(self).bytes); }
+  static sf_count_t tell(void* self) { return of(self).position; }
+
+  static sf_count_t seek(sf_count_t offset, int origin, void* self) {
+    sf_count_t base = 0;
+    if (origin == SEEK_CUR) base = tell(self);
+    if (origin == SEEK_END) base = length(self);
+    return of(self).position = base + std::clamp(offset, -base, length(self) - base);
+  }
+
+  static sf_count_t read(void* destination, sf_count_t size, void* self) {
+    MemoryFile& file = of(self);
+    const auto count = static_cast<sf_count_t>(file.bytes.copy(
+        static_cast<char*>(destination), static_cast<size_t>(size), static_cast<size_t>(file.position)));
+    file.position += count;
+    return count;
+  }
+};
+
+struct CloseSound {
+  void operator()(SNDFILE* sound) const { sf_close(sound); }
+};
+
+}  // namespace
+
+bool is_wav(std::string_view bytes) {
+  return (bytes.starts_with("RIFF") || bytes.starts_with("RIFX") || bytes.starts_with("RF64")) &&
+         has_at(bytes, 8, "WAVE");
+}
+
+Tensor read_wav(std::string_view bytes) {
+  require_all_samples(bytes);
+  MemoryFile file = {bytes};
+  SF_VIRTUAL_IO callbacks = {MemoryFile::length, MemoryFile::seek, MemoryFile::read, nullptr, MemoryFile::tell};
+  SF_INFO info = {};
+  const std::unique_ptr<SNDFILE, CloseSound> sound(sf_open_virtual(&callbacks, SFM_READ, &info, &file));
+  if (!sound) fail("the WAV file can't be decoded: {}", std::string_view(sf_strerror(nullptr)));
+
+  // Memory follows the samples that are really there, and not a count in the header.
+  constexpr sf_count_t kBlockFrames = 4096;
+  std::vector<float> block(static_cast<size_t>(kBlockFrames * info.channels));
+  std::vector<float> interleaved;
+  for (sf_count_t count = 0; (count = sf_readf_float(sound.get(), block.data(), kBlockFrames)) > 0;) {
+    interleaved.insert(interleaved.end(), block.begin(), block.begin() + count * info.channels);
+  }
+  if (sf_error(sound.get()) != SF_ERR_NO_ERROR) {
+    fail("the WAV file can't be decoded: {}", std::string_view(sf_strerror(sound.get())));
+  }
+  require(!interleaved.empty(), "the WAV file has no samples");
+  const int64_t frames = std::ssize(interleaved) / info.channels;
+  return Tensor::borrow(interleaved, {info.channels, frames}, {1, info.channels}).to(DType::Float32);
+}
+
+}  // namespace penlight::cli
