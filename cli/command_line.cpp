@@ -146,7 +146,7 @@ void add_picture_options(CLI::App& command, PictureOptions& picture) {
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, Request& request) {
   CLI::App& command = *app.add_subcommand(name, help);
-  add_path(command, "MODEL", "The model file", request.model)->required();
+  add_path(command, "MODEL", "The model file", request.model);
   return command;
 }
 
@@ -238,6 +238,11 @@ CommandLine parse_command_line(std::vector<std::string> words) {
 
   if (line.command == nullptr) throw UsageError("a command is needed: run, bench or inspect");
   line.request.arguments = arguments_of(app, after_separator);
+  if (line.request.model.empty()) {
+    if (line.request.arguments.empty()) throw UsageError("MODEL is required");
+    line.request.model = line.request.arguments.front();
+    line.request.arguments.erase(line.request.arguments.begin());
+  }
   if (!line.request.arguments.empty() && (line.command == inspect || !line.request.calls_file.empty())) {
     throw UsageError(fmt::format("{} takes no arguments for the model, got {}",
                                  line.command == inspect ? "inspect" : "--calls", excerpt(line.request.arguments[0])));

@@ -93,10 +93,11 @@ class ArgumentReader {
   /// Taking the word as a string would hide a mistyped path.
   [[noreturn]] static void refuse_word(const std::string& word) {
     const bool python = word == "True" || word == "False" || word == "None";
-    throw Error(ErrorCode::Io, fmt::format("{} is not a JSON literal, and there is no such file", excerpt(word, 1000)),
-                {},
-                python ? "JSON spells these true, false and null"
-                       : fmt::format("to pass a string, put double quotes inside the shell's: '{}'", excerpt(word)));
+    throw Error(
+        ErrorCode::Io, fmt::format("{} is not a JSON literal, and there is no such file", excerpt(word, 1000)), {},
+        python
+            ? "JSON spells these true, false and null"
+            : fmt::format("check the path; for a string, put double quotes inside the shell's: '{}'", excerpt(word)));
   }
 
   Tensor lend(const Tensor& owner) { return lend(owner, owner.shape(), {}); }
@@ -157,7 +158,7 @@ class ArgumentReader {
 
 Call call_from_json(const Json& object, TensorFiles& files) {
   if (!object.is_object()) fail(R"(a call must be {{"method": NAME, "args": [...]}}, got {})", shown(object));
-  require_known_keys(object, {"method", "args"});
+  if (!object.contains("method") || !object.contains("args")) require_known_keys(object, {"method", "args"});
   Call call;
   call.method = object.contains("method") ? text_at(object, "method") : "forward";
   if (!object.contains("args")) return call;

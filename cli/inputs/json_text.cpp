@@ -38,7 +38,8 @@ bool overflows_int64(std::string_view word) {
   return result.ec == std::errc::result_out_of_range && result.ptr == word.data() + word.size();
 }
 
-std::string to_strict_json(std::string_view text) {
+/// With `keep_columns`, what is not finite becomes a zero of the same width, so that an error gives the true position.
+std::string to_strict_json(std::string_view text, bool keep_columns) {
   std::string strict;
   int nesting = 0;
   while (!text.empty()) {
@@ -48,7 +49,8 @@ std::string to_strict_json(std::string_view text) {
     require(nesting <= kMaxNesting, "the JSON is nested more than {} deep", kMaxNesting);
     require(!overflows_int64(token), "the integer {} does not fit in int64; add .0 to make it a float", token);
     if (not_finite(token)) {
-      strict += fmt::format(R"({{"{}":"{}"}})", kNotFiniteKey, token);
+      strict +=
+          keep_columns ? fmt::format("{:>{}}", 0, token.size()) : fmt::format(R"({{"{}":"{}"}})", kNotFiniteKey, token);
     } else {
       strict += token;
     }
@@ -60,12 +62,18 @@ std::string to_strict_json(std::string_view text) {
 }  // namespace
 
 nlohmann::json parse_json(std::string_view text) {
+  require(!trim(text).empty(), "the JSON is empty");
+  nlohmann::json root = nlohmann::json::parse(to_strict_json(text, false), nullptr, false);
+  if (!root.is_discarded()) return root;
   try {
-    return nlohmann::json::parse(to_strict_json(text));
+    root = nlohmann::json::parse(to_strict_json(text, true));
   } catch (const nlohmann::json::exception& error) {
     const std::string_view message = error.what();  // "[json.exception.parse_error.101] parse error at ..."
-    fail("not valid JSON: {}", printable(trim(message.substr(message.find(']') + 1))));
+    throw Error(
+        ErrorCode::InvalidArgument, "not valid JSON: " + printable(trim(message.substr(message.find(']') + 1))), {},
+        "JSON has double quotes, digits on both sides of a point, and no comments, code fences or trailing commas");
   }
+  fail("not valid JSON");
 }
 
 std::optional<double> float_in(const nlohmann::json& node) {
