@@ -16,3 +16,7 @@ foreach(folder IN ITEMS core graph values ops program formats plan backends api)
   target_link_libraries(${folder}_test PRIVATE penlight_test_support GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
+
+if(PENLIGHT_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
