@@ -1,0 +1,189 @@
+// Elementwise chains, copies and indexing.
+
+#include <algorithm>
+#include <numbers>
+
+#include "backends/cpu/strided.h"
+#include "backends/kernel_test.h"
+
+namespace penlight::impl {
+namespace {
+
+using Op = ElementOp;
+using Values = std::vector<double>;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+Values special_values() {
+  return {0, -0.0, 1e-20F, -1e-3F, 0.5, -1, 3, -3, 20, -20, 88, 89, -110, 1e30F, kInfinity, -kInfinity, kNan};
+}
+
+TEST(Elementwise, UnaryFunctionsMatchTheMathsLibrary) {
+  struct Row {
+    Op op;
+    double (*function)(double);
+    double absolute;  // Allowed on top of a relative error, where the result comes from a difference.
+  };
+  const std::vector<Row> rows = {
+      {Op::Neg, [](double x) { return -x; }, 0},
+      {Op::Abs, [](double x) { return std::abs(x); }, 0},
+      {Op::Sqrt, [](double x) { return std::sqrt(x); }, 0},
+      {Op::Exp, [](double x) { return std::exp(x); }, 0},
+      {Op::Log, [](double x) { return std::log(x); }, 0},
+      {Op::Tanh, [](double x) { return std::tanh(x); }, 0},
+      {Op::Sin, [](double x) { return std::sin(x); }, 0},
+      {Op::Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 0},
+      {Op::Silu, [](double x) { return x / (1 + std::exp(-x)); }, 0},
+      {Op::Hardswish, [](double x) { return x * std::clamp(x + 3, 0.0, 6.0) / 6; }, 0},
+      {Op::Gelu, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }, 4e-7},
+      {Op::GeluTanh, [](double x) { return x * (1 + std::tanh(0.7978845608 * (x + 0.044715 * x * x * x))) / 2; }, 4e-7},
+  };
+  on_every_target(1, [&](Random& random) {
+    Values inputs = special_values();
+    for (const double x : random.numbers(600)) inputs.push_back(8 * x);
+    for (const Row& row : rows) {
+      const Values got = values_of(elementwise(row.op, {array({std::ssize(inputs)}, inputs)}));
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const double exact = row.function(inputs[i]);
+        const double expected = exact > std::numeric_limits<float>::max() ? kInfinity : exact;
+        const double tolerance = std::isfinite(expected) ? 5e-7 * std::abs(expected) + row.absolute + 1e-36 : 0;
+        ASSERT_EQ(first_mismatch({got[i]}, {expected}, tolerance), -1)
+            << name_of(row.op) << " of " << inputs[i] << " is " << got[i] << ", not " << expected;
+      }
+    }
+  });
+}
+
+TEST(Elementwise, BinaryFunctionsAreExactOnSpecialValues) {
+  const std::vector<std::pair<Op, float (*)(float, float)>> rows = {
+      {Op::Add, [](float a, float b) { return a + b; }},
+      {Op::Sub, [](float a, float b) { return a - b; }},
+      {Op::Mul, [](float a, float b) { return a * b; }},
+      {Op::Div, [](float a, float b) { return a / b; }},
+      {Op::Max, [](float a, float b) { return std::isnan(a) || std::isnan(b) ? NAN : std::max(a, b); }},
+      {Op::Min, [](float a, float b) { return std::isnan(a) || std::isnan(b) ? NAN : std::min(a, b); }},
+      {Op::Equal, [](float a, float b) { return a == b ? 1.0F : 0.0F; }},
+      {Op::NotEqual, [](float a, float b) { return a != b ? 1.0F : 0.0F; }},
+      {Op::Less, [](float a, float b) { return a < b ? 1.0F : 0.0F; }},
+      {Op::LessEqual, [](float a, float b) { return a <= b ? 1.0F : 0.0F; }},
+  };
+  on_every_target(1, [&](Random& /*random*/) {
+    const Values values = special_values();
+    for (const auto& [op, function] : rows) {
+      SCOPED_TRACE(name_of(op));
+      Values expected;
+      for (const double a : values) {
+        for (const double b : values) expected.push_back(function(static_cast<float>(a), static_cast<float>(b)));
+      }
+      const Tensor y = elementwise(op, {array({std::ssize(values), 1}, values), array({std::ssize(values)}, values)});
+      ASSERT_ALL_NEAR(values_of(y), expected, 0);
+    }
+  });
+}
+
+TEST(Elementwise, ChainsBroadcastAndMixDtypes) {
+  on_every_target(30, [](Random& random) {
+    const Dims sizes = {random.between(1, 40), random.between(1, 5), random.pick({1, 3, 32, 130})};
+    std::vector<Tensor> operands;
+    std::vector<Values> values;
+    for (int i = 0; i < 3; ++i) {
+      Dims own = sizes;
+      for (int64_t& size : own) size = random.between(0, 2) == 0 ? 1 : size;
+      const Tensor x = random_array(own, random);
+      const Tensor placed = random.coin() ? x : scrambled(x, random);
+      operands.push_back(placed.with_view(placed.view().broadcast_to(sizes)));
+      const Values dense = values_of(x);
+      const Dims strides = x.view().broadcast_to(sizes).strides;
+      values.emplace_back();
+      for (int64_t j = 0; j < numel(sizes); ++j) values.back().push_back(dense[cpu::offset_at(sizes, strides, j)]);
+    }
+    Values expected;
+    for (size_t i = 0; i < values[0].size(); ++i) {
+      expected.push_back(std::trunc(100 * (values[0][i] < values[1][i] ? values[2][i] : values[0][i] - values[1][i])));
+    }
+    Tensor y = elementwise(Op::Select, {elementwise(Op::Less, {operands[0], operands[1]}), operands[2],
+                                        elementwise(Op::Sub, {operands[0], operands[1]})});
+    y = cast(elementwise(Op::Mul, {cast(y, DType::Float64), parameter(100, DType::Float64)}), DType::Int16);
+    ASSERT_ALL_NEAR(values_of(y), expected, 0);
+  });
+}
+
+TEST(Elementwise, IntegersWrapAndFollowPython) {
+  const TestRuntime runtime;
+  const auto of = [](Op op, const Values& a, const Values& b, DType dtype = DType::Int64) {
+    return values_of(elementwise(op, {array({std::ssize(a)}, a, dtype), array({std::ssize(b)}, b, dtype)}));
+  };
+  EXPECT_EQ(of(Op::Add, {200}, {100}, DType::UInt8), Values{44});
+  EXPECT_EQ(of(Op::Div, {-7, 7, -0x1p63}, {2, -2, -1}), (Values{-3, -3, -0x1p63}));
+  EXPECT_EQ(of(Op::FloorDiv, {-7, 7, 6}, {2, -2, -2}), (Values{-4, -4, -3}));
+  EXPECT_EQ(of(Op::Remainder, {-7, 7}, {2, -2}), (Values{1, -1}));
+  EXPECT_EQ(of(Op::Pow, {3, -1, 2}, {4, -3, -1}), (Values{81, -1, 0}));
+  EXPECT_EQ(of(Op::ShiftLeft, {1, 1}, {3, 64}), (Values{8, 0}));
+  EXPECT_EQ(of(Op::WrapIndex, {-1, 2}, {3}), (Values{2, 2}));
+  EXPECT_THROW(of(Op::WrapIndex, {3}, {3}), Error);
+  EXPECT_THROW(of(Op::Remainder, {1}, {0}), Error);
+}
+
+TEST(Copy, MovesAnyStridesAndSizes) {
+  on_every_target(30, [](Random& random) {
+    const Dims sizes = {random.between(1, 3), random.pick({1, 3, 70}), random.pick({1, 2, 45}), random.between(1, 9)};
+    const auto dtype = static_cast<DType>(random.pick({0, 2, 6, 7}));
+    Values values(numel(sizes));
+    for (double& value : values) value = static_cast<double>(random.between(0, 255));
+    const Tensor x = scrambled(array(sizes, values, dtype), random);
+    const int axis = static_cast<int>(random.between(0, 3));
+    const int64_t cut = random.between(0, sizes[axis]);
+    const Tensor joined = record(Concat{axis}, {narrowed(x, axis, 0, cut), narrowed(x, axis, cut, sizes[axis] - cut)});
+    const Tensor target = scrambled(array(sizes, Values(values.size()), dtype), random);
+    write(target, copy_in_order(joined, random.permutation(4)));
+    EXPECT_EQ(values_of(target), values);
+  });
+}
+
+TEST(Indexing, GatherAndScatterMatchTheReference) {
+  on_every_target(30, [](Random& random) {
+    const Dims sizes = {random.between(1, 6), random.between(1, 6), random.between(1, 20)};
+    const int axis = static_cast<int>(random.between(0, 2));
+    Dims picked = sizes;
+    picked[axis] = random.between(1, 8);
+    Dims stored = picked;
+    for (int dim = 0; dim < 3; ++dim) stored[dim] = dim != axis && random.coin() ? 1 : stored[dim];
+    Values positions(numel(stored));
+    for (double& position : positions) position = static_cast<double>(random.between(0, sizes[axis] - 1));
+    Tensor index = array(stored, positions, DType::Int64);
+    index = index.with_view(index.view().broadcast_to(picked));
+    const Tensor x = random_array(sizes, random);
+    const Tensor source = random_array(picked, random);
+
+    const Values indices = values_of(index);
+    const Values inputs = values_of(x);
+    const Values sources = values_of(source);
+    Dims others = x.strides();
+    others[axis] = 0;
+    Values gathered;
+    Values replaced = inputs;
+    Values added = inputs;
+    for (int64_t i = 0; i < numel(picked); ++i) {
+      const int64_t at = cpu::offset_at(picked, others, i) + static_cast<int64_t>(indices[i]) * x.strides()[axis];
+      gathered.push_back(inputs[at]);
+      replaced[at] = sources[i];
+      added[at] += sources[i];
+    }
+    EXPECT_EQ(values_of(record(Gather{axis}, {scrambled(x, random), index})), gathered);
+    EXPECT_EQ(values_of(record(Scatter{axis, 0}, {scrambled(x, random), index, scrambled(source, random)})), replaced);
+    EXPECT_EQ(values_of(record(Scatter{axis, 1}, {x, index, source})), added);
+  });
+}
+
+TEST(Indexing, RefusesAnIndexOutOfRange) {
+  const TestRuntime runtime;
+  for (const double position : {-1, 2}) {
+    const Tensor index = array({1}, {position}, DType::Int64);
+    EXPECT_THROW(values_of(record(Gather{0}, {array({2}, {1, 2}), index})), Error);
+    EXPECT_THROW(values_of(record(Scatter{0, 0}, {array({2}, {1, 2}), index, array({1}, {3})})), Error);
+  }
+}
+
+}  // namespace
+}  // namespace penlight::impl

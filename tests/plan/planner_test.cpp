@@ -1,0 +1,266 @@
+#include "plan/planner.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "graph/recorder.h"
+#include "plan/arena_layout.h"
+#include "support/arrays.h"
+#include "support/runtime.h"
+
+namespace penlight::impl {
+namespace {
+
+using Op = ElementOp;
+using testing::ElementsAre;
+using Values = std::vector<double>;
+
+Tensor relu(const Tensor& x) { return elementwise(Op::Max, {x, literal(0, x.dtype())}); }
+
+// Convolution, batch norm, a residual and a ReLU, as the operators record them.
+struct Block {
+  explicit Block(Random& random, int64_t channels = 8)
+      : weights(as_weights(random_array({channels, channels, 3, 3}, random))),
+        gain(as_weights(random_array({channels, 1, 1}, random))),
+        shift(as_weights(random_array({channels, 1, 1}, random))) {}
+
+  Tensor operator()(const Tensor& x) const {
+    Tensor y = record(Conv{{Window{1, 1, 1, 1}, Window{1, 1, 1, 1}}}, {x, weights});
+    y = elementwise(Op::Add, {elementwise(Op::Mul, {y, elementwise(Op::Exp, {gain})}), shift});
+    write(y, elementwise(Op::Add, {y, x}));
+    write(y, relu(y));
+    return y;
+  }
+
+  Tensor weights;
+  Tensor gain;
+  Tensor shift;
+};
+
+TEST(Planner, RunsAResidualBlockAsOneKernelInChannelsLast) {
+  TestRuntime runtime;
+  Random random(1);
+  const Block block(random);
+  const Tensor x = random_array({1, 8, 5, 5}, random);
+  Tensor y = record(AdaptivePool{{5, 5}, 0}, {x});
+  y = block(y);
+  y = block(y);
+  y = record(AdaptivePool{{1, 1}, 0}, {y});
+  EXPECT_THAT(runtime.flush(), ElementsAre("copy", "adaptive_pool", "conv+bias+residual+clamp",
+                                           "conv+bias+residual+clamp", "adaptive_pool"));
+}
+
+TEST(Planner, NeedsNoCopyForAChannelsLastModel) {
+  TestRuntime runtime;
+  Random random(2);
+  const Tensor x = permuted(random_array({1, 5, 5, 8}, random), {0, 3, 1, 2});
+  Tensor y = record(Conv{}, {x, as_weights(random_array({4, 8, 1, 1}, random))});
+  y = relu(copy_in_order(y, channels_last_order(4)));
+  EXPECT_THAT(runtime.flush(), ElementsAre("conv+clamp"));
+}
+
+TEST(Planner, FusesChainsButKeepsWhatIsStillNeeded) {
+  TestRuntime runtime;
+  const Tensor x = array({3}, {1, 2, 3});
+  const Tensor kept = elementwise(Op::Neg, {x});
+  Tensor y = elementwise(Op::Mul, {kept, kept});
+  y = elementwise(Op::Add, {y, elementwise(Op::Sqrt, {y})});
+  elementwise(Op::Exp, {y});
+  EXPECT_THAT(runtime.flush(), ElementsAre("neg", "mul+sqrt+add"));
+  EXPECT_EQ(values_of(y), (Values{2, 6, 12}));
+}
+
+TEST(Planner, ReusesAPlanForOtherDataScalarsAndOffsets) {
+  TestRuntime runtime;
+  for (int i = 0; i < 3; ++i) {
+    const Tensor x = array({4}, {1, 2, 3, 4.0 + i});
+    const Tensor y = elementwise(Op::Mul, {narrowed(x, 0, i, 2), parameter(i, DType::Float32)});
+    EXPECT_EQ(values_of(y)[1], (Values{0, 3, 12})[i]);
+  }
+  EXPECT_EQ(runtime.planner().statistics().plans_made, 1);
+}
+
+TEST(Planner, MakesAnotherPlanForAnOffsetThatItBuiltIn) {
+  TestRuntime runtime;
+  const Tensor table = as_weights(array({2, 1, 1}, {10, 20}));
+  for (const int row : {0, 1, 0}) {
+    const Tensor y = record(MatMul{}, {array({1, 1, 1}, {3}), narrowed(table, 0, row, 1)});
+    EXPECT_EQ(values_of(y), Values{30.0 * (row + 1)});
+  }
+  EXPECT_EQ(runtime.planner().statistics().plans_made, 2);
+}
+
+TEST(Planner, PacksWeightsOnceForAllShapes) {
+  TestRuntime runtime;
+  Random random(3);
+  const Block block(random);
+  values_of(block(random_array({1, 8, 4, 4}, random)));
+  const Planner::Statistics first = runtime.planner().statistics();
+  values_of(block(random_array({2, 8, 9, 3}, random)));
+  const Planner::Statistics second = runtime.planner().statistics();
+  EXPECT_EQ(first.folds_made, 1);
+  EXPECT_EQ(second.plans_made, first.plans_made + 1);
+  EXPECT_EQ(second.folds_made, first.folds_made);
+}
+
+TEST(Planner, StopsFoldingWeightsThatWereWritten) {
+  const TestRuntime runtime;
+  const Tensor weights = as_weights(array({1, 2}, {2, 3}));
+  const auto product = [&] { return values_of(record(MatMul{}, {array({1, 1}, {10}), weights})); };
+  EXPECT_EQ(product(), (Values{20, 30}));
+  for (const double value : {5, 7}) {
+    write(narrowed(weights, 1, 0, 1), literal(value, DType::Float32));
+    EXPECT_EQ(product(), (Values{10 * value, 30}));
+    EXPECT_EQ(product(), (Values{10 * value, 30}));
+  }
+}
+
+TEST(Planner, SpendsOnLargerWeightsOnlyWithinItsBudget) {
+  constexpr size_t kPlain = size_t{16} * 16 * 9 * sizeof(float);
+  for (const size_t blocks_granted : {0, 1, 2}) {
+    TestRuntime runtime("", 1, {.extra_weight_bytes = 3 * kPlain * blocks_granted});
+    Random random(4);
+    const Block first(random, 16);
+    const Block second(random, 16);
+    values_of(second(first(random_array({1, 16, 4, 4}, random))));
+    EXPECT_EQ(runtime.planner().statistics().folded_bytes, 2 * kPlain + 3 * kPlain * blocks_granted);
+  }
+}
+
+TEST(Planner, BoundsItsCache) {
+  TestRuntime runtime("", 1, {.plan_bytes = 20000});
+  Random random(5);
+  for (int64_t length = 1; length <= 200; ++length) values_of(relu(random_array({length}, random)));
+  EXPECT_EQ(runtime.planner().statistics().plans_made, 200);
+  EXPECT_THAT(runtime.planner().statistics().plans_kept, testing::AllOf(testing::Gt(1), testing::Lt(50)));
+}
+
+TEST(Planner, UpdatesInPlaceWithinAndAcrossFlushes) {
+  TestRuntime runtime;
+  const Tensor out = array({4}, {1, 0, 0, 0});
+  const std::byte* memory = out.storage()->buffer().data();
+  for (int i = 1; i < 4; ++i) {
+    const Tensor previous = narrowed(out, 0, i - 1, 1);
+    write(narrowed(out, 0, i, 1), elementwise(Op::Add, {previous, previous}));
+    if (i == 2) runtime.flush();
+  }
+  EXPECT_EQ(values_of(out), (Values{1, 2, 4, 8}));
+  EXPECT_EQ(out.storage()->buffer().data(), memory);
+}
+
+TEST(Recorder, ReadsAnOverlappingSourceBeforeWriting) {
+  const TestRuntime runtime;
+  const Tensor x = array({4}, {1, 2, 3, 4});
+  const Tensor before = elementwise(Op::Neg, {x});
+  write(narrowed(x, 0, 1, 3), narrowed(x, 0, 0, 3));
+  EXPECT_EQ(values_of(x), (Values{1, 1, 2, 3}));
+  EXPECT_EQ(values_of(before), (Values{-1, -2, -3, -4}));
+  EXPECT_THROW(write(x.with_view({{2}, {0}}), narrowed(before, 0, 0, 2)), Error);
+}
+
+TEST(Recorder, PlacesALateErrorAtItsNodeAndKeepsOldContents) {
+  TestRuntime runtime;
+  const Tensor x = array({2}, {1, 2});
+  Recorder::current().site = {"aten::embedding", "words"};
+  write(x, record(Gather{0}, {x, array({2}, {0, 57}, DType::Int64)}));
+  Recorder::current().site = {};
+  EXPECT_THAT([&] { runtime.flush(); },
+              testing::ThrowsMessage<Error>(
+                  "aten::embedding: index 57 is out of range for a dimension of size 2\n  in layer words"));
+  EXPECT_EQ(values_of(x), (Values{1, 2}));
+}
+
+TEST(ArenaLayout, ReusesAndMergesWhatWasGivenBack) {
+  ArenaLayout arena;
+  const size_t a = arena.take(100);
+  const size_t b = arena.take(64);
+  const size_t c = arena.take(64);
+  EXPECT_THAT((std::array{a, b, c}), ElementsAre(0, 128, 192));
+  arena.give_back(a, 100);
+  arena.give_back(b, 64);
+  EXPECT_EQ(arena.take(192), 0);
+  arena.give_back(c, 64);
+  EXPECT_EQ(arena.take(128), 192);
+  EXPECT_EQ(arena.size(), 320);
+}
+
+// A random program over tensors of one rank, with views, aliases, writes and kernels that want channels-last.
+class RandomProgram {
+ public:
+  RandomProgram(uint64_t seed, TestRuntime* flush_each_step) : random_(seed) {
+    live_ = {random_array({2, 4, 3, 4}, random_), as_weights(random_array({2, 4, 3, 4}, random_))};
+    for (int i = 0; i < 24; ++i) {
+      step();
+      if (random_.coin() && live_.size() > 2) live_.erase(live_.begin() + random_.between(0, std::ssize(live_) - 2));
+      if (flush_each_step != nullptr) flush_each_step->flush();
+    }
+  }
+
+  const std::vector<Tensor>& results() const { return live_; }
+
+ private:
+  Tensor choose() { return live_[random_.coin() ? std::ssize(live_) - 1 : random_.between(0, std::ssize(live_) - 1)]; }
+
+  // Some live tensor, cut down or broadcast to `sizes`.
+  Tensor fitting(const Dims& sizes) {
+    Tensor x = choose();
+    for (int dim = 0; dim < 4; ++dim) {
+      const int64_t count = x.size(dim) < sizes[dim] || random_.between(0, 5) == 0 ? 1 : sizes[dim];
+      x = narrowed(x, dim, random_.between(0, x.size(dim) - count), count);
+    }
+    return x;
+  }
+
+  void step() {
+    const Tensor x = choose();
+    const int dim = static_cast<int>(random_.between(0, 3));
+    if (random_.coin() && x.is(live_.back())) live_.pop_back();
+    if (live_.empty()) live_.push_back(x);
+    live_.push_back(derive(x, dim));
+  }
+
+  Tensor derive(const Tensor& x, int dim) {
+    switch (random_.between(0, 12)) {
+      case 0: return permuted(x, random_.permutation(4));
+      case 1: {
+        const int64_t count = random_.between(1, x.size(dim));
+        return narrowed(x, dim, random_.between(0, x.size(dim) - count), count);
+      }
+      case 2: return x.with_view(x.view().reshaped(x.sizes().permuted(random_.permutation(4))).value_or(x.view()));
+      case 3: return copy_in_order(x, random_.permutation(4));
+      case 4: return elementwise(Op::Tanh, {x});
+      case 5: return relu(x);
+      case 6: return elementwise(Op::Add, {x, fitting(x.sizes())});
+      case 7: return elementwise(Op::Mul, {fitting(x.sizes()), x});
+      case 8: write(x, fitting(x.sizes())); return x;
+      case 9: return x.size(dim) > 4 ? record(Softmax{0}, {x}) : record(Concat{dim}, {x, x});
+      case 10: {
+        const Dims sizes = {x.size(0), x.size(1), x.size(3), 3};
+        const Tensor weights = fitting(sizes);
+        return record(MatMul{}, {x, weights.with_view(weights.view().broadcast_to(sizes))});
+      }
+      default: return record(Conv{}, {x, as_weights(random_array({4, x.size(1), 1, 1}, random_))});
+    }
+  }
+
+  Random random_;
+  std::vector<Tensor> live_;
+};
+
+TEST(Planner, GivesWhatRunningStepByStepGives) {
+  for (uint64_t seed = 0; seed < 400; ++seed) {
+    SCOPED_TRACE(seed);
+    TestRuntime runtime;
+    const RandomProgram stepped(seed, &runtime);
+    const RandomProgram planned(seed, nullptr);
+    for (size_t i = 0; i < stepped.results().size(); ++i) {
+      const Values expected = values_of(stepped.results()[i]);
+      double largest = 1;
+      for (const double value : expected) largest = std::max(largest, std::abs(value));
+      ASSERT_ALL_NEAR(values_of(planned.results()[i]), expected, 1e-5 * largest);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace penlight::impl
