@@ -85,6 +85,10 @@ bool holds_tensors(const PickleNode& node) {
   }
   const PickleNode& root = saved->root();
   const std::string name = root.global_name();
+  if (name.starts_with("__torch__.")) {
+    refuse("an incomplete TorchScript archive, without its code",
+           "save it again, and check that torch.jit.save succeeds");
+  }
   if (name.starts_with("torch._utils._rebuild")) refuse("a single tensor written by torch.save", kSaveHint);
   if (name.empty() && root.kind == PickleNode::Kind::Call) {
     refuse("a module pickled by torch.save, which needs its Python classes", kSaveHint);

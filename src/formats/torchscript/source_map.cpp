@@ -29,7 +29,9 @@ AuthorsSource read_source(const PickleNode& source, const PickleNode* strings) {
     result.file = source[1].text;
     return result;
   }
-  for (const PickleNode* line : source[0].items) {
+  // The list may be wrapped in a call that gives it its type.
+  const PickleNode& lines = source[0].kind == PickleNode::Kind::Call ? source[0][1][0] : source[0];
+  for (const PickleNode* line : lines.items) {
     if (result.text.size() < kLongestSource) result.text += (*strings)[line->to_int()].to_text();
   }
   result.file = (*strings)[source[1].to_int()].to_text();

@@ -56,6 +56,13 @@ void add_language_builtins(Registry& ops) {
 
   ops.add("aten::is_grad_enabled() -> bool", [] { return Recorder::current().grad_enabled; });
   ops.add("aten::set_grad_enabled(bool val) -> ()", [](bool value) { Recorder::current().grad_enabled = value; });
+
+  // `with record_function(...)` only labels PyTorch's profile. The handle must not be None.
+  const auto start_label = [](const Value& name, const Value& /*details*/) { return name; };
+  ops.add("profiler::_record_function_enter(str name, str? args=None) -> Any", start_label);
+  ops.add("profiler::_record_function_enter_new(str name, str? args=None) -> Any", start_label);
+  ops.add("profiler::_record_function_exit(Any handle) -> ()", [](const Value& /*handle*/) {});
+
   ops.add("aten::is_scripting() -> bool", [] { return true; });
   ops.add("aten::_get_tracing_state() -> bool", never);
   ops.add("aten::is_autocast_enabled() -> bool", never);

@@ -24,13 +24,15 @@ Value formatted(Arguments arguments) {
 }
 
 std::string percent_field(char letter, const Value& value) {
+  // PyTorch rounds to float32 first.
+  const auto single = [&] { return static_cast<double>(static_cast<float>(value.to_scalar().to_double())); };
   switch (letter) {
     case 'd':
     case 'i': return std::to_string(value.to_scalar().to_int());
-    case 'e': return fmt::format("{:e}", value.to_scalar().to_double());
-    case 'E': return fmt::format("{:E}", value.to_scalar().to_double());
+    case 'e': return fmt::format("{:e}", single());
+    case 'E': return fmt::format("{:E}", single());
     case 'f':
-    case 'F': return fmt::format("{:f}", value.to_scalar().to_double());
+    case 'F': return fmt::format("{:f}", single());
     case 'c':
       return value.kind() == Value::Kind::Int ? std::string(1, static_cast<char>(value.to_int())) : value.to_text();
     case 's': return script_text(value);

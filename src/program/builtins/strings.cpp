@@ -151,7 +151,6 @@ void add_string_builtins(Registry& ops) {
   ops.add("prim::StringIndex(str string, int index) -> str", character_at);
   ops.add("aten::slice.str(str string, int? start=None, int? end=None, int step=1) -> str", sliced);
   ops.add("aten::add.str(str a, str b) -> str", [](Text a, Text b) { return std::string(a).append(b); });
-  ops.add("aten::mul.str(str a, int n) -> str", repeated);
   ops.add("aten::list.str(str t) -> str[]", [](Text text) {
     Texts characters;
     for (const char c : text) characters.emplace_back(1, c);
