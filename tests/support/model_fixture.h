@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "penlight/penlight.h"
+
+// Models that PyTorch saved, with calls to them and PyTorch's results. Each line of a `.calls` file is
+//
+//   METHOD list N VALUE... returns VALUE        or        METHOD list N VALUE... raises str 'WORDS'
+//
+// where a VALUE is one of `none`, `bool 1`, `int 3`, `float 0.5`, `complex RE IM`, `str 'percent%20encoded'`,
+// `tensor DTYPE RANK SIZE... ELEMENT...`, `list N VALUE...`, `tuple N VALUE...` and `dict N KEY VALUE...`.
+
+namespace penlight::test {
+
+/// The bytes of a file, such as "fixtures/torchscript/plain.pt".
+std::string read_file(const std::string& path);
+
+Module load_from(std::string_view bytes);
+
+/// Makes the calls in order. Each result must have the structure, shapes and dtypes of PyTorch's; integers must be
+/// equal, and reals close.
+void expect_calls_match_pytorch(const Module& module, const std::string& calls_path);
+
+/// The same for the model `stem`.pt and the calls `stem`.calls.
+void expect_model_matches_pytorch(const std::string& stem);
+
+/// The Error that `action` throws. It fails the test if there is none.
+template <class Action>
+Error error_from(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error;
+  }
+  throw std::logic_error("an Error was expected, but there was none");
+}
+
+}  // namespace penlight::test
