@@ -18,16 +18,24 @@ void add_joining(Registry& ops);
 void add_padding(Registry& ops);
 void add_rearranging(Registry& ops);
 void add_indexing(Registry& ops);
+void add_subscripts(Registry& ops);
+void add_masks(Registry& ops);
 void add_reductions(Registry& ops);
 void add_statistics(Registry& ops);
 void add_sorting(Registry& ops);
 void add_matmul(Registry& ops);
+void add_einsum(Registry& ops);
+void add_attention(Registry& ops);
 void add_convolution(Registry& ops);
 void add_pooling(Registry& ops);
+void add_resizing(Registry& ops);
+void add_sampling(Registry& ops);
 void add_normalization(Registry& ops);
 void add_recurrent(Registry& ops);
 void add_fourier(Registry& ops);
 void add_spectrogram(Registry& ops);
+void add_losses(Registry& ops);
+void add_detection(Registry& ops);
 void add_random(Registry& ops);
 
 }  // namespace penlight::impl

@@ -19,16 +19,24 @@ void add_tensor_operators(Registry& ops) {
   add_padding(ops);
   add_rearranging(ops);
   add_indexing(ops);
+  add_subscripts(ops);
+  add_masks(ops);
   add_reductions(ops);
   add_statistics(ops);
   add_sorting(ops);
   add_matmul(ops);
+  add_einsum(ops);
+  add_attention(ops);
   add_convolution(ops);
   add_pooling(ops);
+  add_resizing(ops);
+  add_sampling(ops);
   add_normalization(ops);
   add_recurrent(ops);
   add_fourier(ops);
   add_spectrogram(ops);
+  add_losses(ops);
+  add_detection(ops);
   add_random(ops);
 }
 

@@ -31,7 +31,7 @@ void add_random(Registry& ops) {
     ops.add(fmt::format("aten::{}(Tensor input, float p, bool train) -> Tensor", name), dropout);
     ops.add(fmt::format("aten::{}_(Tensor(a!) self, float p, bool train) -> Tensor(a!)", name), dropout);
   }
-  // Scripted models mention these in the branches that only training takes, so they must load.
+  // These are registered only to say what to do about them.
   for (const std::string_view schema : {
            "aten::bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)",
            "aten::uniform_(Tensor(a!) self, float from=0., float to=1., *, Generator? generator=None) -> Tensor(a!)",

@@ -122,13 +122,6 @@ void add_norms(Registry& ops) {
   ops.add(
       "aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
       [](const Tensor& self, const Dims& dims, bool keepdim) { return vector_norm(self, 2, dims, keepdim); }, kOut);
-  // The scripted form of `torch.norm` mentions these, whichever norm it is asked for.
-  ops.add(
-      "aten::nuclear_norm(Tensor self, bool keepdim=False) -> Tensor",
-      [](Unused /*self*/, Unused /*keepdim*/) -> Tensor { fail_for_singular_values(); }, kOut);
-  ops.add(
-      "aten::nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False) -> Tensor",
-      [](Unused /*self*/, Unused /*dim*/, Unused /*keepdim*/) -> Tensor { fail_for_singular_values(); }, kOut);
 
   const auto linalg = [](std::string_view head) {
     return fmt::format("aten::linalg_{}, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor", head);
