@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string_view>
 
@@ -11,7 +11,7 @@ namespace penlight::cli {
 /// Refuses an input. The exit status will be 1.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> cause, const Args&... args) {
-  throw Error(ErrorCode::InvalidArgument, fmt::vformat(cause, fmt::make_format_args(args...)));
+  throw Error(ErrorCode::InvalidArgument, fmt::format(cause, args...));
 }
 
 template <class... Args>
