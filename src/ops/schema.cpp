@@ -7,6 +7,8 @@
 #include <cmath>
 #include <utility>
 
+#include "ops/native_classes.h"
+
 namespace penlight::impl {
 namespace {
 
@@ -18,6 +20,7 @@ constexpr auto kTypeNames = std::to_array<std::pair<std::string_view, Kind>>({
     {"SymInt", Kind::Int},
     {"ScalarType", Kind::Int},
     {"Layout", Kind::Int},
+    {"QScheme", Kind::Int},
     {"MemoryFormat", Kind::Int},
     {"float", Kind::Float},
     {"bool", Kind::Bool},
@@ -101,6 +104,7 @@ class SchemaParser {
       members();
       return type;
     }
+    if (accept(kNativePrefix)) return native_type();
     const std::string_view name = word();
     const auto* known = std::ranges::find(kTypeNames, name, [](const auto& entry) { return entry.first; });
     if (known == kTypeNames.end()) {
@@ -114,6 +118,14 @@ class SchemaParser {
       check(type.arguments.size() == (type.kind == Kind::Dict ? 2 : 1));
     }
     return type;
+  }
+
+  Type native_type() {
+    std::string name = std::string(kNativePrefix).append(word());
+    expect(".");
+    const Class* definition = find_native_class(name.append(".").append(word()));
+    check(definition != nullptr);
+    return {Kind::Class, {}, definition};
   }
 
   Value literal() {

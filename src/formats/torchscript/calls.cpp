@@ -139,9 +139,7 @@ Operand Compiler::call_method(std::string_view name, const Operands& given) {
   if (is_unknown(type)) return unreachable();
   if (type.kind != Kind::Class) return call_operator(operator_name(name), given);
   const Class& owner = *type.definition;
-  if (is_native_class(owner.name)) {
-    fail(ErrorCode::Unsupported, "the method {} of the native class {} is not supported", name, owner.name);
-  }
+  if (is_native_class(owner.name)) return call_operator(fmt::format("native::{}", name), given);
   const int32_t method = definitions_.find_method(owner, name);
   require_valid(method >= 0, "{} has no method {}", type, name);
   if (owner.kind != Class::Kind::Interface) return call_function(method, given);

@@ -108,6 +108,7 @@ const Statement* Definitions::find_definition(std::string_view name, Statement::
 
 const Class* Definitions::find_class(std::string_view name) {
   if (const auto found = classes_.find(name); found != classes_.end()) return found->second.definition;
+  if (const Class* native = find_native_class(name)) return native;
   ClassSource source;
   if (!is_native_class(name)) {
     source.syntax = find_definition(name, Statement::Kind::Class, source.file);
@@ -155,7 +156,7 @@ void Definitions::read_fields(ClassSource& source) {
 
 const std::vector<Statement>& Definitions::members(const Class& owner) const {
   static const std::vector<Statement> kNoMembers;
-  const Statement* syntax = classes_.at(owner.name).syntax;
+  const Statement* syntax = is_native_class(owner.name) ? nullptr : classes_.at(owner.name).syntax;
   return syntax == nullptr ? kNoMembers : syntax->body;
 }
 
@@ -176,6 +177,7 @@ int32_t Definitions::find_function(std::string_view name) {
 
 int32_t Definitions::find_method(const Class& owner, std::string_view name) {
   if (const auto found = owner.methods.find(name); found != owner.methods.end()) return found->second;
+  if (is_native_class(owner.name)) return -1;
   const ClassSource& source = classes_.at(owner.name);
   for (const Statement& member : members(owner)) {
     if (member.kind != Statement::Kind::Def || member.name != name || member.parameters.empty()) continue;
@@ -252,7 +254,7 @@ Value Definitions::named_constant(std::string_view path) {
                   constants.size());
     return constants[index];
   }
-  if (const Class* owner = find_class(qualifier)) {
+  if (const Class* owner = find_class(qualifier); owner != nullptr && owner->kind == Class::Kind::Enum) {
     for (const Value& member : enum_members(*owner)) {
       if (member.to_object().slots[0].to_text() == last) return member;
     }

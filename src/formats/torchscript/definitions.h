@@ -12,6 +12,7 @@
 #include "formats/archive.h"
 #include "formats/torchscript/source_map.h"
 #include "formats/torchscript/syntax.h"
+#include "ops/native_classes.h"
 #include "program/program.h"
 
 namespace penlight::impl::torchscript {
@@ -43,7 +44,7 @@ class Definitions {
   /// What `CONSTANTS.cN` stands for.
   std::vector<Value> constants;
 
-  /// Null if the qualified name is no class. A class of PyTorch's C++ code has no fields or methods.
+  /// Null if the qualified name is no class. A native class has no members.
   const Class* find_class(std::string_view name);
   /// The function's index in the program, or -1.
   int32_t find_function(std::string_view name);
@@ -90,8 +91,5 @@ class Definitions {
   std::vector<DeclaredFunction> uncompiled_;
   std::set<std::string, std::less<>> dynamic_methods_;
 };
-
-/// Whether it names a class of PyTorch's C++ code, such as a packed weight.
-inline bool is_native_class(std::string_view name) { return name.starts_with("__torch__.torch.classes."); }
 
 }  // namespace penlight::impl::torchscript

@@ -36,24 +36,12 @@ void check_byte_order(const Archive& archive) {
   }
 }
 
-[[noreturn]] void refuse_native_object(const std::string& name) {
-  if (name.find(".quantized.") != std::string::npos || name.find(".rnn.") != std::string::npos)
-    refuse_quantized_model();
-  fail_with_hint(ErrorCode::Unsupported,
-                 name.ends_with("Context")
-                     ? "save the model without optimize_for_mobile, which Penlight does not need: "
-                       "torch.jit.script(model).save(path)"
-                     : "keep the object's data in tensors, lists or a script class",
-                 "the model holds an object of the native class {}, which Penlight does not run yet",
-                 name.substr(name.find(".classes.") + 9));
-}
-
 class ScriptObjects : public ObjectMaker {
  public:
   explicit ScriptObjects(const Context& context) : context_(context) {}
 
   Value make_object(const std::string& class_name, const Value& state) override {
-    if (is_native_class(class_name)) refuse_native_object(class_name);
+    if (is_native_class(class_name)) return restore_native_object(class_name, state);
     const Class& definition = class_named(class_name);
     require_valid(definition.kind == Class::Kind::Module || definition.kind == Class::Kind::Plain,
                   "the model's data holds an object of {}, which can have none", class_name);
