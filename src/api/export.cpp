@@ -3,6 +3,7 @@
 #include "api/boundary.h"
 #include "graph/record.h"
 #include "graph/recorder.h"
+#include "ops/quantized/quantized_tensor.h"
 #include "values/dict.h"
 
 namespace penlight::impl {
@@ -32,6 +33,7 @@ class Detacher {
 
  private:
   Tensor detach(const Tensor& tensor) {
+    if (tensor.is_quantized()) return detach(dequantize(tensor));
     const Storage& storage = *tensor.storage();
     const bool fills_storage =
         tensor.view().is_contiguous() && tensor.numel() * (is_complex(tensor.dtype()) ? 2 : 1) == storage.numel();

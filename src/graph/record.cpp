@@ -57,6 +57,12 @@ Tensor record_elementwise(const Elementwise& primitive, std::span<const Tensor> 
   return permuted ? result.with_view(result.view().permuted(inverse(order))) : result;
 }
 
+void require_plain(const Tensor& x) {
+  if (!x.is_quantized()) return;
+  fail_with_hint(ErrorCode::Unsupported, "dequantize it first, with a DeQuantStub or x.dequantize()",
+                 "a quantized tensor is not supported here, got {}", x);
+}
+
 Elementwise cast_to(DType dtype) { return {ElementOp::Cast, static_cast<int64_t>(dtype)}; }
 
 Dims with_pairs_innermost(Dims order) {
@@ -90,6 +96,7 @@ Tensor record_erased(PrimitiveBytes primitive, ShapeRule rule, std::span<const T
   const std::span<TensorType> types(many.empty() ? few.data() : many.data(), operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
     require(operands[i].defined(), "expected a tensor, got None");
+    require_plain(operands[i]);
     if (is_complex(operands[i].dtype())) {
       fail(ErrorCode::Unsupported, "complex tensors are not supported here, got {}", operands[i]);
     }
@@ -141,6 +148,8 @@ Tensor copy_in_order(const Tensor& x, const Dims& order) {
 }
 
 void write(const Tensor& target, Tensor source) {
+  require_plain(target);
+  require_plain(source);
   if (source.dtype() != target.dtype()) source = cast(source, target.dtype());
   if (source.sizes() != target.sizes()) source = source.with_view(source.view().broadcast_to(target.sizes()));
   if (is_complex(target.dtype())) {
@@ -178,6 +187,7 @@ Tensor view_as_complex(const Tensor& x) {
 }
 
 Buffer contents(const Tensor& x) {
+  require_plain(x);
   if (x.numel() == 0) return Buffer::allocate(0);
   const bool readable = x.view().is_contiguous() && (x.storage()->is_pending() || x.storage()->buffer());
   const Tensor dense = readable ? x : copy_in_order(x, Dims::iota(x.rank()));

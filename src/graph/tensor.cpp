@@ -52,6 +52,18 @@ int64_t Tensor::size(int64_t dim) const {
   return sizes()[wrap_dim(dim, rank())];
 }
 
+Tensor Tensor::with_quantization(std::shared_ptr<const Quantization> quantization) const {
+  Tensor result;
+  result.impl_ = std::make_shared<Impl>(Impl{storage(), dtype(), view(), std::move(quantization)});
+  return result;
+}
+
+Tensor Tensor::with_view(const View& view) const {
+  Tensor result(storage(), dtype(), view);
+  result.impl_->quantization = quantization();
+  return result;
+}
+
 void Tensor::rebind(const Tensor& other) const {
   if (storage()->is_state()) {
     Recorder::current().begin_state_store();
@@ -62,6 +74,9 @@ void Tensor::rebind(const Tensor& other) const {
 
 std::string to_string(const TensorType& type) { return fmt::format("{}{}", type.dtype, type.sizes); }
 
-std::string to_string(const Tensor& tensor) { return tensor.defined() ? to_string(tensor.type()) : "None"; }
+std::string to_string(const Tensor& tensor) {
+  if (!tensor.defined()) return "None";
+  return (tensor.is_quantized() ? "q" : "") + to_string(tensor.type());
+}
 
 }  // namespace penlight::impl

@@ -11,6 +11,7 @@
 namespace penlight::impl {
 
 class Recorder;
+struct Quantization;
 
 struct TensorType {
   DType dtype = DType::Float32;
@@ -80,8 +81,15 @@ class Tensor {
   TensorType type() const { return {dtype(), sizes()}; }
   const std::shared_ptr<Storage>& storage() const { return impl_->storage; }
 
-  /// Another tensor on the same storage.
-  Tensor with_view(const View& view) const { return {storage(), dtype(), view}; }
+  /// What the integers of a quantized tensor stand for, and null for any other tensor. No primitive takes a quantized
+  /// tensor, so nothing computes on its integers by mistake.
+  const std::shared_ptr<const Quantization>& quantization() const { return impl_->quantization; }
+  bool is_quantized() const { return impl_->quantization != nullptr; }
+  /// The same elements under another description, or with null as plain integers.
+  Tensor with_quantization(std::shared_ptr<const Quantization> quantization) const;
+
+  /// Another tensor on the same storage, quantized if this one is.
+  Tensor with_view(const View& view) const;
   /// Makes this tensor, under all its names, view what `other` views, as `unsqueeze_` and `resize_` do.
   void rebind(const Tensor& other) const;
 
@@ -97,12 +105,13 @@ class Tensor {
     std::shared_ptr<Storage> storage;
     DType dtype;
     View view;
+    std::shared_ptr<const Quantization> quantization = nullptr;
   };
 
   std::shared_ptr<Impl> impl_;
 };
 
-/// Such as "float32[1,3,224,224]".
+/// Such as "float32[1,3,224,224]", or "quint8[1,10]" for a quantized tensor.
 std::string to_string(const TensorType& type);
 std::string to_string(const Tensor& tensor);
 

@@ -1,9 +1,11 @@
 #include "ops/registry.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "graph/record.h"
 #include "graph/recorder.h"
+#include "ops/quantized/rules.h"
 
 namespace penlight::impl {
 namespace {
@@ -29,6 +31,11 @@ void write_out(const Tensor& out, Tensor result) {
   out.rebind(copy_in_order(cast(result, out.dtype()), result.view().memory_order()));
 }
 
+bool holds_tensors(const Type& type) {
+  const bool is_wrapper = type.kind == Type::Kind::List || type.kind == Type::Kind::Optional;
+  return is_wrapper ? holds_tensors(type.arguments[0]) : type.kind == Type::Kind::Tensor;
+}
+
 void check_signature(const Schema& schema, const BoxedFunction& function) {
   const auto& parameters = function.parameters();
   if (!parameters) return;
@@ -50,6 +57,7 @@ Operator::Operator(Schema schema, BoxedFunction function, Form form)
     const Argument& argument = schema_.arguments[i];
     const bool is_container = argument.type.kind == Type::Kind::List || argument.type.kind == Type::Kind::Dict;
     if (argument.is_written && is_container) written_container_ = i;
+    if (holds_tensors(argument.type)) tensor_arguments_ |= uint64_t{1} << i;
   }
 }
 
@@ -61,7 +69,17 @@ Value Operator::call(std::span<const Value> arguments) const {
     Recorder::current().begin_state_store();
     for (const Value& argument : arguments) argument.mark_as_state();
   }
-  return compute(arguments);
+  if (!has_quantized(arguments)) return compute(arguments);
+  return call_on_quantized(schema_, arguments, [this](std::span<const Value> plain) { return compute(plain); });
+}
+
+bool Operator::has_quantized(std::span<const Value> arguments) const {
+  for (uint64_t rest = tensor_arguments_; rest != 0; rest &= rest - 1) {
+    const Value& argument = arguments[std::countr_zero(rest)];
+    if (argument.is_quantized()) return true;
+    if (argument.is_sequence() && std::ranges::any_of(argument.items(), &Value::is_quantized)) return true;
+  }
+  return false;
 }
 
 Value Operator::compute(std::span<const Value> arguments) const {

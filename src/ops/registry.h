@@ -23,12 +23,14 @@ class Operator {
   Value call(std::span<const Value> arguments) const;
 
  private:
+  bool has_quantized(std::span<const Value> arguments) const;
   Value compute(std::span<const Value> arguments) const;
 
   Schema schema_;
   BoxedFunction function_;
   Form form_;
-  int written_container_ = -1;  // The list or dict argument that the operator changes.
+  int written_container_ = -1;     // The list or dict argument that the operator changes.
+  uint64_t tensor_arguments_ = 0;  // A bit for each argument that is declared to be or to hold tensors.
 };
 
 /// Which other forms to derive from an operator that returns one new tensor.

@@ -44,6 +44,7 @@ class Value {
   Kind kind() const { return kind_; }
   bool is_none() const { return kind_ == Kind::None; }
   bool is_tensor() const { return kind_ == Kind::Tensor; }
+  bool is_quantized() const { return is_tensor() && as<Tensor::Impl>().quantization != nullptr; }
   bool is_number() const { return kind_ >= Kind::Bool && kind_ <= Kind::Complex; }
   bool is_sequence() const { return kind_ == Kind::List || kind_ == Kind::Tuple; }
 

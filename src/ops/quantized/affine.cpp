@@ -1,0 +1,72 @@
+#include "ops/quantized/affine.h"
+
+#include <limits>
+
+#include "graph/record.h"
+#include "ops/arithmetic.h"
+#include "ops/reductions.h"
+
+namespace penlight::impl {
+namespace {
+
+bool is_zero(const Term& x) { return !x.is_tensor() && x.number().equals(0); }
+
+// PyTorch multiplies by the float32 reciprocal, which now and then rounds to another integer than a division would.
+Term reciprocal(const Term& scale) {
+  if (scale.is_tensor()) return 1 / scale.as(DType::Float32);
+  return 1.0F / static_cast<float>(scale.number().to_double());
+}
+
+Term less_zero_point(int64_t bound, const Term& zero_point) {
+  if (zero_point.is_tensor()) return bound - zero_point.as(DType::Float32);
+  return static_cast<double>(bound) - zero_point.number().to_double();
+}
+
+}  // namespace
+
+IntegerRange range_of(DType dtype) {
+  require(is_integer(dtype) && dtype != DType::Int64, "{} can't hold quantized values", dtype);
+  const int64_t count = int64_t{1} << (8 * size_of(dtype));
+  return dtype == DType::UInt8 ? IntegerRange{0, count - 1} : IntegerRange{-count / 2, count / 2 - 1};
+}
+
+Tensor quantize_centered(const Tensor& x, const Term& scale, const Term& zero_point, IntegerRange range) {
+  const Tensor steps = cast(widen_floats(x), DType::Float32) * reciprocal(scale);
+  // The bounds are whole, so they may come before the rounding, where a product's kernel can apply them.
+  return unary(ElementOp::Round,
+               clamp(steps, less_zero_point(range.low, zero_point), less_zero_point(range.high, zero_point)));
+}
+
+Tensor quantize(const Tensor& x, const Term& scale, const Term& zero_point, IntegerRange range, DType dtype) {
+  const IntegerRange widest = range_of(dtype);
+  require(widest.low <= range.low && range.low <= range.high && range.high <= widest.high,
+          "the range {} to {} does not fit {}", range.low, range.high, dtype);
+  const Tensor steps = quantize_centered(x, scale, zero_point, range);
+  if (dtype == DType::Int32) {
+    // Float32 does not hold the bounds of int32.
+    return cast(clamp(cast(steps, DType::Int64) + zero_point.as(DType::Int64), range.low, range.high), dtype);
+  }
+  return cast(is_zero(zero_point) ? steps : steps + zero_point.as(DType::Float32), dtype);
+}
+
+Tensor centered(const Tensor& integers, const Term& zero_point) {
+  const Tensor wide = cast(integers, DType::Float32);
+  return is_zero(zero_point) ? wide : wide - zero_point.as(DType::Float32);
+}
+
+Tensor dequantize(const Tensor& integers, const Term& scale, const Term& zero_point) {
+  return centered(integers, zero_point) * scale.as(DType::Float32);
+}
+
+DynamicParameters dynamic_parameters(const Tensor& x, IntegerRange range, int row_dims) {
+  require(row_dims >= 0 && row_dims <= x.rank(), "{} has no rows of {} dimensions", x, row_dims);
+  if (x.numel() == 0) return {literal(1, DType::Float32), literal(0, DType::Float32)};
+  const Tensor values = cast(widen_floats(x), DType::Float32);
+  const Dims dims = Dims::iota(x.rank()).slice(x.rank() - row_dims, x.rank());
+  const Tensor low = minimum(reduce(values, Reduction::Min, dims, row_dims > 0), 0);
+  const Tensor high = maximum(reduce(values, Reduction::Max, dims, row_dims > 0), 0);
+  const Tensor scale = maximum((high - low) / (range.high - range.low), std::numeric_limits<float>::min());
+  return {scale, unary(ElementOp::Round, clamp(range.low - low / scale, range.low, range.high))};
+}
+
+}  // namespace penlight::impl
