@@ -77,6 +77,7 @@ class Program : public testing::Test {
   std::string complaint(const Words& words, int status = 1) const {
     const Outcome outcome = penlight(words);
     EXPECT_EQ(outcome.status, status) << outcome.err;
+    EXPECT_THAT(outcome.err, Not(HasSubstr("Sanitizer")));  // Their findings also end in status 1.
     return outcome.err;
   }
 
