@@ -64,6 +64,8 @@ struct Function {
   const SourceMap* source = nullptr;
   /// Whether PyTorch wrote it, not the model's author. An error inside it is placed at the author's call.
   bool is_library = false;
+  /// If submodules were inlined into it: the layer at each source position.
+  std::vector<std::string> layers;
 
   std::vector<Instruction> code;
   std::vector<Slot> slots;

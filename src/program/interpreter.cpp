@@ -159,6 +159,7 @@ Site Interpreter::site_of(const Instruction& at) const {
   if (function.is_library && frame.caller_source != nullptr) {
     return {op, frame.layer, frame.caller_source, frame.caller_position};
   }
+  if (at.position < function.layers.size()) return {op, function.layers[at.position], function.source, at.position};
   return {op, frame.layer, function.source, at.position};
 }
 
