@@ -37,5 +37,8 @@ void add_spectrogram(Registry& ops);
 void add_losses(Registry& ops);
 void add_detection(Registry& ops);
 void add_random(Registry& ops);
+void add_assertions(Registry& ops);
+void add_functional_forms(Registry& ops);
+void add_core_forms(Registry& ops);
 
 }  // namespace penlight::impl

@@ -49,33 +49,10 @@ Tensor normalize_by_batch(const Tensor& input, const OptionalTensor& running_mea
   return (x - along(centre, 1, x.rank())) / sqrt(variance(x, others, 0, true) + eps);
 }
 
-Tensor batch_norm(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
-                  const OptionalTensor& running_mean, const OptionalTensor& running_var, bool training, double momentum,
-                  double eps, Unused /*cudnn_enabled*/) {
-  require_channels(input);
-  if (training) {
-    return like_image(affine(normalize_by_batch(input, running_mean, running_var, momentum, eps), input, weight, bias),
-                      input);
-  }
-  if (!running_mean || !running_var) fail(ErrorCode::InvalidArgument, "evaluation needs running_mean and running_var");
-  const Tensor deviation = sqrt(per_channel(*running_var, input) + eps);
-  const Tensor scale = (weight ? Term(per_channel(*weight, input)) : Term(1)) / deviation;
-  const Tensor shift = (bias ? Term(per_channel(*bias, input)) : Term(0)) - per_channel(*running_mean, input) * scale;
-  return like_image(widen_floats(input) * along(scale, 1, input.rank()) + along(shift, 1, input.rank()), input);
-}
-
 // Normalises each run of elements that spans the dimensions from `first_dim` on.
 Tensor normalize_from(const Tensor& x, int first_dim, double eps) {
   if (first_dim == x.rank() - 1) return record(Normalize{eps}, {x});
   return reshape(record(Normalize{eps}, {flatten(x, first_dim, -1)}), x.sizes());
-}
-
-Tensor group_norm(const Tensor& input, int64_t groups, const OptionalTensor& weight, const OptionalTensor& bias,
-                  double eps, Unused /*cudnn_enabled*/) {
-  require_channels(input);
-  require(groups > 0 && input.size(1) % groups == 0, "the channels of {} do not divide into {} groups", input, groups);
-  const Tensor grouped = unflatten(widen_floats(input), 1, {groups, input.size(1) / groups});
-  return like_image(affine(flatten(normalize_from(grouped, 2, eps), 1, 2), input, weight, bias), input);
 }
 
 Tensor instance_norm(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
@@ -124,6 +101,29 @@ Tensor norm_except_dim(const Tensor& v, int64_t order, int64_t dim) {
 Tensor weight_norm(const Tensor& v, const Tensor& g, int64_t dim) { return v * (g / norm_except_dim(v, 2, dim)); }
 
 }  // namespace
+
+Tensor batch_norm(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
+                  const OptionalTensor& running_mean, const OptionalTensor& running_var, bool training, double momentum,
+                  double eps, Unused /*cudnn_enabled*/) {
+  require_channels(input);
+  if (training) {
+    return like_image(affine(normalize_by_batch(input, running_mean, running_var, momentum, eps), input, weight, bias),
+                      input);
+  }
+  if (!running_mean || !running_var) fail(ErrorCode::InvalidArgument, "evaluation needs running_mean and running_var");
+  const Tensor deviation = sqrt(per_channel(*running_var, input) + eps);
+  const Tensor scale = (weight ? Term(per_channel(*weight, input)) : Term(1)) / deviation;
+  const Tensor shift = (bias ? Term(per_channel(*bias, input)) : Term(0)) - per_channel(*running_mean, input) * scale;
+  return like_image(widen_floats(input) * along(scale, 1, input.rank()) + along(shift, 1, input.rank()), input);
+}
+
+Tensor group_norm(const Tensor& input, int64_t groups, const OptionalTensor& weight, const OptionalTensor& bias,
+                  double eps, Unused /*cudnn_enabled*/) {
+  require_channels(input);
+  require(groups > 0 && input.size(1) % groups == 0, "the channels of {} do not divide into {} groups", input, groups);
+  const Tensor grouped = unflatten(widen_floats(input), 1, {groups, input.size(1) / groups});
+  return like_image(affine(flatten(normalize_from(grouped, 2, eps), 1, 2), input, weight, bias), input);
+}
 
 Tensor layer_norm(const Tensor& input, const Dims& shape, const OptionalTensor& weight, const OptionalTensor& bias,
                   double eps) {

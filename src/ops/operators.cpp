@@ -38,6 +38,10 @@ void add_tensor_operators(Registry& ops) {
   add_losses(ops);
   add_detection(ops);
   add_random(ops);
+  add_assertions(ops);
+  // These two derive operators from those above.
+  add_functional_forms(ops);
+  add_core_forms(ops);
 }
 
 }  // namespace penlight::impl

@@ -36,6 +36,13 @@ bool holds_tensors(const Type& type) {
   return is_wrapper ? holds_tensors(type.arguments[0]) : type.kind == Type::Kind::Tensor;
 }
 
+Value contiguous_copies(const Value& views) {
+  if (views.is_tensor()) return copy_in_order(views.to_tensor(), Dims::iota(views.to_tensor().rank()));
+  std::vector<Value> copies;
+  for (const Value& view : views.items()) copies.push_back(contiguous_copies(view));
+  return Value::list(std::move(copies));
+}
+
 void check_signature(const Schema& schema, const BoxedFunction& function) {
   const auto& parameters = function.parameters();
   if (!parameters) return;
@@ -82,8 +89,20 @@ bool Operator::has_quantized(std::span<const Value> arguments) const {
   return false;
 }
 
+bool Operator::takes_number_at(size_t index) const {
+  const auto& parameters = function_.parameters();
+  return parameters && index < parameters->size() && (*parameters)[index]({Type::Kind::Number});
+}
+
 Value Operator::compute(std::span<const Value> arguments) const {
   if (form_ == Form::Plain) return function_(arguments);
+  if (form_ == Form::CopyOfResult) return contiguous_copies(function_(arguments));
+  if (form_ == Form::OnCopyOfSelf) {
+    std::vector<Value> with_copy(arguments.begin(), arguments.end());
+    const Tensor self = arguments.front().to_tensor();
+    with_copy.front() = copy_in_order(self, self.view().memory_order());
+    return function_(with_copy);
+  }
   // A statement of its own, so that the result has one owner when it is written.
   Tensor result = function_(arguments).to_tensor();
   if (form_ == Form::InPlace) {
@@ -105,6 +124,32 @@ const Operator* Registry::find(std::string_view name, std::string_view overload)
     if (candidate->schema().overload == overload) return candidate;
   }
   return nullptr;
+}
+
+const Operator& Registry::plain_operator(std::string_view full_name) const {
+  const size_t dot = std::min(full_name.find('.'), full_name.size());
+  const Operator* found = find(full_name.substr(0, dot), full_name.substr(std::min(dot + 1, full_name.size())));
+  require(found != nullptr && found->form_ == Operator::Form::Plain, "nothing can be derived from {}", full_name);
+  return *found;
+}
+
+void Registry::add_alias(std::string_view schema, std::string_view original) {
+  add_boxed(schema, plain_operator(original).function_, {});
+}
+
+void Registry::add_copying_form(std::string_view original) {
+  const Operator& view = plain_operator(original);
+  Schema schema = view.schema();
+  schema.name += "_copy";
+  insert(std::move(schema), view.function_, Operator::Form::CopyOfResult);
+}
+
+void Registry::add_functional_form(std::string_view original) {
+  const Operator& in_place = plain_operator(original);
+  Schema schema = in_place.schema();
+  schema.name.pop_back();
+  schema.arguments.at(0).is_written = false;
+  insert(std::move(schema), in_place.function_, Operator::Form::OnCopyOfSelf);
 }
 
 void Registry::add_boxed(std::string_view text, BoxedFunction function, Derive derive) {

@@ -14,15 +14,19 @@ namespace penlight::impl {
 
 class Operator {
  public:
-  enum class Form { Plain, InPlace, Out };
+  enum class Form { Plain, InPlace, Out, CopyOfResult, OnCopyOfSelf };
 
   Operator(Schema schema, BoxedFunction function, Form form);
 
   const Schema& schema() const { return schema_; }
   /// Takes every argument of the schema in order, with defaults filled in.
   Value call(std::span<const Value> arguments) const;
+  /// Whether a plain number may stand for this Tensor argument, as exported graphs have it. It promotes as a Scalar.
+  bool takes_number_at(size_t index) const;
 
  private:
+  friend class Registry;
+
   bool has_quantized(std::span<const Value> arguments) const;
   Value compute(std::span<const Value> arguments) const;
 
@@ -53,6 +57,13 @@ class Registry {
     add_boxed(schema, BoxedFunction(+function), derive);
   }
 
+  /// Binds the function of `original`, such as "aten::add.Tensor", to another schema too.
+  void add_alias(std::string_view schema, std::string_view original);
+  /// Derives `slice_copy` from `slice`: the results are contiguous copies.
+  void add_copying_form(std::string_view original);
+  /// Derives `fill` from `fill_`: it changes and returns a copy of `self`.
+  void add_functional_form(std::string_view original);
+
   /// The overloads of a name such as "aten::add", in the order that they were added.
   std::span<const Operator* const> overloads(std::string_view name) const;
   /// Null if there is none.
@@ -60,6 +71,7 @@ class Registry {
   const std::deque<Operator>& all() const { return operators_; }
 
  private:
+  const Operator& plain_operator(std::string_view full_name) const;
   void add_boxed(std::string_view text, BoxedFunction function, Derive derive);
   void insert(Schema schema, BoxedFunction function, Operator::Form form);
 
