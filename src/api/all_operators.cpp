@@ -1,6 +1,7 @@
 #include "api/all_operators.h"
 
 #include "ops/operators.h"
+#include "ops/quantized/operators.h"
 #include "program/builtins/builtins.h"
 
 namespace penlight::impl {
@@ -10,6 +11,7 @@ const Registry& all_operators() {
   static const Registry* const registry = [] {
     auto ops = std::make_unique<Registry>();
     add_tensor_operators(*ops);
+    add_quantized_operators(*ops);
     add_builtins(*ops);
     return ops.release();
   }();

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "ops/quantized/quantized_tensor.h"
 #include "values/dict.h"
 
 namespace penlight::impl {
@@ -24,6 +25,10 @@ constexpr auto kStorageTypes = std::to_array<std::pair<std::string_view, DType>>
     {"torch.BoolStorage", DType::Bool},
     {"torch.ComplexFloatStorage", DType::Complex64},
     {"torch.ComplexDoubleStorage", DType::Complex128},
+    {"torch.QInt8Storage", DType::Int8},
+    {"torch.QUInt8Storage", DType::UInt8},
+    {"torch.QInt32Storage", DType::Int32},
+    {"torch.QUInt4x2Storage", DType::UInt8},
 });
 
 DType dtype_of_storage(const std::string& name) {
@@ -106,7 +111,7 @@ Value PickledValues::build_call(const PickleNode& call, int depth) {
   if (name == "builtins.complex") {
     return Scalar::complex(build(arguments[0], depth).to_double(), build(arguments[1], depth).to_double());
   }
-  if (name == "torch._utils._rebuild_qtensor") refuse_quantized_model();
+  if (name == "torch._utils._rebuild_qtensor") return build_quantized_tensor(arguments, depth);
   if (name == "torch._utils._rebuild_sparse_tensor") {
     fail_with_hint(ErrorCode::Unsupported, "convert it with tensor.to_dense() before saving the model",
                    "the model holds a sparse tensor, which Penlight can't run");
@@ -126,6 +131,29 @@ Value PickledValues::build_tensor(const PickleNode& arguments) {
   return Tensor(storage(id, dtype), dtype, view);
 }
 
+Value PickledValues::build_quantized_tensor(const PickleNode& arguments, int depth) {
+  const PickleNode& id = arguments[0][0];
+  const DType dtype = dtype_of_storage(id[1].global_name());
+  View view{to_dims(arguments[2]), to_dims(arguments[3]), arguments[1].to_int()};
+  const PickleNode& scheme = arguments[4];
+  const bool is_per_tensor = scheme[0].global_name() == "torch.per_tensor_affine";
+  require_valid(is_per_tensor || scheme[0].global_name().starts_with("torch.per_channel_affine"),
+                "a quantized tensor's scheme is damaged");
+  const bool is_four_bit = id[1].global_name() == "torch.QUInt4x2Storage";
+  if (is_four_bit) {
+    const bool has_whole_rows = view.rank() == 2 && view.sizes[1] % 2 == 0 && view.strides == Dims{view.sizes[1], 1};
+    if (is_per_tensor || !has_whole_rows || view.offset != 0) {
+      fail(ErrorCode::Unsupported, "the model holds a quint4x2 tensor that is no embedding's weight");
+    }
+    view.sizes[1] /= 2;
+    view.strides[0] /= 2;
+  }
+  const Tensor integers(storage(id, dtype), dtype, view);
+  if (is_per_tensor) return per_tensor(integers, build(scheme[1], depth).to_double(), scheme[2].to_int());
+  return per_channel(integers, build(scheme[1], depth).to_tensor(), build(scheme[2], depth).to_tensor(),
+                     scheme[3].to_int(), is_four_bit);
+}
+
 std::shared_ptr<Storage> PickledValues::storage(const PickleNode& id, DType dtype) {
   const std::string name = std::string(folder_).append(id[2].to_text());
   std::shared_ptr<Storage>& storage = storages_[{name, real_dtype(dtype)}];
@@ -135,11 +163,6 @@ std::shared_ptr<Storage> PickledValues::storage(const PickleNode& id, DType dtyp
     weight_bytes_ += bytes.size();
   }
   return storage;
-}
-
-void refuse_quantized_model() {
-  fail_with_hint(ErrorCode::Unsupported, "save the model before it is quantized: torch.jit.script(model).save(path)",
-                 "the model holds quantized weights, which Penlight does not run yet");
 }
 
 }  // namespace penlight::impl

@@ -42,6 +42,7 @@ class PickledValues {
   Value build_container(const PickleNode& node, int depth);
   Value build_call(const PickleNode& call, int depth);
   Value build_tensor(const PickleNode& arguments);
+  Value build_quantized_tensor(const PickleNode& arguments, int depth);
   std::shared_ptr<Storage> storage(const PickleNode& id, DType dtype);
 
   const Archive& archive_;
@@ -52,8 +53,5 @@ class PickledValues {
   std::map<std::pair<std::string, DType>, std::shared_ptr<Storage>> storages_;
   uint64_t weight_bytes_ = 0;
 };
-
-/// The error for a model that holds quantized tensors.
-[[noreturn]] void refuse_quantized_model();
 
 }  // namespace penlight::impl

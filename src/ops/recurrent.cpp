@@ -1,3 +1,5 @@
+#include "ops/recurrent.h"
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -17,8 +19,6 @@
 namespace penlight::impl {
 namespace {
 
-enum class Cell : uint8_t { Lstm, Gru, Tanh, Relu };
-
 constexpr int64_t gates_of(Cell cell) { return cell == Cell::Lstm ? 4 : cell == Cell::Gru ? 3 : 1; }
 
 // Of one layer in one direction.
@@ -28,6 +28,7 @@ struct Weights {
   OptionalTensor input_bias;
   OptionalTensor hidden_bias;
   OptionalTensor projection;
+  ApplyWeight product;
 };
 
 // Each is [batch, size]. Only an LSTM has `c`.
@@ -45,18 +46,18 @@ struct Stretch {
 
 // The input's share of the gates, for all steps at once. A GRU's reset gate scales the hidden bias, so that one waits.
 Tensor project_input(Cell cell, const Tensor& rows, const Weights& w) {
-  if (cell == Cell::Gru || !w.hidden_bias) return linear(rows, w.input, w.input_bias);
-  return linear(rows, w.input, w.input_bias ? *w.input_bias + *w.hidden_bias : *w.hidden_bias);
+  if (cell == Cell::Gru || !w.hidden_bias) return w.product(rows, w.input, w.input_bias);
+  return w.product(rows, w.input, w.input_bias ? *w.input_bias + *w.hidden_bias : *w.hidden_bias);
 }
 
 State step(Cell cell, const Tensor& gates, const State& state, const Weights& w) {
   if (cell == Cell::Gru) {
     const Tensors x = split_evenly(gates, 3, 1);
-    const Tensors h = split_evenly(linear(state.h, w.hidden, w.hidden_bias), 3, 1);
+    const Tensors h = split_evenly(w.product(state.h, w.hidden, w.hidden_bias), 3, 1);
     const Tensor candidate = tanh(x[2] + sigmoid(x[0] + h[0]) * h[2]);
     return {(state.h - candidate) * sigmoid(x[1] + h[1]) + candidate, {}};
   }
-  const Tensor total = linear(state.h, w.hidden, {}) + gates;
+  const Tensor total = w.product(state.h, w.hidden, {}) + gates;
   if (cell != Cell::Lstm) return {cell == Cell::Tanh ? tanh(total) : relu(total), {}};
   const Tensors g = split_evenly(total, 4, 1);
   const Tensor c = sigmoid(g[1]) * state.c + sigmoid(g[0]) * tanh(g[2]);
@@ -67,7 +68,7 @@ State step(Cell cell, const Tensor& gates, const State& state, const Weights& w)
 // From gates [steps, batch, gates] to outputs [steps * batch, size], advancing `state`.
 Tensor run_steps(Cell cell, const Tensor& gates, State& state, const Weights& w, bool reverse) {
   const int64_t steps = gates.size(0);
-  if (cell == Cell::Lstm && !w.projection) {
+  if (cell == Cell::Lstm && !w.projection && w.product == linear) {
     const Tensor recurrent = transpose(widen(w.hidden), 0, 1);
     const Tensor all =
         cast(record(Lstm{reverse ? 1 : 0}, {widen(gates), recurrent, widen(state.h), widen(state.c)}), gates.dtype());
@@ -90,7 +91,7 @@ void check_state(Cell cell, const State& state, const Weights& w, int64_t batch)
   const int64_t width = w.hidden.size(0) / gates_of(cell);
   const Dims hidden = {batch, w.projection ? w.hidden.size(1) : width};
   require(state.h.sizes() == hidden, "expected a hidden state of shape {} for each layer, got {}", hidden, state.h);
-  require_dtype_of_weight(state.h, w.hidden);
+  if (w.product == linear) require_dtype_of_weight(state.h, w.hidden);
   if (cell != Cell::Lstm) return;
   require(state.c.sizes() == Dims{batch, width}, "expected a cell state of shape {} for each layer, got {}",
           Dims{batch, width}, state.c);
@@ -121,26 +122,17 @@ Tensor run_direction(Cell cell, const Tensor& rows, std::span<const Stretch> str
   return outputs.size() == 1 ? outputs[0] : join(outputs, 0);
 }
 
-struct Network {
-  Cell cell;
-  const Tensors& parameters;
-  bool has_biases;
-  int64_t layers;
-  int64_t directions;
-
-  Weights weights(int64_t index) const {
-    const int64_t plain = has_biases ? 4 : 2;
-    const int64_t each = std::ssize(parameters) / (layers * directions);
-    require(each * layers * directions == std::ssize(parameters) &&
-                (each == plain || (each == plain + 1 && cell == Cell::Lstm)),
-            "{} weights and biases do not fit {} layers in {} directions", parameters.size(), layers, directions);
-    const auto at = [&](int64_t i, bool present) {
-      return present ? OptionalTensor(parameters[index * each + i]) : std::nullopt;
-    };
-    return {parameters[index * each], parameters[index * each + 1], at(2, has_biases), at(3, has_biases),
-            at(plain, each > plain)};
-  }
-};
+Weights weights_of(const Network& network, int64_t index) {
+  const auto& [cell, parameters, has_biases, layers, directions, product] = network;
+  const int64_t plain = has_biases ? 4 : 2;
+  const int64_t each = std::ssize(parameters) / (layers * directions);
+  require(each * layers * directions == std::ssize(parameters) &&
+              (each == plain || (each == plain + 1 && cell == Cell::Lstm)),
+          "{} weights and biases do not fit {} layers in {} directions", parameters.size(), layers, directions);
+  const Tensor* own = &parameters[index * each];
+  const auto at = [own](int64_t i, bool present) { return present ? OptionalTensor(own[i]) : std::nullopt; };
+  return {own[0], own[1], at(2, has_biases), at(3, has_biases), at(plain, each > plain), product};
+}
 
 // The output's rows, then the final h, and for an LSTM the final c.
 Tensors run_layers(const Network& network, Tensor rows, std::span<const Stretch> stretches, const Tensors& initial) {
@@ -158,7 +150,8 @@ Tensors run_layers(const Network& network, Tensor rows, std::span<const Stretch>
     for (int64_t direction = 0; direction < network.directions; ++direction) {
       const int64_t index = layer * network.directions + direction;
       State state{select(initial[0], 0, index), has_c ? select(initial[1], 0, index) : Tensor()};
-      outputs.push_back(run_direction(network.cell, rows, stretches, state, network.weights(index), direction == 1));
+      outputs.push_back(
+          run_direction(network.cell, rows, stretches, state, weights_of(network, index), direction == 1));
       final_h.push_back(state.h);
       final_c.push_back(state.c);
     }
@@ -176,20 +169,7 @@ template <Cell kCell>
 Value over_sequence(const Tensor& input, const Value& hx, const Tensors& parameters, bool has_biases, int64_t layers,
                     double dropout, bool train, bool bidirectional, bool batch_first) {
   require_no_dropout(dropout, train && layers > 1);
-  require(input.rank() == 3 && input.size(batch_first ? 1 : 0) > 0,
-          "expected an input with 3 dimensions and at least one step, got {}", input);
-  if (!parameters.empty()) {
-    require_dtype_of_weight(input, parameters[0]);
-    require(input.size(2) == parameters[0].size(-1), "the layer needs {} input features, but the input {} has {}",
-            parameters[0].size(-1), input, input.size(2));
-  }
-  const Tensor x = batch_first ? transpose(input, 0, 1) : input;
-  const std::array stretches = {Stretch{0, x.size(0), x.size(1)}};
-  Tensors results = run_layers({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1}, flatten(x, 0, 1),
-                               stretches, states_of(hx));
-  results[0] = unflatten(results[0], 0, x.sizes().slice(0, 2));
-  if (batch_first) results[0] = transpose(results[0], 0, 1);
-  return as_tuple(results);
+  return run_sequence({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1}, input, hx, batch_first);
 }
 
 std::vector<Stretch> stretches_of(const Tensor& data, const Tensor& batch_sizes) {
@@ -210,22 +190,13 @@ template <Cell kCell>
 Value over_packed(const Tensor& data, const Tensor& batch_sizes, const Value& hx, const Tensors& parameters,
                   bool has_biases, int64_t layers, double dropout, bool train, bool bidirectional) {
   require_no_dropout(dropout, train && layers > 1);
-  require(data.rank() == 2, "packed data must have 2 dimensions, got {}", data);
-  return as_tuple(run_layers({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1}, data,
-                             stretches_of(data, batch_sizes), states_of(hx)));
+  return run_packed({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1}, data, batch_sizes, hx);
 }
 
 template <Cell kCell>
 Value one_step(const Tensor& input, const Value& hx, const Tensor& w_ih, const Tensor& w_hh, const OptionalTensor& b_ih,
                const OptionalTensor& b_hh) {
-  const Tensors states = states_of(hx);
-  require(input.rank() == 2, "expected an input with 2 dimensions, got {}", input);
-  require(states.size() == (kCell == Cell::Lstm ? 2 : 1), "an LSTM takes two states, got {}", states.size());
-  const Weights weights{w_ih, w_hh, b_ih, b_hh, {}};
-  const State before{states.front(), states.back()};
-  check_state(kCell, before, weights, input.size(0));
-  const State after = step(kCell, project_input(kCell, input, weights), before, weights);
-  return kCell == Cell::Lstm ? as_tuple({after.h, after.c}) : Value(after.h);
+  return run_cell(kCell, input, hx, w_ih, w_hh, b_ih, b_hh, linear);
 }
 
 TensorPair pack_padded(const Tensor& input, const Tensor& lengths, bool batch_first) {
@@ -283,6 +254,40 @@ void add_cell(Registry& ops, std::string_view name) {
 }
 
 }  // namespace
+
+Value run_sequence(const Network& network, const Tensor& input, const Value& hx, bool batch_first) {
+  require(input.rank() == 3 && input.size(batch_first ? 1 : 0) > 0,
+          "expected an input with 3 dimensions and at least one step, got {}", input);
+  const Tensors& parameters = network.parameters;
+  if (!parameters.empty()) {
+    if (network.product == linear) require_dtype_of_weight(input, parameters[0]);
+    require(input.size(2) == parameters[0].size(-1), "the layer needs {} input features, but the input {} has {}",
+            parameters[0].size(-1), input, input.size(2));
+  }
+  const Tensor x = batch_first ? transpose(input, 0, 1) : input;
+  const std::array stretches = {Stretch{0, x.size(0), x.size(1)}};
+  Tensors results = run_layers(network, flatten(x, 0, 1), stretches, states_of(hx));
+  results[0] = unflatten(results[0], 0, x.sizes().slice(0, 2));
+  if (batch_first) results[0] = transpose(results[0], 0, 1);
+  return as_tuple(results);
+}
+
+Value run_packed(const Network& network, const Tensor& data, const Tensor& batch_sizes, const Value& hx) {
+  require(data.rank() == 2, "packed data must have 2 dimensions, got {}", data);
+  return as_tuple(run_layers(network, data, stretches_of(data, batch_sizes), states_of(hx)));
+}
+
+Value run_cell(Cell cell, const Tensor& input, const Value& hx, const Tensor& w_ih, const Tensor& w_hh,
+               const OptionalTensor& b_ih, const OptionalTensor& b_hh, ApplyWeight product) {
+  const Tensors states = states_of(hx);
+  require(input.rank() == 2, "expected an input with 2 dimensions, got {}", input);
+  require(states.size() == (cell == Cell::Lstm ? 2 : 1), "an LSTM takes two states, got {}", states.size());
+  const Weights weights{w_ih, w_hh, b_ih, b_hh, {}, product};
+  const State before{states.front(), states.back()};
+  check_state(cell, before, weights, input.size(0));
+  const State after = step(cell, project_input(cell, input, weights), before, weights);
+  return cell == Cell::Lstm ? as_tuple({after.h, after.c}) : Value(after.h);
+}
 
 void add_recurrent(Registry& ops) {
   add_cell<Cell::Lstm>(ops, "lstm");

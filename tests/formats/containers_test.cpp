@@ -184,7 +184,6 @@ TEST(Identify, NamesModelsThatAreNotSupported) {
       {plain_with("constants.pkl", "\x80\2K\4\x85."), "only the bytecode"},
       {plain_with(".data/version", "11\n"), "version 11"},
       {plain_with("byteorder", "big"), "big-endian"},
-      {fixture("quantized.pt"), "quantized"},
       {with_value("c__torch__.torch.classes.xnnpack\nLinearOpContext\n)\x81)b"), "xnnpack.LinearOpContext"},
   };
   for (const auto& [file, cause] : files) {

@@ -1,6 +1,6 @@
 #include "ops/quantized/affine.h"
 
-#include <limits>
+#include <algorithm>
 
 #include "graph/record.h"
 #include "ops/arithmetic.h"
@@ -12,9 +12,9 @@ namespace {
 bool is_zero(const Term& x) { return !x.is_tensor() && x.number().equals(0); }
 
 // PyTorch multiplies by the float32 reciprocal, which now and then rounds to another integer than a division would.
-Term reciprocal(const Term& scale) {
-  if (scale.is_tensor()) return 1 / scale.as(DType::Float32);
-  return 1.0F / static_cast<float>(scale.number().to_double());
+Tensor in_steps(const Tensor& x, const Term& scale) {
+  if (scale.is_tensor()) return x * (1 / scale.as(DType::Float32));
+  return scale.number().equals(1) ? x : x * (1.0F / static_cast<float>(scale.number().to_double()));
 }
 
 Term less_zero_point(int64_t bound, const Term& zero_point) {
@@ -31,7 +31,7 @@ IntegerRange range_of(DType dtype) {
 }
 
 Tensor quantize_centered(const Tensor& x, const Term& scale, const Term& zero_point, IntegerRange range) {
-  const Tensor steps = cast(widen_floats(x), DType::Float32) * reciprocal(scale);
+  const Tensor steps = in_steps(cast(widen_floats(x), DType::Float32), scale);
   // The bounds are whole, so they may come before the rounding, where a product's kernel can apply them.
   return unary(ElementOp::Round,
                clamp(steps, less_zero_point(range.low, zero_point), less_zero_point(range.high, zero_point)));
@@ -49,6 +49,12 @@ Tensor quantize(const Tensor& x, const Term& scale, const Term& zero_point, Inte
   return cast(is_zero(zero_point) ? steps : steps + zero_point.as(DType::Float32), dtype);
 }
 
+bool is_known_zero(const Tensor& x) {
+  if (x.storage()->is_pending() || !x.view().is_contiguous()) return false;
+  const Buffer buffer = contents(x);
+  return std::ranges::all_of(buffer.bytes(), [](std::byte byte) { return byte == std::byte{0}; });
+}
+
 Tensor centered(const Tensor& integers, const Term& zero_point) {
   const Tensor wide = cast(integers, DType::Float32);
   return is_zero(zero_point) ? wide : wide - zero_point.as(DType::Float32);
@@ -58,14 +64,14 @@ Tensor dequantize(const Tensor& integers, const Term& scale, const Term& zero_po
   return centered(integers, zero_point) * scale.as(DType::Float32);
 }
 
-DynamicParameters dynamic_parameters(const Tensor& x, IntegerRange range, int row_dims) {
+DynamicParameters dynamic_parameters(const Tensor& x, IntegerRange range, int row_dims, double least_scale) {
   require(row_dims >= 0 && row_dims <= x.rank(), "{} has no rows of {} dimensions", x, row_dims);
   if (x.numel() == 0) return {literal(1, DType::Float32), literal(0, DType::Float32)};
   const Tensor values = cast(widen_floats(x), DType::Float32);
   const Dims dims = Dims::iota(x.rank()).slice(x.rank() - row_dims, x.rank());
   const Tensor low = minimum(reduce(values, Reduction::Min, dims, row_dims > 0), 0);
   const Tensor high = maximum(reduce(values, Reduction::Max, dims, row_dims > 0), 0);
-  const Tensor scale = maximum((high - low) / (range.high - range.low), std::numeric_limits<float>::min());
+  const Tensor scale = maximum((high - low) / (range.high - range.low), least_scale);
   return {scale, unary(ElementOp::Round, clamp(range.low - low / scale, range.low, range.high))};
 }
 

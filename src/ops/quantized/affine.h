@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "ops/term.h"
 
@@ -24,6 +25,9 @@ Tensor quantize_centered(const Tensor& x, const Term& scale, const Term& zero_po
 /// Integers of `dtype` from floats. Halves round to even.
 Tensor quantize(const Tensor& x, const Term& scale, const Term& zero_point, IntegerRange range, DType dtype);
 
+/// Whether every element is 0, as far as can be told without computing anything.
+bool is_known_zero(const Tensor& x);
+
 /// integers - zero_point, as float32. The number 0 records no subtraction, so constant weights stay 8 bits wide.
 Tensor centered(const Tensor& integers, const Term& zero_point);
 /// Float32 from integers.
@@ -37,7 +41,8 @@ struct DynamicParameters {
 
 /// What maps `range` onto the span of the values and 0, worked out on the tape. One pair serves the whole tensor, or
 /// one each row if `row_dims` says how many last dimensions make a row; those are then kept, with size 1.
-/// Values that are all 0 get some positive scale.
-DynamicParameters dynamic_parameters(const Tensor& x, IntegerRange range, int row_dims = 0);
+/// The scale is at least `least_scale`, which must be positive.
+DynamicParameters dynamic_parameters(const Tensor& x, IntegerRange range, int row_dims = 0,
+                                     double least_scale = std::numeric_limits<float>::min());
 
 }  // namespace penlight::impl

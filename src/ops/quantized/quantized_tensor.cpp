@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "core/scalar.h"
 #include "graph/record.h"
 #include "ops/views.h"
 
@@ -17,13 +16,6 @@ constexpr std::array kQuantizedDTypes = {DType::Int8, DType::UInt8, DType::Int32
 void require_integers(const Tensor& x) {
   require(!x.is_quantized() && std::ranges::count(kQuantizedDTypes, x.dtype()) == 1,
           "expected uint8, int8 or int32 elements, got {}", x);
-}
-
-// From the bytes, so that a model's weights need nothing evaluated while it loads.
-bool is_all_zero(const Tensor& x) {
-  if (x.storage()->is_pending() || !x.view().is_contiguous()) return false;
-  const Buffer buffer = contents(x);
-  return std::ranges::all_of(buffer.bytes(), [](std::byte byte) { return byte == std::byte{0}; });
 }
 
 }  // namespace
@@ -60,7 +52,7 @@ Tensor per_channel(const Tensor& integers, const Tensor& scales, const Tensor& z
       std::make_shared<Quantization>(Quantization{.scales = scales,
                                                   .zero_points = zero_points,
                                                   .axis = wrap_dim(axis, integers.rank()),
-                                                  .is_symmetric = is_all_zero(zero_points),
+                                                  .is_symmetric = is_known_zero(zero_points),
                                                   .is_four_bit = is_four_bit}));
 }
 

@@ -78,13 +78,29 @@ Value moves(const Call& call) {
   return call.model;
 }
 
-Value keeps_scale(const Call& call) {
-  if (call.arguments[0].is_tensor() && !call.arguments[0].is_quantized()) refuse(call.model);
-  Value result = map_results(call.compute_on_floats(), DType::Float32,
-                             [&](const Tensor& x) { return quantize_like(x, call.model); });
+// `steps` says that the results count steps of the scale from the zero point.
+Value requantized(const Call& call, const Value& floats, bool steps) {
+  const Quantization& q = require_per_tensor(call.model);
+  const DType dtype = call.model.dtype();
+  Value result = map_results(floats, DType::Float32, [&](const Tensor& x) {
+    return quantize(x, steps ? 1 : q.scale, q.zero_point, range_of(dtype), dtype)
+        .with_quantization(call.model.quantization());
+  });
   if (!call.is_in_place()) return result;
   write(integers_of(call.model), integers_of(result.to_tensor()));
   return call.model;
+}
+
+Value keeps_scale(const Call& call) {
+  if (call.arguments[0].is_tensor() && !call.arguments[0].is_quantized()) refuse(call.model);
+  return requantized(call, call.compute_on_floats(), false);
+}
+
+// For f(s * x) = s * f(x). Leaving the scale out keeps an average that lies halfway between two steps exact.
+Value ignores_scale(const Call& call) {
+  if (std::ranges::count_if(call.arguments, &Value::is_tensor) > 1) refuse(call.model);
+  const auto steps = [](const Tensor& x) { return centered(integers_of(x), require_per_tensor(x).zero_point); };
+  return requantized(call, call.compute_on(steps), true);
 }
 
 // The dtype's integers are spread over [low, 1).
@@ -120,13 +136,12 @@ constexpr auto kRules = std::to_array<Rule>({
      "permute transpose swapaxes t numpy_T mT movedim moveaxis select narrow slice unfold as_strided chunk "
      "unsafe_chunk split unsafe_split split_with_sizes tensor_split unbind flip repeat index index_select gather "
      "channel_shuffle pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d "},
-    {keeps_scale,
-     " relu relu6 hardtanh clamp leaky_relu threshold gelu dropout feature_dropout max_pool1d max_pool2d max_pool3d "
-     "avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d "
-     "_adaptive_avg_pool2d _adaptive_avg_pool3d upsample_nearest1d upsample_nearest2d upsample_nearest3d "
-     "_upsample_nearest_exact2d _upsample_nearest_exact3d upsample_bilinear2d __interpolate __upsample "
-     "__upsample_nearest __upsample_bilinear mean std max min sort topk cat concat stack pad constant_pad_nd "
-     "masked_fill fill "},
+    {ignores_scale,
+     " relu leaky_relu dropout feature_dropout max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d "
+     "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d "
+     "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact2d _upsample_nearest_exact3d "
+     "upsample_bilinear2d __interpolate __upsample __upsample_nearest __upsample_bilinear mean std max min sort topk "},
+    {keeps_scale, " relu6 hardtanh clamp threshold gelu cat concat stack pad constant_pad_nd masked_fill fill "},
     {[](const Call& call) { return over_fixed_range(call, 0); }, " sigmoid hardsigmoid "},
     {[](const Call& call) { return over_fixed_range(call, -1); }, " tanh "},
     {plain_result, " eq ne lt le gt ge item "},

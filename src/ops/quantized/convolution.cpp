@@ -1,0 +1,102 @@
+#include "ops/arithmetic.h"
+#include "ops/conversion.h"
+#include "ops/quantized/families.h"
+#include "ops/quantized/packed_convolution.h"
+#include "ops/quantized/products.h"
+#include "ops/quantized/quantized_tensor.h"
+#include "ops/views.h"
+
+namespace penlight::impl {
+namespace {
+
+// In multiples of `unit`, and channels-last whatever the input is, as in PyTorch.
+Tensor convolve(Activations input, const Value& packed, int spatial, double unit) {
+  const PackedConvolution conv = unpack_convolution(packed, spatial);
+  if (spatial == 1) {
+    require(input.steps.rank() == 3, "expected an input with 3 dimensions, [N,C,L], got the shape {}",
+            input.steps.sizes());
+    input.steps = unsqueeze(input.steps, 2);
+  }
+  const auto apply = [&](const Tensor& x, const Tensor& weight) {
+    const Tensor sums = call_float_layer("aten::convolution",
+                                         {x, weight, Value(), box(conv.stride), box(conv.padding), box(conv.dilation),
+                                          conv.transposed, box(conv.output_padding), conv.groups});
+    return in_order(sums, channels_last_order(sums.rank()));
+  };
+  const int weight_axis = !conv.transposed ? 0 : conv.groups == 1 ? 1 : -1;
+  const Tensor result = run_layer({conv.weight, conv.bias, weight_axis, 1, apply}, input, unit);
+  return spatial == 1 ? squeeze(result, 2) : result;
+}
+
+template <int kSpatial, bool kRelu>
+Tensor conv(const Tensor& input, const Value& packed, double scale, int64_t zero_point) {
+  return requantize_steps(convolve(static_activations(input), packed, kSpatial, scale), {scale, zero_point, kRelu},
+                          input.dtype());
+}
+
+// Before PyTorch 1.6, a call repeated the settings that the packed weights hold.
+template <int kSpatial, bool kRelu>
+Tensor old_conv(const Tensor& input, const Value& packed, Unused /*stride*/, Unused /*padding*/, Unused /*dilation*/,
+                Unused /*groups*/, double scale, int64_t zero_point) {
+  return conv<kSpatial, kRelu>(input, packed, scale, zero_point);
+}
+
+template <bool kRelu>
+Tensor conv_add(const Tensor& input, const Tensor& other, const Value& packed, double scale, int64_t zero_point) {
+  require_per_tensor(other);
+  return requantize(convolve(static_activations(input), packed, 2, 1) + dequantize(other), {scale, zero_point, kRelu},
+                    input.dtype());
+}
+
+// PyTorch quantizes the result as it did the input, which clips it to the input's range.
+template <int kSpatial>
+Tensor dynamic_conv(const Tensor& input, const Value& packed, bool reduce_range) {
+  const DynamicParameters chosen = activation_parameters(input, reduce_range);
+  const IntegerRange range = range_of(DType::UInt8);
+  const Activations steps{quantize_centered(input, chosen.scale, chosen.zero_point, range), chosen.scale};
+  return quantize_centered(convolve(steps, packed, kSpatial, 1), chosen.scale, chosen.zero_point, range) * chosen.scale;
+}
+
+template <int kSpatial, bool kRelu>
+void add_forward(Registry& ops) {
+  constexpr std::string_view kOutput = "float output_scale, int output_zero_point) -> Tensor";
+  const std::string name = fmt::format("quantized::conv{}d{}", kSpatial, kRelu ? "_relu" : "");
+  const std::string type = packed_convolution_type(kSpatial);
+  ops.add(fmt::format("{}{}(Tensor qx, {} packed_weight, {}", name, kSpatial == 1 ? "" : ".new", type, kOutput),
+          conv<kSpatial, kRelu>);
+  if constexpr (kSpatial > 1) {
+    ops.add(fmt::format("{}(Tensor qx, {} weight, int[] stride, int[] padding, int[] dilation, int groups, {}", name,
+                        type, kOutput),
+            old_conv<kSpatial, kRelu>);
+  }
+  if constexpr (kSpatial == 2) {
+    ops.add(fmt::format("quantized::conv2d_add{}(Tensor qx, Tensor qaccum, {} packed_weight, {}", kRelu ? "_relu" : "",
+                        type, kOutput),
+            conv_add<kRelu>);
+  }
+}
+
+template <int kSpatial>
+void add_convolutions_of(Registry& ops) {
+  add_forward<kSpatial, false>(ops);
+  add_forward<kSpatial, true>(ops);
+  const std::string operands = fmt::format("Tensor qx, {} packed_weight", packed_convolution_type(kSpatial));
+  ops.add(fmt::format("quantized::conv_transpose{}d({}, float output_scale, int output_zero_point) -> Tensor", kSpatial,
+                      operands),
+          conv<kSpatial, false>);
+  for (const std::string_view kind : {"conv", "conv_transpose"}) {
+    ops.add(fmt::format("quantized::{}{}d_dynamic({}, bool reduce_range=False) -> Tensor", kind, kSpatial, operands),
+            dynamic_conv<kSpatial>);
+  }
+}
+
+}  // namespace
+
+void add_quantized_convolution(Registry& ops) {
+  add_packed_convolutions(ops);
+  add_convolutions_of<1>(ops);
+  add_convolutions_of<2>(ops);
+  add_convolutions_of<3>(ops);
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,126 @@
+#include "ops/quantized/linear.h"
+
+#include "graph/record.h"
+#include "ops/arithmetic.h"
+#include "ops/matmul.h"
+#include "ops/native_classes.h"
+#include "ops/quantized/families.h"
+#include "ops/quantized/products.h"
+#include "ops/quantized/quantized_tensor.h"
+
+namespace penlight::impl {
+namespace {
+
+constexpr std::string_view kClass = kLinearType.substr(kNativePrefix.size());
+constexpr double kLargestHalf = 65504;
+
+std::vector<Value> fields_of(const Tensor& weight, const OptionalTensor& bias) {
+  require(weight.rank() == 2 &&
+              (weight.is_quantized() ? !weight.quantization()->is_four_bit : weight.dtype() == DType::Float32),
+          "{} is no quantized linear layer's weight", weight);
+  require(!bias || bias->sizes() == Dims{weight.size(0)}, "the bias {} does not fit the weight {}",
+          bias.value_or(Tensor()), weight);
+  return {weight, box(bias)};
+}
+
+std::vector<Value> restore(const Value& state) {
+  require_valid(state.items().size() == 2, "a quantized linear layer's state is damaged");
+  return fields_of(state.items()[0].to_tensor(), Boxing<OptionalTensor>::unbox(state.items()[1]));
+}
+
+Value prepack(const Tensor& weight, const OptionalTensor& bias) {
+  require(weight.is_quantized(), "expected a quantized weight, got {}", weight);
+  return pack_linear(weight, bias);
+}
+
+Value prepack_half(const Tensor& weight, const OptionalTensor& bias) {
+  require(!weight.is_quantized(), "expected a float32 weight, got {}", weight);
+  return pack_linear(weight, bias);
+}
+
+Value unpack(const Value& packed) {
+  const LinearWeights weights = unpack_linear(packed);
+  return Value::tuple({weights.weight, box(weights.bias)});
+}
+
+Tensor product(const Activations& input, const LinearWeights& weights, double unit) {
+  require(weights.weight.is_quantized(), "this layer needs int8 weights, got the float16 variant's {}", weights.weight);
+  const auto apply = [](const Tensor& x, const Tensor& weight) { return linear(x, weight, {}); };
+  return run_layer({weights.weight, weights.bias, 0, -1, apply}, input, unit);
+}
+
+// The result in steps of `scale`.
+Tensor static_product(const Tensor& input, const Value& packed, double scale) {
+  return product(static_activations(input), unpack_linear(packed), scale);
+}
+
+template <bool kRelu>
+Tensor static_linear(const Tensor& input, const Value& packed, double scale, int64_t zero_point) {
+  return requantize_steps(static_product(input, packed, scale), {scale, zero_point, kRelu}, input.dtype());
+}
+
+Tensor linear_leaky_relu(const Tensor& input, const Value& packed, double scale, int64_t zero_point, double slope) {
+  const Tensor steps = static_product(input, packed, scale);
+  return requantize_steps(where(steps > 0, steps, steps * slope), {scale, zero_point}, input.dtype());
+}
+
+Tensor linear_tanh(const Tensor& input, const Value& packed, double scale, int64_t zero_point) {
+  return requantize(tanh(static_product(input, packed, 1)), {scale, zero_point}, input.dtype());
+}
+
+template <bool kRelu>
+Tensor packed_dynamic_linear(const Tensor& input, const Value& packed, bool reduce_range) {
+  const Tensor result = dynamic_linear(input, unpack_linear(packed), reduce_range);
+  return kRelu ? relu(result) : result;
+}
+
+template <bool kRelu>
+void add_forms(Registry& ops, std::string_view name, const std::string& operands) {
+  ops.add(fmt::format("quantized::{}({}, float Y_scale_i, int Y_zero_point_i) -> Tensor", name, operands),
+          static_linear<kRelu>);
+  ops.add(fmt::format("quantized::{}_dynamic({}, bool reduce_range=False) -> Tensor", name, operands),
+          packed_dynamic_linear<kRelu>);
+  ops.add(fmt::format("quantized::{}_dynamic_fp16({}) -> Tensor", name, operands),
+          [](const Tensor& input, const Value& packed) { return packed_dynamic_linear<kRelu>(input, packed, false); });
+}
+
+}  // namespace
+
+Value pack_linear(const Tensor& weight, const OptionalTensor& bias) {
+  return make_native_object(kClass, fields_of(weight, bias));
+}
+
+LinearWeights unpack_linear(const Value& packed) {
+  const std::vector<Value>& fields = native_fields(packed, kClass);
+  Tensor weight = fields[0].to_tensor();
+  if (!weight.is_quantized()) {
+    weight = cast(cast(clamp(weight, -kLargestHalf, kLargestHalf), DType::Float16), DType::Float32);
+  }
+  return {weight, Boxing<OptionalTensor>::unbox(fields[1])};
+}
+
+Tensor dynamic_linear(const Tensor& input, const LinearWeights& weights, bool reduce_range) {
+  if (!weights.weight.is_quantized()) return linear(input, weights.weight, weights.bias);
+  return product(dynamic_activations(input, reduce_range), weights, 1);
+}
+
+void add_quantized_linear(Registry& ops) {
+  define_native_class(kClass, {"weight", "bias"}, restore);
+  ops.add(fmt::format("quantized::linear_prepack(Tensor W, Tensor? B=None) -> {}", kLinearType), prepack);
+  ops.add(fmt::format("quantized::linear_prepack_fp16(Tensor W, Tensor? B=None) -> {}", kLinearType), prepack_half);
+  for (const std::string_view name :
+       {"quantized::linear_unpack", "quantized::linear_unpack_fp16", "native::unpack.quantized_linear"}) {
+    ops.add(fmt::format("{}({} W_prepack) -> (Tensor, Tensor?)", name, kLinearType), unpack);
+  }
+  ops.add(fmt::format("native::bias.quantized_linear({} self) -> Tensor?", kLinearType),
+          [](const Value& packed) { return native_fields(packed, kClass)[1]; });
+
+  const std::string operands = fmt::format("Tensor X, {} W_prepack", kLinearType);
+  add_forms<false>(ops, "linear", operands);
+  add_forms<true>(ops, "linear_relu", operands);
+  const std::string scaled = operands + ", float Y_scale_i, int Y_zero_point_i";
+  ops.add(fmt::format("quantized::linear_leaky_relu({}, float negative_slope) -> Tensor", scaled), linear_leaky_relu);
+  ops.add(fmt::format("quantized::linear_tanh({}) -> Tensor", scaled), linear_tanh);
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,40 @@
+#include "ops/quantized/operators.h"
+
+#include <memory>
+
+#include "ops/families.h"
+#include "ops/quantized/families.h"
+
+namespace penlight::impl {
+
+void add_quantized_operators(Registry& ops) {
+  add_quantized_conversion(ops);
+  add_quantized_arithmetic(ops);
+  add_quantized_layers(ops);
+  add_quantized_linear(ops);
+  add_quantized_convolution(ops);
+  add_quantized_embedding(ops);
+  add_quantized_recurrent(ops);  // Its class holds the linear one.
+  add_quantized_decomposed(ops);
+}
+
+Tensor call_float_layer(std::string_view name, std::vector<Value> arguments) {
+  // Never destroyed: another thread may still be in a call while the process exits.
+  static const Registry* const kLayers = [] {
+    auto ops = std::make_unique<Registry>();
+    add_activations(*ops);
+    add_convolution(*ops);
+    add_pooling(*ops);
+    add_normalization(*ops);
+    return ops.release();
+  }();
+  const Operator* layer = kLayers->find(name, "");
+  if (layer == nullptr) fail(ErrorCode::Internal, "internal error: {} is no layer", name);
+  const std::vector<Argument>& parameters = layer->schema().arguments;
+  while (arguments.size() < parameters.size()) {
+    arguments.push_back(parameters[arguments.size()].default_value.value_or(Value()));
+  }
+  return layer->call(arguments).to_tensor();
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/function_ref.h"
+#include "ops/arguments.h"
+#include "ops/quantized/affine.h"
+
+// The one place where quantized weights meet activations. Both go into the float kernels as whole numbers, so sums
+// are exact up to 2^24 and never saturate, and the scales apply to the sums.
+
+namespace penlight::impl {
+
+/// A layer's input as float32 steps from its zero point, and what one step stands for.
+struct Activations {
+  Tensor steps;
+  Term scale;
+};
+
+/// Of a quantized tensor. Throws, with advice, for any other.
+Activations static_activations(const Tensor& x);
+/// How a dynamic layer quantizes floats: over their own range, to 8 bits, or to 7 with `reduce_range`.
+DynamicParameters activation_parameters(const Tensor& x, bool reduce_range);
+Activations dynamic_activations(const Tensor& x, bool reduce_range);
+
+/// A linear layer or a convolution.
+struct WeightedLayer {
+  Tensor weight;
+  OptionalTensor bias;
+  /// The dimension of the weight that is the result's channels, or -1 if none is.
+  int weight_axis;
+  /// Where the result has its channels; it may count from the end.
+  int result_axis;
+  /// The layer on float32 operands, without its bias.
+  FunctionRef<Tensor(const Tensor& input, const Tensor& weight)> apply;
+};
+
+/// The layer's float32 result, as a multiple of `unit`.
+Tensor run_layer(const WeightedLayer& layer, const Activations& input, double unit = 1);
+
+/// How a layer's result is quantized.
+struct Requantization {
+  double scale;
+  int64_t zero_point;
+  bool relu = false;
+};
+
+/// A quantized tensor from floats, or from multiples of the scale.
+Tensor requantize(const Tensor& x, const Requantization& to, DType dtype);
+Tensor requantize_steps(const Tensor& steps, const Requantization& to, DType dtype);
+
+}  // namespace penlight::impl
