@@ -17,6 +17,9 @@ foreach(folder IN ITEMS core graph values ops program formats plan backends api)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
+find_package(nlohmann_json CONFIG REQUIRED)
+target_link_libraries(ops_test PRIVATE nlohmann_json::nlohmann_json)
+
 if(PENLIGHT_BUILD_CLI)
   add_subdirectory(cli)
 endif()

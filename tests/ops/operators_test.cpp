@@ -1,0 +1,211 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "ops/harness.h"
+#include "support/runtime.h"
+
+namespace penlight::impl {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr int64_t kHuge = std::numeric_limits<int64_t>::max();
+
+Tensor ones(const Dims& sizes, DType dtype = DType::Float32) {
+  return make_tensor(dtype, View::contiguous(sizes), std::vector<Scalar>(2 * numel(sizes), 1));
+}
+
+Tensor i64(const std::vector<Scalar>& values) {
+  return make_tensor(DType::Int64, View::contiguous({std::ssize(values)}), values);
+}
+
+Value list(std::vector<Value> items) { return Value::list(std::move(items)); }
+
+Value text(const char* value) { return std::string(value); }
+
+Value call(std::string_view name, std::vector<Value> arguments) {
+  const Operator& op = operator_named(name);
+  return op.call(with_defaults(op, std::move(arguments)));
+}
+
+class Recorded : public testing::TestWithParam<std::string> {};
+
+TEST_P(Recorded, MatchesPyTorch) {
+  const std::vector<Row> rows = recorded_rows(GetParam());
+  ASSERT_FALSE(rows.empty());
+  for (const std::string& target : simd_targets()) {
+    const TestRuntime runtime(target);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      SCOPED_TRACE(fmt::format("line {} of {}.jsonl, on {}", i + 1, GetParam(), target));
+      check_row(rows[i]);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Operators, Recorded, testing::ValuesIn(recorded_families()),
+                         [](const auto& family) { return family.param; });
+
+struct Refusal {
+  std::string op;
+  std::vector<Value> arguments;
+  std::string message;
+  ErrorCode code = ErrorCode::InvalidArgument;
+};
+
+std::vector<Refusal> mistakes_of_callers() {
+  const Tensor kernel = ones({8, 3, 3, 3});
+  const Value one = list({1, 1});
+  return {
+      {"aten::conv2d", {ones({1, 5, 5, 3}), kernel}, "looks like [N,H,W,C]"},
+      {"aten::conv2d", {ones({1, 4, 5, 5}), kernel}, "needs 3 input channels, but the input float32[1,4,5,5] has 4"},
+      {"aten::conv2d", {ones({1, 3, 5, 5}, DType::UInt8), kernel}, "from 0-255 to 0-1"},
+      {"aten::conv2d", {ones({1, 3, 2, 2}), kernel}, "the kernel covers 3 elements"},
+      {"aten::conv1d", {ones({1, 2, 5}), ones({1, 1, 3})}, "the input float32[1,2,5] has 2"},
+      {"aten::convolution", {ones({3, 5, 5}), kernel, {}, one, one, one, false, one, 1}, "add a batch dimension"},
+      {"aten::linear", {ones({2, 3}, DType::Float64), ones({4, 3})}, "convert the input to float32"},
+      {"aten::linear", {ones({2, 2, 5}), ones({4, 3})}, "needs 3 input features, but the input float32[2,2,5] has 5"},
+      {"aten::matmul", {ones({2, 2, 5}), ones({4})}, "float32[2,2,5] and float32[4] cannot be multiplied"},
+      {"aten::embedding", {ones({4, 2}), ones({3})}, "pass token ids and other indices as int64"},
+      {"aten::embedding", {ones({4, 2}), i64({7341})}, "7341"},
+      {"aten::index.Tensor", {ones({4}), list({i64({-5})})}, "-5"},
+      {"aten::index.Tensor", {ones({4}), list({ones({3}, DType::Bool)})}, "the mask bool[3] does not match"},
+      {"aten::layer_norm", {ones({2, 3}), list({4})}, "ends in [4], got float32[2,3]"},
+      {"aten::mean", {i64({1})}, "expected a floating-point tensor, got int64[1]"},
+      {"aten::add.Tensor", {ones({2}), ones({3})}, "do not broadcast"},
+      {"aten::add_.Scalar", {i64({1}), 0.5}, "can't be cast"},
+      {"aten::floor_divide", {i64({1}), i64({0})}, "zero"},
+      {"aten::view", {ones({2, 3}), list({4, -1})}, "does not hold the 6 elements"},
+      {"aten::glu", {ones({3})}, "even size, got 3"},
+      {"aten::pad", {ones({1, 3}), list({3, 0}), text("reflect")}, "too short for 'reflect' padding"},
+      {"aten::istft", {ones({3, 2}, DType::Complex64), 4, 5}, "must overlap"},
+  };
+}
+
+std::vector<Refusal> numbers_out_of_range() {
+  const Tensor x = ones({2, 3});
+  const Tensor image = ones({1, 1, 2, 2});
+  return {
+      {"aten::select.int", {x, 1, 3}, "index 3 is out of range"},
+      {"aten::narrow", {x, 1, 2, kHuge}, "out of range"},
+      {"aten::permute", {x, list({0, 0})}, "repeated"},
+      {"aten::transpose.int", {x, 0, -kHuge}, "out of range"},
+      {"aten::slice.Tensor", {x, 0, 0, 1, 0}, "step must be positive"},
+      {"aten::as_strided", {x, list({2}), list({6})}, "do not fit"},
+      {"aten::chunk", {x, 0}, "number of pieces"},
+      {"aten::topk", {x, 4}, "k = 4 is out of range"},
+      {"aten::arange.start_step", {0, 1, 0}, "there is no range"},
+      {"aten::constant_pad_nd", {x, list({kHuge, kHuge})}, "does not fit"},
+      {"aten::max_pool2d", {image, list({2}), list({0})}, "must all be positive"},
+      {"aten::conv_transpose2d.input", {image, image, {}, list({kHuge})}, "too large", ErrorCode::OutOfMemory},
+      {"aten::repeat", {x, list({kHuge, kHuge})}, "too large", ErrorCode::OutOfMemory},
+      {"aten::zeros", {list({-1})}, "negative size"},
+      {"aten::einsum", {text("ij,jk"), list({x})}, "does not fit 1 tensors"},
+      {"aten::tensor", {list({list({1}), list({1, 2})})}, "expected a list of length 1"},
+  };
+}
+
+std::vector<Refusal> unsupported() {
+  const Tensor x = ones({2, 2});
+  std::vector<Refusal> rows = {
+      {"aten::dropout", {x, 0.5, true}, "call model.eval() before saving"},
+      {"aten::log", {ones({1}, DType::Complex64)}, "complex64 is not supported"},
+      {"aten::linalg_matrix_norm", {x, 2}, "singular values"},
+      {"aten::zeros", {list({1}), {}, 1}, "only strided tensors"},
+      {"aten::_nested_tensor_from_mask", {x, x}, "enable_nested_tensor=False"},
+  };
+  for (const std::string name : {"bernoulli", "bernoulli_.float", "uniform_", "normal_", "multinomial", "rand", "randn",
+                                 "rand_like", "randn_like", "randperm"}) {
+    rows.push_back({"aten::" + name, {}, "random numbers are not supported"});
+  }
+  for (Refusal& row : rows) row.code = ErrorCode::Unsupported;
+  return rows;
+}
+
+void expect_refusals(const std::vector<Refusal>& rows) {
+  for (const Refusal& row : rows) {
+    SCOPED_TRACE(row.op + ": " + row.message);
+    const TestRuntime runtime;
+    try {
+      elements_of(call(row.op, row.arguments).to_tensor());
+      ADD_FAILURE() << "it was not refused";
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), HasSubstr(row.message));
+      EXPECT_EQ(error.code(), row.code);
+    }
+  }
+}
+
+TEST(Operators, ExplainTheCallersMistakes) { expect_refusals(mistakes_of_callers()); }
+
+TEST(Operators, RefuseNumbersOutOfRange) { expect_refusals(numbers_out_of_range()); }
+
+TEST(Operators, SayWhatIsUnsupported) { expect_refusals(unsupported()); }
+
+TEST(Operators, EachHasARow) {
+  std::set<const Operator*> covered;
+  for (const std::string& family : recorded_families()) {
+    for (const Row& row : recorded_rows(family)) {
+      for (const Operator* form : forms_of(row)) covered.insert(form);
+    }
+  }
+  for (const Refusal& row : unsupported()) covered.insert(&operator_named(row.op));
+  for (const Operator& op : tensor_operators().all()) {
+    EXPECT_TRUE(covered.contains(&op)) << full_name(op.schema()) << " has no row";
+  }
+}
+
+std::string signature_of(const Schema& schema) {
+  std::string signature;
+  for (const Argument& argument : schema.arguments) {
+    signature += fmt::format("{}{}{} {} {}={}, ", argument.keyword_only ? "*" : "", argument.type,
+                             argument.is_written ? "!" : "", argument.fixed_size, argument.name,
+                             argument.default_value ? to_string(*argument.default_value) : "");
+  }
+  return signature + to_string(schema.result);
+}
+
+TEST(Operators, HavePyTorchsSchemasInItsOrder) {
+  std::ifstream file("fixtures/operators/schemas.txt");
+  const Operator* previous = nullptr;
+  for (std::string line; std::getline(file, line);) {
+    const Schema expected = parse_schema(line);
+    const Operator& op = operator_named(full_name(expected));
+    EXPECT_EQ(signature_of(op.schema()), signature_of(expected)) << line;
+    if (previous != nullptr && previous->schema().name == expected.name) {
+      const auto overloads = tensor_operators().overloads(expected.name);
+      EXPECT_TRUE(std::ranges::find(overloads, previous) < std::ranges::find(overloads, &op))
+          << line << " is too early";
+    }
+    previous = &op;
+  }
+  EXPECT_NE(previous, nullptr);
+}
+
+TEST(Operators, WriteThroughViews) {
+  const TestRuntime runtime;
+  const Tensor x = i64({0, 1, 2, 3, 4, 5});
+  const Value matrix = call("aten::view", {x, list({2, 3})});
+  const Value before = call("aten::clone", {x});
+  call("aten::mul_.Scalar", {call("aten::select.int", {matrix, 1, 1}), 10});
+  call("aten::index_put_", {call("aten::t", {matrix}), list({i64({2}), i64({0})}), i64({-1})});
+  EXPECT_TRUE(call("aten::equal", {x, i64({0, 10, -1, 3, 40, 5})}).to_bool());
+  EXPECT_TRUE(call("aten::equal", {before, i64({0, 1, 2, 3, 4, 5})}).to_bool());
+}
+
+TEST(Operators, TracedSizeArithmeticDoesNotFlush) {
+  const TestRuntime runtime;
+  const Tensor pending = call("aten::relu", {ones({2})}).to_tensor();
+  const Value size = call("prim::NumToTensor.Scalar", {6});
+  EXPECT_EQ(call("aten::item", {call("aten::floor_divide", {call("aten::mul.Tensor", {size, size}), size})}).to_int(),
+            6);
+  EXPECT_TRUE(pending.storage()->is_pending());
+}
+
+}  // namespace
+}  // namespace penlight::impl
