@@ -158,6 +158,7 @@ void Registry::add_boxed(std::string_view text, BoxedFunction function, Derive d
   if (derive.in_place) {
     Schema in_place = schema;
     in_place.name += "_";
+    if (derive.in_place_name != nullptr) in_place.overload = derive.in_place_name;
     in_place.arguments.at(0).is_written = true;
     insert(std::move(in_place), function, Operator::Form::InPlace);
   }
@@ -165,6 +166,7 @@ void Registry::add_boxed(std::string_view text, BoxedFunction function, Derive d
   insert(std::move(schema), function, Operator::Form::Plain);
   if (derive.out) {
     out.overload = out.overload.empty() ? "out" : out.overload + "_out";
+    if (derive.out_name != nullptr) out.overload = derive.out_name;
     out.arguments.push_back({.name = "out", .type = {Type::Kind::Tensor}, .keyword_only = true, .is_written = true});
     insert(std::move(out), function, Operator::Form::Out);
   }

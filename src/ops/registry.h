@@ -43,6 +43,13 @@ struct Derive {
   bool in_place = false;
   /// `add.out` from `add`: the result is written into `out`, which is resized if need be.
   bool out = false;
+  /// Overload names for those forms, where PyTorch's do not follow from the plain form's.
+  const char* out_name = nullptr;
+  const char* in_place_name = nullptr;
+
+  constexpr Derive named(const char* out_overload, const char* in_place_overload = nullptr) const {
+    return {in_place, out, out_overload, in_place_overload};
+  }
 };
 constexpr Derive kInPlaceAndOut{.in_place = true, .out = true};
 constexpr Derive kInPlace{.in_place = true};
