@@ -122,7 +122,7 @@ void add_sums(Registry& ops) {
   for (const auto& [name, function] :
        {std::pair<const char*, decltype(&add)>{"add", add}, {"sub", sub}, {"subtract", sub}, {"_add_relu", add_relu}}) {
     ops.add(fmt::format("aten::{}.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor", name), function,
-            kInPlaceAndOut);
+            kInPlaceAndOut.named("out"));
     ops.add(fmt::format("aten::{}.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor", name), function,
             kInPlace);
   }
@@ -135,21 +135,27 @@ void add_products(Registry& ops) {
                                        {"multiply", apply<ElementOp::Mul>},
                                        {"div", divide},
                                        {"divide", divide},
-                                       {"true_divide", divide},
-                                       {"remainder", apply<ElementOp::Remainder>},
-                                       {"fmod", apply<ElementOp::Fmod>}}) {
-    ops.add(fmt::format("aten::{}.Tensor(Tensor self, Tensor other) -> Tensor", name), function, kInPlaceAndOut);
+                                       {"true_divide", divide}}) {
+    ops.add(fmt::format("aten::{}.Tensor(Tensor self, Tensor other) -> Tensor", name), function,
+            kInPlaceAndOut.named("out"));
     ops.add(fmt::format("aten::{}.Scalar(Tensor self, Scalar other) -> Tensor", name), function, kInPlace);
   }
   ops.add("aten::div.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor", divide_rounding,
-          kInPlaceAndOut);
+          kInPlaceAndOut.named("out_mode"));
   ops.add("aten::div.Scalar_mode(Tensor self, Scalar other, *, str? rounding_mode) -> Tensor", divide_rounding,
           kInPlace);
-  ops.add("aten::floor_divide(Tensor self, Tensor other) -> Tensor", apply<ElementOp::FloorDiv>, kInPlaceAndOut);
+  ops.add("aten::floor_divide(Tensor self, Tensor other) -> Tensor", apply<ElementOp::FloorDiv>,
+          kInPlaceAndOut.named("out", "Tensor"));
   ops.add("aten::floor_divide.Scalar(Tensor self, Scalar other) -> Tensor", apply<ElementOp::FloorDiv>, kInPlace);
+  ops.add("aten::fmod.Tensor(Tensor self, Tensor other) -> Tensor", apply<ElementOp::Fmod>, kInPlaceAndOut);
+  ops.add("aten::fmod.Scalar(Tensor self, Scalar other) -> Tensor", apply<ElementOp::Fmod>, kInPlace);
+  ops.add("aten::remainder.Tensor(Tensor self, Tensor other) -> Tensor", apply<ElementOp::Remainder>, kInPlaceAndOut);
+  ops.add("aten::remainder.Scalar(Tensor self, Scalar other) -> Tensor", apply<ElementOp::Remainder>, kInPlace);
   ops.add("aten::remainder.Scalar_Tensor(Scalar self, Tensor other) -> Tensor", apply<ElementOp::Remainder>);
-  ops.add("aten::pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor", pow, kInPlaceAndOut);
-  ops.add("aten::pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor", pow, kInPlaceAndOut);
+  ops.add("aten::pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor", pow,
+          kInPlaceAndOut.named("Tensor_Tensor_out", "Tensor"));
+  ops.add("aten::pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor", pow,
+          kInPlaceAndOut.named("Tensor_Scalar_out", "Scalar"));
   ops.add("aten::pow.Scalar(Scalar self, Tensor exponent) -> Tensor", pow);
 }
 

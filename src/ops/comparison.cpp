@@ -136,8 +136,12 @@ Tensor assign(const Tensor& self, const Term& other) {
 
 template <ElementOp kOp>
 void add_python_operator(Registry& ops, std::string_view name) {
-  for (const std::string_view other : {"Tensor", "Scalar"}) {
+  // PyTorch lists the overloads of `__and__`, and no others, the other way round.
+  constexpr bool kScalarFirst = kOp == ElementOp::And;
+  for (const std::string_view other : {kScalarFirst ? "Scalar" : "Tensor", kScalarFirst ? "Tensor" : "Scalar"}) {
     ops.add(fmt::format("aten::__{0}__.{1}(Tensor self, {1} other) -> Tensor", name, other), apply<kOp>);
+  }
+  for (const std::string_view other : {"Tensor", "Scalar"}) {
     ops.add(fmt::format("aten::__i{0}__.{1}(Tensor(a!) self, {1} other) -> Tensor(a!)", name, other), assign<kOp>);
   }
 }
@@ -171,8 +175,8 @@ void add_choices(Registry& ops) {
   ops.add("aten::clamp_max.Tensor(Tensor self, Tensor max) -> Tensor", minimum, kInPlaceAndOut);
   ops.add("aten::maximum(Tensor self, Tensor other) -> Tensor", maximum, kOut);
   ops.add("aten::minimum(Tensor self, Tensor other) -> Tensor", minimum, kOut);
-  ops.add("aten::max.other(Tensor self, Tensor other) -> Tensor", maximum, kOut);
-  ops.add("aten::min.other(Tensor self, Tensor other) -> Tensor", minimum, kOut);
+  ops.add("aten::max.other(Tensor self, Tensor other) -> Tensor", maximum, kOut.named("out"));
+  ops.add("aten::min.other(Tensor self, Tensor other) -> Tensor", minimum, kOut.named("out"));
   ops.add("aten::fmax(Tensor self, Tensor other) -> Tensor", extreme_ignoring_nan<ElementOp::Max>, kOut);
   ops.add("aten::fmin(Tensor self, Tensor other) -> Tensor", extreme_ignoring_nan<ElementOp::Min>, kOut);
   ops.add("aten::where.self(Tensor condition, Tensor self, Tensor other) -> Tensor", choose, kOut);

@@ -5,6 +5,7 @@
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/arithmetic.h"
+#include "ops/conversion.h"
 #include "ops/families.h"
 #include "ops/views.h"
 
@@ -29,7 +30,7 @@ Tensor divide(DType dtype, const Term& a, const Term& b) {
 }
 
 Tensor angle(const Tensor& self) {
-  if (is_complex(self.dtype())) return binary(ElementOp::Atan2, imag(self), real(self));
+  if (is_complex(self.dtype())) return contiguous(binary(ElementOp::Atan2, imag(self), real(self)));
   const Tensor x = cast(self, fractional_dtype(self.dtype()));
   return where(x < 0, std::numbers::pi, where(isnan(x), x, 0));
 }

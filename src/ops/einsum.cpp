@@ -78,8 +78,21 @@ Labelled sum_all_but(const Labelled& x, std::string_view needed) {
   return {reduce(x.tensor, Reduction::Sum, dims_of(x, dropped), false), filter(x.labels, needed, true)};
 }
 
+// Without the dimensions of size 1 that `other` broadcasts, so that they become rows or columns and not a batch.
+Labelled without_broadcast(Labelled x, const Labelled& other) {
+  for (const char label : filter(x.labels, other.labels, true)) {
+    const size_t dim = x.labels.find(label);
+    if (x.tensor.size(dim) != 1 || other.tensor.size(other.labels.find(label)) == 1) continue;
+    x.tensor = squeeze(x.tensor, dim);
+    x.labels.erase(dim, 1);
+  }
+  return x;
+}
+
 // One batched matrix product, which sums over the shared labels that are not `needed` later.
 Labelled contract(Labelled a, Labelled b, const std::string& needed) {
+  a = without_broadcast(a, b);
+  b = without_broadcast(b, a);
   a = sum_all_but(a, needed + b.labels);
   b = sum_all_but(b, needed + a.labels);
   const std::string shared = filter(a.labels, b.labels, true);

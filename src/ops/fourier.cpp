@@ -1,5 +1,6 @@
 #include "ops/fourier.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "graph/record.h"
@@ -46,7 +47,11 @@ Tensor transform_dims(Kind kind, const Tensor& self, const OptionalDims& sizes, 
   Tensor x = is_forward(kind) ? transform(kind, self, size_at(last), dims[last], norm) : self;
   for (int i = 0; i < last; ++i)
     x = transform(is_forward(kind) ? Kind::Forward : Kind::Inverse, x, size_at(i), dims[i], norm);
-  return is_forward(kind) ? x : transform(kind, x, size_at(last), dims[last], norm);
+  if (!is_forward(kind)) x = transform(kind, x, size_at(last), dims[last], norm);
+  // As in PyTorch, the transformed dimensions lie innermost.
+  Dims order = Dims::iota(x.rank());
+  std::ranges::stable_partition(order, [&](int64_t dim) { return std::ranges::count(dims, dim) == 0; });
+  return in_order(x, order);
 }
 
 template <Kind kKind>

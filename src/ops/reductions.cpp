@@ -74,7 +74,8 @@ void add_test(Registry& ops, std::string_view name) {
           [](const Tensor& self) { return test_dims<kTest>(self, {}, false); });
   ops.add(
       fmt::format("aten::{}.dim(Tensor self, int dim, bool keepdim=False) -> Tensor", name),
-      [](const Tensor& self, int64_t dim, bool keepdim) { return test_dims<kTest>(self, Dims{dim}, keepdim); }, kOut);
+      [](const Tensor& self, int64_t dim, bool keepdim) { return test_dims<kTest>(self, Dims{dim}, keepdim); },
+      kOut.named("out"));
   ops.add(fmt::format("aten::{}.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", name),
           test_dims<kTest>, kOut);
 }
@@ -148,30 +149,31 @@ int64_t reduced_count(const Tensor& x, const OptionalDims& dims) {
 
 void add_reductions(Registry& ops) {
   ops.add("aten::sum.dim_IntList(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-          sum_in, kOut);
+          sum_in, kOut.named("IntList_out"));
   ops.add("aten::sum(Tensor self, *, ScalarType? dtype=None) -> Tensor", of_everything<sum_in>);
   ops.add("aten::nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
           nansum, kOut);
   ops.add("aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor", of_everything<mean_in>);
   ops.add("aten::mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor", mean_in,
-          kOut);
+          kOut.named("out"));
   ops.add("aten::prod(Tensor self, *, ScalarType? dtype=None) -> Tensor", of_everything<prod_in>);
   ops.add(
       "aten::prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
       [](const Tensor& self, int64_t dim, bool keepdim, OptionalDType dtype) {
         return prod_in(self, Dims{dim}, keepdim, dtype);
       },
-      kOut);
+      kOut.named("int_out"));
   ops.add("aten::max(Tensor self) -> Tensor", extreme_of_all<Reduction::Max>);
   ops.add("aten::min(Tensor self) -> Tensor", extreme_of_all<Reduction::Min>);
   ops.add("aten::amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", extreme<Reduction::Max>, kOut);
   ops.add("aten::amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", extreme<Reduction::Min>, kOut);
   add_test<all>(ops, "all");
   add_test<any>(ops, "any");
-  ops.add("aten::count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor",
-          [](const Tensor& self, const Dims& dims) { return count_nonzero(self, dims, false); });
+
   ops.add("aten::count_nonzero(Tensor self, int? dim=None) -> Tensor",
           [](const Tensor& self, OptionalInt dim) { return count_nonzero(self, dim ? Dims{*dim} : Dims(), false); });
+  ops.add("aten::count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor",
+          [](const Tensor& self, const Dims& dims) { return count_nonzero(self, dims, false); });
   ops.add("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor", logsumexp, kOut);
   ops.add("aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", scan<Reduction::Sum>,
           kInPlaceAndOut);

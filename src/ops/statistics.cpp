@@ -107,13 +107,13 @@ void add_norms(Registry& ops) {
       [](const Tensor& self, const Order& p, const Dims& dims, bool keepdim) {
         return norm(self, p, dims, keepdim, {});
       },
-      kOut);
+      kOut.named("out"));
   ops.add(
       "aten::norm.ScalarOpt_dim_dtype(Tensor self, Scalar? p, int[1] dim, bool keepdim, *, ScalarType dtype) -> Tensor",
       [](const Tensor& self, const Order& p, const Dims& dims, bool keepdim, DType dtype) {
         return norm(self, p, dims, keepdim, dtype);
       },
-      kOut);
+      kOut.named("dtype_out"));
   ops.add("aten::norm.ScalarOpt_dtype(Tensor self, Scalar? p, *, ScalarType dtype) -> Tensor",
           [](const Tensor& self, const Order& p, DType dtype) { return norm(self, p, {}, false, dtype); });
   // PyTorch 2 dropped this overload, but older files call it.
@@ -121,7 +121,8 @@ void add_norms(Registry& ops) {
           [](const Tensor& self) { return vector_norm(self, 2, {}, false); });
   ops.add(
       "aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
-      [](const Tensor& self, const Dims& dims, bool keepdim) { return vector_norm(self, 2, dims, keepdim); }, kOut);
+      [](const Tensor& self, const Dims& dims, bool keepdim) { return vector_norm(self, 2, dims, keepdim); },
+      kOut.named("out"));
 
   const auto linalg = [](std::string_view head) {
     return fmt::format("aten::linalg_{}, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor", head);

@@ -155,11 +155,10 @@ void add_reordering(Registry& ops) {
   ops.add("aten::t_(Tensor(a!) self) -> Tensor(a!)", rebinding<t>);
   ops.add("aten::numpy_T(Tensor(a) self) -> Tensor(a)", reverse_dims);
   ops.add("aten::mT(Tensor(a) self) -> Tensor(a)", [](const Tensor& self) { return transpose(self, -2, -1); });
-  for (const std::string_view name : {"movedim", "moveaxis"}) {
-    ops.add(fmt::format("aten::{}.int(Tensor(a) self, int source, int destination) -> Tensor(a)", name), movedim);
-    ops.add(fmt::format("aten::{}.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)", name),
-            move_dims);
-  }
+  ops.add("aten::movedim.int(Tensor(a) self, int source, int destination) -> Tensor(a)", movedim);
+  ops.add("aten::movedim.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)", move_dims);
+  ops.add("aten::moveaxis.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)", move_dims);
+  ops.add("aten::moveaxis.int(Tensor(a) self, int source, int destination) -> Tensor(a)", movedim);
 }
 
 }  // namespace

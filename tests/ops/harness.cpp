@@ -156,6 +156,13 @@ void check_writing_form(const Operator& op, const Row& row, Inputs inputs) {
   expect_values(target.to_tensor(), row["result"]);
 }
 
+// Whether `form` takes the arguments of `plain`, and then `extra` more.
+bool extends(const Schema& form, const Schema& plain, size_t extra) {
+  return form.arguments.size() == plain.arguments.size() + extra &&
+         std::equal(plain.arguments.begin(), plain.arguments.end(), form.arguments.begin(),
+                    [](const Argument& a, const Argument& b) { return a.type == b.type; });
+}
+
 bool fits_in_place(const Row& row) {
   if (row["args"].empty() || !is_tensor(row["args"][0])) return false;
   const Json& self = row["args"][0];
@@ -241,9 +248,12 @@ std::vector<const Operator*> forms_of(const Row& row) {
   std::vector<const Operator*> forms = {&operator_named(row["op"].get<std::string>())};
   if (!is_tensor(row["result"])) return forms;
   const Schema& schema = forms[0]->schema();
-  if (fits_in_place(row)) forms.push_back(tensor_operators().find(schema.name + "_", schema.overload));
-  forms.push_back(tensor_operators().find(schema.name, schema.overload.empty() ? "out" : schema.overload + "_out"));
-  std::erase(forms, nullptr);
+  for (const Operator* other : tensor_operators().overloads(schema.name + "_")) {
+    if (fits_in_place(row) && extends(other->schema(), schema, 0)) forms.push_back(other);
+  }
+  for (const Operator* other : tensor_operators().overloads(schema.name)) {
+    if (extends(other->schema(), schema, 1) && other->schema().arguments.back().name == "out") forms.push_back(other);
+  }
   return forms;
 }
 
