@@ -218,6 +218,7 @@ struct Pack {
   int64_t form;
   int64_t groups;
   int64_t size;
+  int64_t kernel_dtype;  // The DType that the kernel reads, which 8-bit weights are widened to after packing.
 };
 
 template <class... Primitives>

@@ -21,6 +21,12 @@ Primitive decode(PrimitiveBytes bytes, PrimitiveList<Recorded...> /*list*/) {
 
 }  // namespace
 
+bool Node::widens_bytes() const {
+  const auto* elementwise = as<Elementwise>();
+  return elementwise != nullptr && elementwise->op == ElementOp::Cast && type.dtype == DType::Float32 &&
+         (operands[0].dtype == DType::Int8 || operands[0].dtype == DType::UInt8);
+}
+
 Graph::Graph(const Tape& tape) : outputs(tape.outputs().begin(), tape.outputs().end()) {
   nodes_.reserve(tape.size() + tape.size() / 2);
   int32_t inputs = 0;
@@ -61,6 +67,7 @@ void Graph::classify(Node& node) const {
   }
   // A result larger than its sources, such as a weight expanded to the batch, is cheaper to compute than to keep.
   if (!node.operands.empty() && !node.is<Pack>() && node.numel() > read) node.is_constant = false;
+  if (node.widens_bytes()) node.is_constant = false;
 }
 
 void Graph::fix_offset(Operand& operand) {

@@ -85,6 +85,8 @@ struct Node {
   bool is_leaf() const { return is<Input>() || is<Parameter>() || is<Literal>() || is<Folded>(); }
   /// Constants that come from no weight, such as an index table, follow the input's shape and are not worth keeping.
   bool will_fold() const { return is_constant && depends_on_weights && !is_leaf(); }
+  /// Whether it casts 8-bit integers to float32. Quantized weights stay small, so that is never folded.
+  bool widens_bytes() const;
   View logical_view() const { return {type.sizes, logical_strides}; }
   View memory_view() const { return {type.sizes, strides}; }
   int64_t numel() const { return logical_view().numel(); }

@@ -13,30 +13,59 @@ uint64_t source_of(const Graph& graph, int32_t id) {
   return input != nullptr ? input->constant_id : 0;
 }
 
+// If the weights are constant 8-bit integers cast to float32, the same view of those integers.
+std::optional<Operand> before_widening(Graph& graph, Operand weights) {
+  if (!graph[weights.node].widens_bytes()) return std::nullopt;
+  Operand narrow = graph[weights.node].operands[0];
+  if (!graph[narrow.node].is_constant) return std::nullopt;
+  graph.fix_offset(weights);
+  graph.fix_offset(narrow);
+  if (!narrow.view.is_contiguous()) {
+    const Elementwise copy{ElementOp::Cast, static_cast<int64_t>(narrow.dtype)};
+    narrow = graph.add(copy, {narrow.dtype, narrow.view.sizes}, {narrow}, graph[weights.node].origin);
+    graph.schedule.push_back(narrow.node);
+  }
+  narrow.view = {weights.view.sizes, weights.view.strides, narrow.view.offset + weights.view.offset};
+  return narrow;
+}
+
+void pack(Graph& graph, int32_t id, const Backend& backend, FunctionRef<bool(uint64_t, size_t)> grant) {
+  Operand weights = graph[id].operands[1];
+  // Weights that are broadcast over a batch are packed once.
+  for (int dim = 0; graph[id].is<MatMul>() && dim < weights.view.rank() - 2; ++dim) {
+    if (weights.view.strides[dim] == 0) weights.view.sizes[dim] = 1;
+  }
+  std::optional<Pack> form = backend.packing(graph[id], weights.view);
+  if (!form) return;
+  const std::optional<Pack> larger = backend.larger_packing(graph[id], weights.view);
+  const uint64_t source = larger && graph[weights.node].is_constant ? source_of(graph, weights.node) : 0;
+  if (source != 0 && grant(source, (larger->size - form->size) * size_of(weights.dtype))) form = larger;
+
+  const auto add = [&](const Primitive& primitive, DType dtype, const Operand& operand) {
+    const Operand result = graph.add(primitive, {dtype, {form->size}}, {operand}, graph[id].origin);
+    graph.schedule.push_back(result.node);
+    return result;
+  };
+  // Quantized weights are packed as they are, and widened on each call, a layer at a time.
+  const Operand stored = before_widening(graph, weights).value_or(weights);
+  Operand packed = add(*form, stored.dtype, stored);
+  if (stored.dtype != weights.dtype) {
+    packed = add(Elementwise{ElementOp::Cast, static_cast<int64_t>(weights.dtype)}, weights.dtype, packed);
+  }
+  graph[id].operands[1] = packed;
+  graph[id].weights = {*form, weights.view.sizes};
+}
+
 }  // namespace
 
 void pack_weights(Graph& graph, const Backend& backend, FunctionRef<bool(uint64_t, size_t)> grant) {
   for (const int32_t id : std::exchange(graph.schedule, {})) {
+    const Node& node = graph[id];
     // A node that will be folded gets its weights packed then.
-    if (!graph[id].will_fold() && (graph[id].is<Conv>() || graph[id].is<MatMul>() || graph[id].is<Lstm>())) {
-      Operand weights = graph[id].operands[1];
-      // Weights that are broadcast over a batch are packed once.
-      for (int dim = 0; graph[id].is<MatMul>() && dim < weights.view.rank() - 2; ++dim) {
-        if (weights.view.strides[dim] == 0) weights.view.sizes[dim] = 1;
-      }
-      if (std::optional<Pack> pack = backend.packing(graph[id], weights.view)) {
-        const std::optional<Pack> larger = backend.larger_packing(graph[id], weights.view);
-        const uint64_t source = larger && graph[weights.node].is_constant ? source_of(graph, weights.node) : 0;
-        if (source != 0 && grant(source, (larger->size - pack->size) * size_of(weights.dtype))) pack = larger;
-
-        const Operand packed = graph.add(*pack, {weights.dtype, {pack->size}}, {weights}, graph[id].origin);
-        graph.schedule.push_back(packed.node);
-        graph[id].operands[1] = packed;
-        graph[id].weights = {*pack, weights.view.sizes};
-      }
-    }
+    if (!node.will_fold() && (node.is<Conv>() || node.is<MatMul>() || node.is<Lstm>())) pack(graph, id, backend, grant);
     graph.schedule.push_back(id);
   }
+  graph.remove_dead_nodes();
 }
 
 }  // namespace penlight::impl

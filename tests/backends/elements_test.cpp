@@ -28,6 +28,8 @@ TEST(Elementwise, UnaryFunctionsMatchTheMathsLibrary) {
   const std::vector<Row> rows = {
       {Op::Neg, [](double x) { return -x; }, 0},
       {Op::Abs, [](double x) { return std::abs(x); }, 0},
+      {Op::Floor, [](double x) { return std::floor(x); }, 0},
+      {Op::Round, [](double x) { return std::nearbyint(x); }, 0},
       {Op::Sqrt, [](double x) { return std::sqrt(x); }, 0},
       {Op::Exp, [](double x) { return std::exp(x); }, 0},
       {Op::Log, [](double x) { return std::log(x); }, 0},
@@ -41,6 +43,7 @@ TEST(Elementwise, UnaryFunctionsMatchTheMathsLibrary) {
   };
   on_every_target(1, [&](Random& random) {
     Values inputs = special_values();
+    inputs.insert(inputs.end(), {1.5, 2.5, -0.5, 0.49999997F, 8388609});
     for (const double x : random.numbers(600)) inputs.push_back(8 * x);
     for (const Row& row : rows) {
       const Values got = values_of(elementwise(row.op, {array({std::ssize(inputs)}, inputs)}));
@@ -106,6 +109,19 @@ TEST(Elementwise, ChainsBroadcastAndMixDtypes) {
                                         elementwise(Op::Sub, {operands[0], operands[1]})});
     y = cast(elementwise(Op::Mul, {cast(y, DType::Float64), parameter(100, DType::Float64)}), DType::Int16);
     ASSERT_ALL_NEAR(values_of(y), expected, 0);
+  });
+}
+
+TEST(Elementwise, CastsBetweenFloatsAndBytes) {
+  on_every_target(1, [](Random& /*random*/) {
+    Values floats = {kNan, 1e30F};
+    for (int i = -1200; i < 1200; i += 7) floats.push_back(i / 4.0);
+    for (const DType dtype : {DType::UInt8, DType::Int8}) {
+      const Tensor bytes = cast(array({std::ssize(floats)}, floats), dtype);
+      const Values expected = values_of(array({std::ssize(floats)}, floats, dtype));
+      EXPECT_EQ(values_of(bytes), expected);
+      EXPECT_EQ(values_of(cast(bytes, DType::Float32)), expected);
+    }
   });
 }
 

@@ -127,6 +127,20 @@ TEST(Planner, SpendsOnLargerWeightsOnlyWithinItsBudget) {
   }
 }
 
+TEST(Planner, KeepsQuantizedWeightsInEightBits) {
+  TestRuntime runtime;
+  Random random(6);
+  Values integers(size_t{32} * 5);
+  for (double& value : integers) value = static_cast<double>(random.between(-128, 127));
+  const Tensor x = random_array({3, 5}, random);
+  const auto product = [&](const Tensor& weights) { return values_of(record(MatMul{}, {x, weights})); };
+  const Tensor stored = as_weights(array({32, 5}, integers, DType::Int8));
+  const Values expected = product(permuted(array({32, 5}, integers), {1, 0}));
+  EXPECT_EQ(product(permuted(cast(stored, DType::Float32), {1, 0})), expected);
+  EXPECT_EQ(runtime.planner().statistics().folded_bytes, integers.size());
+  EXPECT_EQ(product(cast(permuted(stored, {1, 0}), DType::Float32)), expected);
+}
+
 TEST(Planner, BoundsItsCache) {
   TestRuntime runtime("", 1, {.plan_bytes = 20000});
   Random random(5);

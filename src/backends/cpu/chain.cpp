@@ -49,7 +49,7 @@ class ChainProgram {
     int64_t offset;  // Of its tile.
   };
   struct Instruction {
-    ElementLoop loop;  // Null for a conversion.
+    ElementLoop loop;  // Null for a conversion that has no SIMD loop.
     std::array<int32_t, 3> sources;
     int32_t target;
   };
@@ -61,7 +61,7 @@ class ChainProgram {
   }
 
   int32_t add_conversion(int32_t source, DType dtype) {
-    code_.push_back({nullptr, {source}, add_slot(dtype)});
+    code_.push_back({context_.simd.cast_loop(slots_[source].dtype, dtype), {source}, add_slot(dtype)});
     return code_.back().target;
   }
 

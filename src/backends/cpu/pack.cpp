@@ -21,9 +21,7 @@ PanelShape panel_shape(DType dtype, const Simd& simd) {
 }
 
 // Packs each of a batch of matrices. `matrix` has the columns last, and its other dimensions are the rows.
-Kernel pack_panels(const View& batch, const View& matrix, DType dtype, const Context& context) {
-  const PanelShape shape = panel_shape(dtype, context.simd);
-  const size_t element = size_of(dtype);
+Kernel pack_panels(const View& batch, const View& matrix, PanelShape shape, size_t element, const Context& context) {
   const int64_t columns = matrix.sizes.back();
   const int64_t rows = matrix.numel() / columns;
   const int64_t panels = ceil_div(columns, shape.columns);
@@ -101,13 +99,14 @@ Kernel pack_winograd(const View& weights, const Context& context) {
           scratch.bytes()};
 }
 
-Pack pack_as(WeightForm form, int64_t groups, int64_t size) { return {static_cast<int64_t>(form), groups, size}; }
-
 }  // namespace
 
 Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd) {
   const Dims& sizes = weights.sizes;
   const int64_t lanes = panel_shape(weights.dtype, simd).lanes;
+  const auto pack_as = [&](WeightForm form, int64_t groups, int64_t size) {
+    return Pack{static_cast<int64_t>(form), groups, size, static_cast<int64_t>(weights.dtype)};
+  };
   if (conv == nullptr) {
     return pack_as(WeightForm::Matrices, 1, panels_size(numel(sizes.slice(0, sizes.size() - 1)), sizes.back(), lanes));
   }
@@ -128,25 +127,29 @@ std::optional<Pack> winograd_packing(const Conv& conv, const TensorType& weights
       std::min(sizes[0], sizes[1]) < kLeastChannels || sizes[0] * sizes[1] > kMostFilters) {
     return std::nullopt;
   }
-  return pack_as(WeightForm::Winograd, 1, kWinogradPoints * panels_size(sizes[1], sizes[0], simd.floats.lanes));
+  return Pack{static_cast<int64_t>(WeightForm::Winograd), 1,
+              kWinogradPoints * panels_size(sizes[1], sizes[0], simd.floats.lanes),
+              static_cast<int64_t>(DType::Float32)};
 }
 
 Kernel compile(const Pack& pack, const Node& node, const Context& context) {
   const View& view = node.operands[0].view;
-  const DType dtype = node.type.dtype;
+  const PanelShape shape = panel_shape(static_cast<DType>(pack.kernel_dtype), context.simd);
+  const size_t element = size_of(node.type.dtype);
   switch (static_cast<WeightForm>(pack.form)) {
     case WeightForm::Matrices: {
       const int batch = view.rank() - 2;
       return pack_panels({view.sizes.slice(0, batch), view.strides.slice(0, batch)},
-                         {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, dtype, context);
+                         {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, shape, element,
+                         context);
     }
     case WeightForm::Filters: {
       View group = view.permuted({2, 3, 1, 0});
       group.sizes.back() /= pack.groups;
-      return pack_panels({{pack.groups}, {group.sizes.back() * group.strides.back()}}, group, dtype, context);
+      return pack_panels({{pack.groups}, {group.sizes.back() * group.strides.back()}}, group, shape, element, context);
     }
     case WeightForm::Depthwise: {
-      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {1, 2, 3, 0}).strides, size_of(dtype));
+      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {1, 2, 3, 0}).strides, element);
       return {[copy](const KernelCall& call) { copy.run(call.in(0), call.result); }};
     }
     case WeightForm::Winograd: break;

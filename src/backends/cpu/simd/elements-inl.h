@@ -43,6 +43,8 @@ HWY_INLINE FloatVector apply(FloatVector a, [[maybe_unused]] FloatVector b) {
   using Op = ElementOp;
   if constexpr (kOp == Op::Neg) return hn::Neg(a);
   if constexpr (kOp == Op::Abs) return hn::Abs(a);
+  if constexpr (kOp == Op::Floor) return hn::Floor(a);
+  if constexpr (kOp == Op::Round) return hn::Round(a);
   if constexpr (kOp == Op::Sqrt) return hn::Sqrt(a);
   if constexpr (kOp == Op::Exp) return exponential(Floats(), a);
   if constexpr (kOp == Op::Log) return logarithm(a);
@@ -95,6 +97,35 @@ void element_loop(const void* a, const void* b, const void* /*c*/, void* out, in
                     count - i);
 }
 
+template <class Byte>
+void widen_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
+  const Floats d;
+  for (int64_t i = 0; i < count; i += kLanes<Floats>) {
+    const auto bytes = load_some(hn::Rebind<Byte, Floats>(), static_cast<const Byte*>(a) + i, count - i);
+    const auto floats = hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<Floats>(), bytes));
+    store_some(floats, d, static_cast<float*>(out) + i, count - i);
+  }
+}
+
+// Keeps the lowest byte of the integer, as a cast does, and so serves both signs.
+void narrow_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
+  const hn::RebindToSigned<Floats> integers;
+  const hn::Rebind<uint8_t, Floats> bytes;
+  for (int64_t i = 0; i < count; i += kLanes<Floats>) {
+    const auto x = load_some(Floats(), static_cast<const float*>(a) + i, count - i);
+    // From 2^31 on, a float is a multiple of 256.
+    const auto whole = hn::ConvertTo(integers, hn::IfThenElseZero(hn::Lt(hn::Abs(x), splat(0x1p31F)), x));
+    store_some(hn::DemoteTo(bytes, hn::And(whole, hn::Set(integers, 0xff))), bytes, static_cast<uint8_t*>(out) + i,
+               count - i);
+  }
+}
+
+ElementLoop cast_loop(DType from, DType to) {
+  if (from == DType::Float32 && (to == DType::UInt8 || to == DType::Int8)) return narrow_loop;
+  if (to != DType::Float32) return nullptr;
+  return from == DType::UInt8 ? widen_loop<uint8_t> : from == DType::Int8 ? widen_loop<int8_t> : nullptr;
+}
+
 template <ElementOp... kOps>
 ElementLoop loop_among(ElementOp op) {
   ElementLoop loop = nullptr;
@@ -104,9 +135,9 @@ ElementLoop loop_among(ElementOp op) {
 
 ElementLoop float_loop(ElementOp op) {
   using Op = ElementOp;
-  return loop_among<Op::Neg, Op::Abs, Op::Sqrt, Op::Exp, Op::Log, Op::Tanh, Op::Sigmoid, Op::Silu, Op::Gelu,
-                    Op::GeluTanh, Op::Hardswish, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Max, Op::Min, Op::Equal,
-                    Op::NotEqual, Op::Less, Op::LessEqual>(op);
+  return loop_among<Op::Neg, Op::Abs, Op::Floor, Op::Round, Op::Sqrt, Op::Exp, Op::Log, Op::Tanh, Op::Sigmoid, Op::Silu,
+                    Op::Gelu, Op::GeluTanh, Op::Hardswish, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Max, Op::Min,
+                    Op::Equal, Op::NotEqual, Op::Less, Op::LessEqual>(op);
 }
 
 }  // namespace

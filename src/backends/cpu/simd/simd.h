@@ -131,6 +131,8 @@ struct Simd {
   FloatKernels<double> doubles;
   /// Null if the op has no float32 loop here.
   ElementLoop (*float_loop)(ElementOp op);
+  /// Null for any cast but those between float32 and 8-bit integers.
+  ElementLoop (*cast_loop)(DType from, DType to);
   /// From the tile's 36 pixels, row by row, to its points.
   void (*winograd_input)(const float* const* pixels, const WinogradTile& tile);
   /// From the points to the first `rows` by `columns` pixels of the result.

@@ -34,7 +34,8 @@ template <class D>
 constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,      kPanelColumns<D>, gemm<D>,      depthwise<D>, reduce_row<D>,
                                             reduce_rows<D>, softmax<D>,       normalize<D>, lstm_cell<D>, fft_pass<D>};
 
-[[maybe_unused]] constexpr Simd kSimd = {{}, kKernels<Floats>, {}, float_loop, winograd_input, winograd_output};
+[[maybe_unused]] constexpr Simd kSimd = {
+    {}, kKernels<Floats>, {}, float_loop, cast_loop, winograd_input, winograd_output};
 
 }  // namespace
 }  // namespace penlight::impl::cpu::HWY_NAMESPACE
