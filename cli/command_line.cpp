@@ -18,6 +18,7 @@ constexpr const char* kMainFooter = R"(Examples:
   penlight run resnet18.pt cat.jpg --labels imagenet-labels.txt
   penlight run model.pt input.npy 3 '"text"' --save out.npz
   penlight bench model.pt input.npy --threads 1 --profile
+  penlight check model.pte --data weights.ptd
   penlight inspect model.pt
 
 Each command has its own --help. Exit status: 0 for success, 1 for a bad model or input, 2 for bad usage.)";
@@ -41,6 +42,10 @@ constexpr const char* kRunExamples = R"(  penlight run resnet18.pt cat.jpg --lab
 
 constexpr const char* kBenchExamples = R"(  penlight bench resnet18.pt cat.jpg --threads 1 --profile
   penlight bench model.pt --calls calls.json --runs 100 --json)";
+
+constexpr const char* kCheckFooter = R"(Examples:
+  penlight check model.pt
+  penlight check model.pt --calls calls.json --expect recorded.npz --tolerance 1e-3)";
 
 constexpr int64_t kMaxSide = 16384;
 constexpr int64_t kMaxCount = 100'000'000;
@@ -147,7 +152,21 @@ void add_picture_options(CLI::App& command, PictureOptions& picture) {
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, Request& request) {
   CLI::App& command = *app.add_subcommand(name, help);
   add_path(command, "MODEL", "The model file", request.model);
+  command.add_option("--data", request.load.data_files, "A .ptd file of weights; it may be given again")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   return command;
+}
+
+void add_device_options(CLI::App& command, Request& request) {
+  add_text(command, "--threads", "N", "Threads for a call (default 0, one for each core)",
+           [&](const std::string& text) {
+             request.load.threads = static_cast<int>(parse_count("--threads", text, 0, 256));
+           });
+  add_text(command, "--device", "NAME", "cpu (default) or vulkan", [&](const std::string& text) {
+    if (text != "cpu" && text != "vulkan") throw UsageError("--device takes cpu or vulkan, got " + excerpt(text));
+    request.load.device = text == "cpu" ? Device::Cpu : Device::Vulkan;
+  });
 }
 
 /// A command that calls a method.
@@ -159,16 +178,27 @@ CLI::App& add_calling_command(CLI::App& app, const char* name, const char* help,
   CLI::Option* const method = command.add_option("--method", request.method, "The method to call (default forward)");
   method->type_name("NAME");
   add_path(command, "--calls", "A JSON file of calls, in place of ARG", request.calls_file)->excludes(method);
-  add_text(command, "--threads", "N", "Threads for a call (default 0, one for each core)",
-           [&](const std::string& text) {
-             request.load.threads = static_cast<int>(parse_count("--threads", text, 0, 256));
-           });
-  add_text(command, "--device", "NAME", "cpu (default) or vulkan", [&](const std::string& text) {
-    if (text != "cpu" && text != "vulkan") throw UsageError("--device takes cpu or vulkan, got " + excerpt(text));
-    request.load.device = text == "cpu" ? Device::Cpu : Device::Vulkan;
-  });
+  add_device_options(command, request);
   add_picture_options(command, request.picture);
   return command;
+}
+
+void add_check(CLI::App& app, CommandLine& line) {
+  Request& request = line.request;
+  CLI::App& command = add_command(app, "check", "Say whether a model will run, and compare its results", request);
+  command.callback([&] { line.command = check; })->footer(kCheckFooter);
+  CLI::Option* const calls = add_path(command, "--calls", "A JSON file of calls to make", request.calls_file);
+  CLI::Option* const expect =
+      add_path(command, "--expect", "An .npz file of their results, named as by run --save", request.expect_file);
+  expect->needs(calls);
+  add_text(command, "--tolerance", "X", "The relative error allowed (default 1e-4)", [&](const std::string& text) {
+    const std::vector<double> numbers = parse_numbers("--tolerance", text);
+    if (numbers.size() != 1 || numbers[0] < 0)
+      throw UsageError("--tolerance takes one number from 0, got " + excerpt(text));
+    request.tolerance = numbers[0];
+  })->needs(expect);
+  add_device_options(command, request);
+  add_picture_options(command, request.picture);
 }
 
 void add_commands(CLI::App& app, CommandLine& line) {
@@ -190,6 +220,7 @@ void add_commands(CLI::App& app, CommandLine& line) {
   timing.add_flag("--profile", request.profile, "Also show the time of each layer");
   timing.add_flag("--json", request.json, "Print JSON");
 
+  add_check(app, line);
   add_command(app, "inspect", "Show a model's format, methods, operators, weights and extra files", request)
       .callback([&] { line.command = inspect; })
       ->footer("Example:\n  penlight inspect model.pt");
@@ -219,7 +250,8 @@ CommandLine parse_command_line(std::vector<std::string> words) {
 
   if (!words.empty() && !is_flag(words[0]) &&
       app.get_subcommands([&](CLI::App* command) { return command->check_name(words[0]); }).empty()) {
-    throw UsageError(fmt::format("there is no command {}; the commands are run, bench and inspect", excerpt(words[0])));
+    throw UsageError(
+        fmt::format("there is no command {}; the commands are run, bench, check and inspect", excerpt(words[0])));
   }
   const auto separator = std::ranges::find(words, "--");
   const std::vector<std::string> after_separator(separator == words.end() ? separator : separator + 1, words.end());
@@ -236,7 +268,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
   }
   if (!line.text.empty()) return line;
 
-  if (line.command == nullptr) throw UsageError("a command is needed: run, bench or inspect");
+  if (line.command == nullptr) throw UsageError("a command is needed: run, bench, check or inspect");
   line.request.arguments = arguments_of(app, after_separator);
   if (line.request.model.empty()) {
     if (line.request.arguments.empty()) throw UsageError("MODEL is required");

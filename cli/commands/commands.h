@@ -29,11 +29,16 @@ struct Request {
   std::optional<size_t> runs;
   bool profile = false;
   bool json = false;
+
+  // For `check`.
+  std::string expect_file;
+  double tolerance = 1e-4;
 };
 
 // Each prints to standard output, and throws an Error for a bad model or input.
 void run(const Request& request);
 void bench(const Request& request);
+void check(const Request& request);
 void inspect(const Request& request);
 
 }  // namespace penlight::cli

@@ -29,7 +29,7 @@ std::string size_in_words(uint64_t bytes) {
 }  // namespace
 
 void inspect(const Request& request) {
-  const Module module = load_model(request);
+  const Module module = load_model_for_report(request);
   const ModelInfo& info = module.info();
   std::string text = fmt::format("format: {}\nweights: {}\n", printable(info.format), size_in_words(info.weight_bytes));
 

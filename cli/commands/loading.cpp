@@ -16,6 +16,11 @@ Module load_model(const Request& request) {
   }
 }
 
+Module load_model_for_report(Request request) {
+  request.load.allow_unrunnable = true;
+  return load_model(request);
+}
+
 std::vector<Call> load_calls(const Request& request, size_t max_calls) {
   if (request.calls_file.empty()) return {call_from_words(request.method, request.arguments, request.picture)};
   return calls_from_file(request.calls_file, request.picture, max_calls);

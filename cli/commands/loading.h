@@ -12,6 +12,9 @@ namespace penlight::cli {
 
 Module load_model(const Request& request);
 
+/// The same, even if none of the model's methods can run.
+Module load_model_for_report(Request request);
+
 /// The calls of `--calls`, or the one that the arguments make.
 std::vector<Call> load_calls(const Request& request, size_t max_calls = std::numeric_limits<size_t>::max());
 

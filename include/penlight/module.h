@@ -24,6 +24,10 @@ struct LoadOptions {
   Device device = Device::Cpu;
   /// The most memory to spend on larger, faster forms of the weights, beyond the weights' own size.
   std::size_t extra_weight_bytes = std::size_t{64} << 20;
+  /// The paths of the `.ptd` files that hold an ExecuTorch program's weights, if it keeps them outside.
+  std::vector<std::string> data_files = {};
+  /// Loads a model even if none of its methods can run, so that `info()` can tell why.
+  bool allow_unrunnable = false;
 };
 
 struct ParameterInfo {
@@ -32,10 +36,20 @@ struct ParameterInfo {
   std::string default_value;  ///< As Python spells it. Empty if the argument must be given.
 };
 
+/// Something that a method's code needs and this build lacks, such as an operator.
+struct Obstacle {
+  std::string cause;
+  std::string hint;
+  std::vector<std::string> layers;  ///< Those that need it. An empty name is the root module.
+  /// Whether every call meets it. Otherwise it lies on a branch that depends on the arguments.
+  bool is_certain = false;
+};
+
 struct MethodInfo {
   std::string name;
   std::vector<ParameterInfo> parameters;
   std::string result_type;
+  std::vector<Obstacle> obstacles;
 };
 
 struct OperatorInfo {
@@ -51,6 +65,8 @@ struct ModelInfo {
   std::uint64_t weight_bytes = 0;
   /// What the author saved with `_extra_files`, by name.
   std::map<std::string, std::string> extra_files;
+  /// What is likely a mistake of the author's, such as saving in training mode.
+  std::vector<std::string> warnings;
 };
 
 /// One kernel of a profiled call.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/all_operators.h"
+#include "api/model_info.h"
 #include "api/signature.h"
 #include "formats/load.h"
 
@@ -57,9 +58,12 @@ LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
     : backend_(thread_count(options), cpu::best_simd()), planner_(backend_, {options.extra_weight_bytes}) {
   const Lease workspace(*this);
   const Recorder::Scope scope(workspace->recorder);
-  program_ = load_program(file, all_operators());
+  std::vector<Buffer> data_files;
+  for (const std::string& path : options.data_files) data_files.push_back(Buffer::map_file(path));
+  program_ = load_program(file, all_operators(), data_files);
   workspace->recorder.flush();
   info_ = describe_model(*program_);
+  if (!options.allow_unrunnable) require_runnable(info_);
   writes_state_ = std::vector<std::atomic<bool>>(program_->methods.size());
 }
 
@@ -79,7 +83,7 @@ penlight::Value LoadedModel::call(std::string_view name, const std::vector<penli
     const std::unique_lock lock(state_mutex_);
     return attempt(method, arguments, Recorder::Access::Exclusive, profile);
   } catch (const std::exception&) {
-    throw in_method(current_error(), name);
+    throw with_other_obstacles(in_method(current_error(), name), info_.methods[method]);
   }
 }
 

@@ -5,13 +5,6 @@
 namespace penlight::impl {
 namespace {
 
-// Without the module, which is a method's first parameter.
-std::span<const Argument> parameters_of(const Program& program, size_t method) {
-  const Function& function = program.functions[program.methods[method].second];
-  require_valid(!function.parameters.empty(), "the method {} does not take its module", function.name);
-  return std::span(function.parameters).subspan(1);
-}
-
 std::string signature_of(const Program& program, size_t method) {
   std::string text;
   for (const Argument& parameter : parameters_of(program, method)) {
@@ -23,19 +16,10 @@ std::string signature_of(const Program& program, size_t method) {
 
 }  // namespace
 
-ModelInfo describe_model(const Program& program) {
-  ModelInfo info{program.format, {}, {}, program.weight_bytes, program.extra_files};
-  for (size_t i = 0; i < program.methods.size(); ++i) {
-    const auto& [name, function] = program.methods[i];
-    MethodInfo method{name, {}, to_string(program.functions[function].result)};
-    for (const Argument& parameter : parameters_of(program, i)) {
-      method.parameters.push_back({parameter.name, to_string(parameter.type),
-                                   parameter.default_value ? to_string(*parameter.default_value) : ""});
-    }
-    info.methods.push_back(std::move(method));
-  }
-  for (const auto& [name, supported] : program.operators) info.operators.push_back({name, supported});
-  return info;
+std::span<const Argument> parameters_of(const Program& program, size_t method) {
+  const Function& function = program.functions[program.methods[method].second];
+  require_valid(!function.parameters.empty(), "the method {} does not take its module", function.name);
+  return std::span(function.parameters).subspan(1);
 }
 
 size_t find_method(const Program& program, std::string_view name) {

@@ -25,7 +25,8 @@ std::unique_ptr<Program> read_archive(const Buffer& file, const Registry& regist
 
 }  // namespace
 
-std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry) {
+std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry,
+                                      std::span<const Buffer> /*data_files*/) {
   switch (identify_container(file)) {
     case Container::Zip: break;
     case Container::LiteFlatbuffer: refuse_format("a lite interpreter model in flatbuffer form");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "core/buffer.h"
 #include "ops/registry.h"
@@ -9,7 +10,9 @@
 namespace penlight::impl {
 
 /// Reads a model file, whose format is told from its content. Weights keep pointing into `file` where they can.
+/// `data_files` hold the weights of an ExecuTorch program that keeps them outside.
 /// It needs a current Recorder, since a file may run code as it loads; the caller flushes afterwards.
-std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry);
+std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry,
+                                      std::span<const Buffer> data_files = {});
 
 }  // namespace penlight::impl

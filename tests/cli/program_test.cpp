@@ -299,6 +299,36 @@ TEST_F(Program, Inspects) {
               AllOf(HasSubstr("  acme::warp  (not supported)\n"), HasSubstr("  aten::relu\n")));
 }
 
+TEST_F(Program, CheckSaysWhatWillRun) {
+  EXPECT_THAT(output({"check", kProbe}), HasSubstr("forward: has everything that it needs"));
+  const Outcome outcome = penlight({"check", "fixtures/api/partly_foreign.pt"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out,
+              AllOf(HasSubstr("forward: cannot run"), HasSubstr("used by body.0, body.2\n"),
+                    HasSubstr("usual: runs unless"), HasSubstr("warning: the model was saved in training")));
+  EXPECT_THAT(outcome.err, HasSubstr("1 of its 2 methods cannot run"));
+}
+
+TEST_F(Program, CheckComparesResultsWithRecordedOnes) {
+  const std::string recording = scratch.path("out.npz");
+  const auto with_scale = [&](const std::string& scale) {
+    const std::string arrays = scratch.write("arrays.npz", read_file(fixture("arrays.npz")));
+    return calls_file(fmt::format(R"({{"args": [{{"tensor": "{}:float32 fortran"}}, {}]}})", arrays, scale));
+  };
+  saved({"run", kProbe, "--calls", with_scale("2")});
+  EXPECT_THAT(output({"check", kProbe, "--calls", with_scale("2"), "--expect", recording}), HasSubstr("0.0 agrees"));
+
+  const Words nearly = {"check", kProbe, "--calls", with_scale("2.002"), "--expect", recording};
+  EXPECT_THAT(penlight(nearly).out, HasSubstr("0.0 DIFFERS: relative error 1.0e-03"));
+  EXPECT_THAT(complaint(nearly), HasSubstr("1 of the results differ"));
+  output({"check", kProbe, "--calls", with_scale("2.002"), "--expect", recording, "--tolerance", "2e-3"});
+  EXPECT_THAT(penlight({"check", kProbe, "--calls", with_scale("NaN"), "--expect", recording}).out,
+              HasSubstr("is nan"));
+  EXPECT_THAT(penlight({"check", kProbe, "--calls", calls_file(R"({"method": "count"})"), "--expect", recording}).out,
+              HasSubstr("but float32[2,3,2] was recorded"));
+  complaint({"check", kProbe, "--expect", recording}, 2);
+}
+
 TEST_F(Program, DemoNamesTheHeldOutPicture) {
   const Outcome outcome = start({"../examples/demo.sh", PENLIGHT_PROGRAM});
   EXPECT_EQ(outcome.status, 0) << outcome.err;

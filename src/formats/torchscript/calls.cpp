@@ -158,7 +158,10 @@ Operand Compiler::call_function(int32_t index, const Operands& given, OpCode op,
 Operand Compiler::call_operator(const std::string& name, const Operands& given) {
   const std::span<const Operator* const> candidates = context_.registry.overloads(name);
   context_.program.operators.try_emplace(name, !candidates.empty());
-  if (std::ranges::any_of(given, is_unknown, &Operand::type)) return unreachable();
+  // Behind one missing operator, the next is still named, so that a report can list them all.
+  if (std::ranges::any_of(given, is_unknown, &Operand::type)) {
+    return candidates.empty() ? missing_operator(name, given) : unreachable();
+  }
 
   // Each member of an enum is one object.
   if (given.size() == 2 && is_class(given[0].type, Class::Kind::Enum) && (name == "aten::eq" || name == "aten::ne")) {

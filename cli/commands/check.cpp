@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "arrays/npz_reader.h"
+#include "commands/commands.h"
+#include "commands/loading.h"
+#include "report/difference.h"
+#include "report/leaves.h"
+#include "support/failure.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace penlight::cli {
+namespace {
+
+bool is_blocked(const MethodInfo& method) { return std::ranges::any_of(method.obstacles, &Obstacle::is_certain); }
+
+std::string verdict(const MethodInfo& method) {
+  const char* outcome = method.obstacles.empty() ? "has everything that it needs"
+                        : is_blocked(method)     ? "cannot run"
+                                                 : "runs unless a call takes a branch that needs one of these";
+  std::string text = fmt::format("{}: {}\n", printable(method.name), outcome);
+  std::vector<std::string> hints;
+  for (const Obstacle& obstacle : method.obstacles) {
+    std::vector<std::string> layers;
+    for (const std::string& layer : obstacle.layers) layers.push_back(layer.empty() ? "the root module" : layer);
+    text += fmt::format("  {}\n    used by {}{}\n", printable(obstacle.cause), printable(join(layers)),
+                        obstacle.is_certain ? "" : ", on a branch");
+    if (!obstacle.hint.empty() && std::ranges::count(hints, obstacle.hint) == 0) hints.push_back(obstacle.hint);
+  }
+  for (const std::string& hint : hints) text += fmt::format("  hint: {}\n", printable(hint));
+  return text;
+}
+
+/// Makes the calls, and returns how many results differ from the recorded ones, or are in only one of the two.
+size_t compare_results(const Module& module, const Request& request) {
+  const std::vector<Call> calls = load_calls(request);
+  std::optional<NpzReader> recorded;
+  if (!request.expect_file.empty()) {
+    concerning(request.expect_file, [&] { recorded.emplace(read_file(request.expect_file)); });
+  }
+  std::vector<std::string> unmatched = recorded ? recorded->names() : std::vector<std::string>();
+  size_t failures = 0;
+  for (size_t index = 0; index < calls.size(); ++index) {
+    const Value result = concerning(fmt::format("{}: calls[{}]", request.model, index),
+                                    [&] { return module.call(calls[index].method, calls[index].arguments); });
+    print(fmt::format("calls[{}] {}: {}\n", index, printable(calls[index].method), printable(result.describe())));
+    if (!recorded) continue;
+    size_t leaf = 0;
+    for (const Tensor& got : leaves(result)) {
+      const std::string name = fmt::format("{}.{}", index, leaf++);
+      Difference found{false, "nothing is recorded under this name"};
+      if (std::erase(unmatched, name) > 0) {
+        found =
+            difference(got, concerning(request.expect_file, [&] { return recorded->read(name); }), request.tolerance);
+      }
+      print(fmt::format("  {} {}: {}\n", name, found.agrees ? "agrees" : "DIFFERS", found.description));
+      failures += found.agrees ? 0 : 1;
+    }
+  }
+  for (const std::string& name : unmatched) print(fmt::format("  {} DIFFERS: no call gave it\n", printable(name)));
+  return failures + unmatched.size();
+}
+
+}  // namespace
+
+void check(const Request& request) {
+  const Module module = load_model_for_report(request);
+  const ModelInfo& info = module.info();
+  print(fmt::format("format: {}\n", printable(info.format)));
+  for (const MethodInfo& method : info.methods) print(verdict(method));
+  for (const std::string& warning : info.warnings) print(fmt::format("warning: {}\n", printable(warning)));
+
+  // With calls, the question is whether those work. Without, any method might be called.
+  if (!request.calls_file.empty()) {
+    const size_t failures = compare_results(module, request);
+    require(failures == 0, "{}: {} of the results differ from {}", request.model, failures, request.expect_file);
+    return;
+  }
+  const auto blocked = std::ranges::count_if(info.methods, is_blocked);
+  require(!info.methods.empty(), "{}: the model has no method to call", request.model);
+  require(blocked == 0, "{}: {} of its {} methods cannot run", request.model, blocked, info.methods.size());
+}
+
+}  // namespace penlight::cli

@@ -1,0 +1,95 @@
+#include "api/model_info.h"
+
+#include <algorithm>
+
+#include "api/signature.h"
+#include "program/survey.h"
+
+namespace penlight::impl {
+namespace {
+
+constexpr size_t kLayersNamed = 3;
+
+std::string in_layers(const std::vector<std::string>& layers) {
+  std::string text = layers.size() == 1 ? (layers[0].empty() ? "in " : "in layer ") : "in layers ";
+  for (size_t i = 0; i < std::min(layers.size(), kLayersNamed); ++i) {
+    text += fmt::format("{}{}", i == 0 ? "" : ", ", layers[i].empty() ? "the root module" : layers[i]);
+  }
+  return layers.size() > kLayersNamed ? fmt::format("{} and {} more", text, layers.size() - kLayersNamed) : text;
+}
+
+void add_once(std::vector<std::string>& list, std::string_view item) {
+  if (std::ranges::find(list, item) == list.end()) list.emplace_back(item);
+}
+
+std::vector<Obstacle> grouped(const Survey& survey) {
+  std::vector<Obstacle> obstacles;
+  for (const auto& [error, layer, is_certain] : survey.obstacles) {
+    auto found = std::ranges::find(obstacles, error->cause(), &Obstacle::cause);
+    if (found == obstacles.end()) found = obstacles.insert(found, {error->cause(), error->hint(), {}, false});
+    add_once(found->layers, layer);
+    found->is_certain = found->is_certain || is_certain;
+  }
+  return obstacles;
+}
+
+std::string line_for(const Obstacle& obstacle) {
+  return fmt::format("{}, {}{}", obstacle.cause, in_layers(obstacle.layers),
+                     obstacle.is_certain ? "" : ", on a branch that may not be taken");
+}
+
+}  // namespace
+
+ModelInfo describe_model(const Program& program) {
+  ModelInfo info{program.format, {}, {}, program.weight_bytes, program.extra_files, {}};
+  std::vector<std::string> training_layers;
+  std::string_view training_op;
+  for (size_t i = 0; i < program.methods.size(); ++i) {
+    const Function& function = program.functions[program.methods[i].second];
+    const Survey survey = survey_method(program, function);
+    MethodInfo method{program.methods[i].first, {}, to_string(function.result), grouped(survey)};
+    for (const Argument& parameter : parameters_of(program, i)) {
+      method.parameters.push_back({parameter.name, to_string(parameter.type),
+                                   parameter.default_value ? to_string(*parameter.default_value) : ""});
+    }
+    info.methods.push_back(std::move(method));
+    for (const Survey::Training& use : survey.training) {
+      if (training_layers.empty()) training_op = use.op;
+      add_once(training_layers, use.layer);
+    }
+  }
+  for (const auto& [name, supported] : program.operators) info.operators.push_back({name, supported});
+  if (!training_layers.empty()) {
+    info.warnings.push_back(
+        fmt::format("the model was saved in training mode, which changes the results of operators such as {}, {}; call "
+                    "model.eval() before saving it",
+                    training_op, in_layers(training_layers)));
+  }
+  return info;
+}
+
+void require_runnable(const ModelInfo& info) {
+  const auto is_blocked = [](const MethodInfo& method) {
+    return std::ranges::any_of(method.obstacles, &Obstacle::is_certain);
+  };
+  if (info.methods.empty() || !std::ranges::all_of(info.methods, is_blocked)) return;
+  std::string lines;
+  for (const MethodInfo& method : info.methods) {
+    for (const Obstacle& obstacle : method.obstacles) {
+      lines += fmt::format("{}{}: {}", lines.empty() ? "" : "\n", method.name, line_for(obstacle));
+    }
+  }
+  const Obstacle& first = *std::ranges::find_if(info.methods[0].obstacles, &Obstacle::is_certain);
+  throw Error(ErrorCode::Unsupported, "none of the model's methods can run", lines, first.hint);
+}
+
+Error with_other_obstacles(const Error& error, const MethodInfo& method) {
+  if (std::ranges::count(method.obstacles, error.cause(), &Obstacle::cause) == 0) return error;
+  std::string place = error.place();
+  for (const Obstacle& obstacle : method.obstacles) {
+    if (obstacle.cause != error.cause()) place += "\nalso, " + line_for(obstacle);
+  }
+  return {error.code(), error.cause(), place, error.hint()};
+}
+
+}  // namespace penlight::impl
