@@ -88,22 +88,27 @@ Tensor arange_from(const Scalar& start, const Scalar& end, OptionalDType dtype) 
 
 Tensor arange_to(const Scalar& end, OptionalDType dtype) { return arange(0, end, 1, dtype); }
 
+// Ranges of integers first truncate their bounds.
+Scalar bound_in(DType dtype, const Scalar& x) { return is_integer(dtype) ? std::trunc(x.to_double()) : x; }
+
 Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, OptionalDType dtype) {
   require(steps >= 0, "the number of steps must not be negative, got {}", steps);
   require_real(start);
   require_real(end);
   const DType result = dtype.value_or(DType::Float32);
   if (steps <= 1) return full({steps}, start, result);
-  const auto bound = [&](const Scalar& x) { return is_integer(result) ? std::trunc(x.to_double()) : x.to_double(); };
-  const Scalar step = (bound(end) - bound(start)) / static_cast<double>(steps - 1);
+  const Scalar first = bound_in(result, start);
+  const Scalar last = bound_in(result, end);
+  const Scalar step = (last.to_double() - first.to_double()) / static_cast<double>(steps - 1);
   const Tensor i = cast(iota(steps), DType::Float64);
   // Measured from the nearer end, so that both ends are exact.
-  return cast(where(i < steps / 2, i * step + Scalar(bound(start)), Scalar(bound(end)) - (steps - 1 - i) * step),
-              result);
+  return cast(where(i < steps / 2, i * step + first, last - (steps - 1 - i) * step), result);
 }
 
 Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double base, OptionalDType dtype) {
-  return cast(pow(base, linspace(start, end, steps, DType::Float64)), dtype.value_or(DType::Float32));
+  const DType result = dtype.value_or(DType::Float32);
+  const auto bound = [&](const Scalar& x) { return steps > 1 ? bound_in(result, x) : x; };
+  return cast(pow(base, linspace(bound(start), bound(end), steps, DType::Float64)), result);
 }
 
 // a0 - a1 cos(x) + a2 cos(2x), over one period.

@@ -114,6 +114,34 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, Unused /*padding_i
   return reshape(rows, concat(indices.sizes(), {weight.size(1)}));
 }
 
+// The numbers are PyTorch's.
+constexpr int64_t kSumOfBag = 0;
+constexpr int64_t kMeanOfBag = 1;
+
+// The last three results are PyTorch's notes for the gradient, which `F.embedding_bag` drops. Here they are empty.
+Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused scale_grad_by_freq,
+                    int64_t mode, Unused sparse, const OptionalTensor& sample_weights, bool include_last_offset,
+                    OptionalInt padding) {
+  if (mode != kSumOfBag && mode != kMeanOfBag) {
+    fail_with_hint(ErrorCode::Unsupported, "use the mode 'sum' or 'mean'", "bags in mode {} are not supported", mode);
+  }
+  require(indices.rank() == 1 && offsets.rank() == 1 && offsets.numel() > 0,
+          "expected vectors of indices and offsets, got {} and {}", indices, offsets);
+  Tensor rows = embedding(weight, indices, {}, scale_grad_by_freq, sparse);
+  if (sample_weights) rows = rows * unsqueeze(expand(*sample_weights, indices.sizes()), 1);
+  const Tensor counted = unsqueeze(ne(indices, !padding ? -1 : *padding < 0 ? *padding + weight.size(0) : *padding), 1);
+  // Each element's bag is the number of offsets up to it, less one.
+  const Tensor starts = scatter_add(repeated(0, {indices.numel() + 1}, DType::Int64), 0, offsets, 1);
+  const Tensor bags = narrow(cumsum(starts, 0), 0, 0, indices.numel()) - 1;
+  const auto per_bag = [&](const Tensor& x) {
+    const Tensor sums = index_update(repeated(0, {offsets.numel(), x.size(1)}, x.dtype()), 0, bags, x, true);
+    return narrow(sums, 0, 0, offsets.numel() - (include_last_offset ? 1 : 0));
+  };
+  const Tensor sums = per_bag(where(counted, rows, 0));
+  const Tensor result = mode == kSumOfBag ? sums : sums / maximum(per_bag(widen(counted)), 1);
+  return Value::tuple({result, iota(0), iota(0), iota(0)});
+}
+
 Tensor one_hot(const Tensor& self, int64_t classes) {
   const Tensor labels = as_indices(self);
   if (classes == -1) classes = std::min(item(reduce(labels, Reduction::Max, {}, false)).to_int(), kMaxElements) + 1;
@@ -176,6 +204,19 @@ void add_indexing(Registry& ops) {
       "aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool "
       "sparse=False) -> Tensor",
       embedding);
+  ops.add(
+      "aten::embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, "
+      "bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False) -> (Tensor, Tensor, Tensor, "
+      "Tensor)",
+      [](const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused scale, int64_t mode, Unused sparse,
+         const OptionalTensor& sample_weights, bool include_last_offset) {
+        return embedding_bag(weight, indices, offsets, scale, mode, sparse, sample_weights, include_last_offset, {});
+      });
+  ops.add(
+      "aten::embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq, int "
+      "mode, bool sparse, Tensor? per_sample_weights, bool include_last_offset, int? padding_idx) -> (Tensor, Tensor, "
+      "Tensor, Tensor)",
+      embedding_bag);
   ops.add("aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", one_hot);
 }
 

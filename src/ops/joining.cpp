@@ -53,6 +53,11 @@ Tensors split_at(const Tensor& self, const std::vector<int64_t>& indices, int64_
   return pieces;
 }
 
+Tensors split_by_tensor(const Tensor& self, const Tensor& how, int64_t dim) {
+  require(how.rank() <= 1 && how.dtype() == DType::Int64, "expected an int64 count or vector of indices, got {}", how);
+  return how.rank() == 0 ? split_evenly(self, item(how).to_int(), dim) : split_at(self, read_integers(how), dim);
+}
+
 Tensor hstack(Tensors tensors) {
   for (Tensor& tensor : tensors) tensor = tensor.rank() == 0 ? unsqueeze(tensor, 0) : tensor;
   return cat(tensors, !tensors.empty() && tensors[0].rank() > 1 ? 1 : 0);
@@ -130,6 +135,10 @@ void add_joining(Registry& ops) {
   ops.add("aten::unsafe_split.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]", split);
   ops.add("aten::tensor_split.sections(Tensor(a -> *) self, SymInt sections, int dim=0) -> Tensor(a)[]", split_evenly);
   ops.add("aten::tensor_split.indices(Tensor(a -> *) self, SymInt[] indices, int dim=0) -> Tensor(a)[]", split_at);
+  ops.add(
+      "aten::tensor_split.tensor_indices_or_sections(Tensor(a -> *) self, Tensor tensor_indices_or_sections, int "
+      "dim=0) -> Tensor(a)[]",
+      split_by_tensor);
   ops.add("aten::unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]", unbind);
 }
 

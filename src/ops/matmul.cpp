@@ -1,10 +1,13 @@
 #include "ops/matmul.h"
 
+#include <algorithm>
+
 #include "graph/record.h"
 #include "ops/arithmetic.h"
 #include "ops/complex.h"
 #include "ops/conversion.h"
 #include "ops/families.h"
+#include "ops/joining.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
 
@@ -59,15 +62,34 @@ Tensor ranked_product(const Tensor& a, const Tensor& b) {
 template <int kLeftRank, int kRightRank>
 Tensor add_product(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
   require_ranks(a, b, kLeftRank, kRightRank);
-  Tensor result = scaled(checked_product(a, b), alpha);
+  const auto factor = [&](const Scalar& x) { return is_integer(a.dtype()) ? Scalar(x.to_int()) : x; };
+  Tensor result = scaled(checked_product(a, b), factor(alpha));
   // With a beta of 0, not even a NaN in `self` counts.
-  if (!beta.equals(0)) result = result + expand(scaled(widen(self), beta), result.sizes());
+  if (!beta.equals(0)) result = result + expand(scaled(widen(self), factor(beta)), result.sizes());
   return cast(result, a.dtype());
 }
 
 Tensor outer(const Tensor& self, const Tensor& other) {
   require_ranks(self, other, 1, 1);
   return unsqueeze(self, 1) * other;
+}
+
+Tensor cross(const Tensor& self, const Tensor& other, int64_t dim) {
+  require(self.rank() == other.rank() && self.size(dim) == 3 && other.size(dim) == 3,
+          "expected vectors of 3 elements in dimension {}, got {} and {}", dim, self, other);
+  const Tensors a = unbind(self, dim);
+  const Tensors b = unbind(other, dim);
+  return contiguous(stack({a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]}, dim));
+}
+
+// Without a dimension, it takes the first that has 3 elements.
+Tensor cross_in_any_dim(const Tensor& self, const Tensor& other, OptionalInt dim) {
+  return cross(self, other, dim.value_or(std::ranges::find(self.sizes(), 3) - self.sizes().begin()));
+}
+
+Tensor trace(const Tensor& self) {
+  require(self.rank() == 2, "expected a matrix, got {}", self);
+  return sum(diagonal(self, 0, 0, 1));
 }
 
 Tensor bilinear(const Tensor& first, const Tensor& second, const Tensor& weight, const OptionalTensor& bias) {
@@ -112,6 +134,9 @@ void add_matmul(Registry& ops) {
           add_product<2, 2>, kInPlaceAndOut);
   ops.add("aten::baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
           add_product<3, 3>, kInPlaceAndOut);
+  ops.add("aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor", cross_in_any_dim, kOut);
+  ops.add("aten::linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor", cross, kOut);
+  ops.add("aten::trace(Tensor self) -> Tensor", trace);
   ops.add("aten::outer(Tensor self, Tensor vec2) -> Tensor", outer, kOut);
   ops.add("aten::ger(Tensor self, Tensor vec2) -> Tensor", outer, kOut);
 }

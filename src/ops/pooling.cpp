@@ -113,6 +113,15 @@ TensorPair max_pool_with_indices(const Tensor& self, const Dims& kernel, const D
                       window_positions(last_sizes(self, kSpatial), last_sizes(values, kSpatial), geometry));
 }
 
+Tensor max_unpool2d(const Tensor& self, const Tensor& indices, const Dims& output_size) {
+  require((self.rank() == 3 || self.rank() == 4) && indices.sizes() == self.sizes(),
+          "expected an input with 3 or 4 dimensions and indices of its shape, got {} and {}", self, indices);
+  const Dims plane = per_dimension(output_size, 2, "output_size");
+  const Tensor zeros = repeated(0, concat(self.sizes().slice(0, self.rank() - 2), {numel(plane)}), self.dtype());
+  const Tensor filled = record(Scatter{self.rank() - 2, 0}, {zeros, flatten(indices, -2, -1), flatten(self, -2, -1)});
+  return like_image(unflatten(filled, -1, plane), self);
+}
+
 template <int kSpatial>
 Tensor avg_pool(const Tensor& self, const Dims& kernel, const Dims& stride, const Dims& padding, bool ceil_mode,
                 bool count_include_pad, OptionalInt divisor) {
@@ -182,6 +191,7 @@ void add_pooling(Registry& ops) {
   add_pools_of<1>(ops);
   add_pools_of<2>(ops);
   add_pools_of<3>(ops);
+  ops.add("aten::max_unpool2d(Tensor self, Tensor indices, SymInt[2] output_size) -> Tensor", max_unpool2d);
 }
 
 }  // namespace penlight::impl

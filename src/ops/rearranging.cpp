@@ -34,6 +34,14 @@ Tensor roll(const Tensor& self, const Dims& shifts, const Dims& dims) {
   return result;
 }
 
+Tensor rot90(const Tensor& self, int64_t turns, const Dims& dims) {
+  require(self.rank() >= 2 && wrap_dims(dims, self.rank()).size() == 2, "expected 2 dimensions of {}, got {}", self,
+          dims);
+  const int64_t quarter = (turns % 4 + 4) % 4;
+  if (quarter % 2 == 0) return quarter == 0 ? copy_of(self) : flip(self, dims);
+  return transpose(flip(self, {dims[quarter == 1 ? 1 : 0]}), dims[0], dims[1]);
+}
+
 Tensor repeat(const Tensor& self, const Dims& repeats) {
   require(repeats.size() >= self.rank(), "the repeats {} must cover every dimension of {}", repeats, self);
   const View padded = self.view().broadcast_to(concat(Dims::filled(repeats.size() - self.rank(), 1), self.sizes()));
@@ -153,6 +161,7 @@ void add_rearranging(Registry& ops) {
   ops.add("aten::flip(Tensor self, int[] dims) -> Tensor", flip);
   ops.add("aten::fliplr(Tensor self) -> Tensor", [](const Tensor& self) { return flip(self, {1}); });
   ops.add("aten::flipud(Tensor self) -> Tensor", [](const Tensor& self) { return flip(self, {0}); });
+  ops.add("aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", rot90);
   ops.add("aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", roll);
   ops.add("aten::repeat(Tensor self, SymInt[] repeats) -> Tensor", repeat);
   ops.add("aten::tile(Tensor self, SymInt[] dims) -> Tensor", tile);

@@ -57,6 +57,11 @@ Tensor extreme_of_all(const Tensor& self) {
   return reduce(self, kReduction, {}, false);
 }
 
+TensorPair aminmax(const Tensor& self, OptionalInt dim, bool keepdim) {
+  const Dims dims = dim ? Dims{*dim} : Dims();
+  return {reduce(self, Reduction::Min, dims, keepdim), reduce(self, Reduction::Max, dims, keepdim)};
+}
+
 Tensor count_nonzero(const Tensor& self, const OptionalDims& dims, bool keepdim) {
   return sum(cast(self, DType::Bool), dims, keepdim);
 }
@@ -167,6 +172,7 @@ void add_reductions(Registry& ops) {
   ops.add("aten::min(Tensor self) -> Tensor", extreme_of_all<Reduction::Min>);
   ops.add("aten::amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", extreme<Reduction::Max>, kOut);
   ops.add("aten::amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", extreme<Reduction::Min>, kOut);
+  ops.add("aten::aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)", aminmax);
   add_test<all>(ops, "all");
   add_test<any>(ops, "any");
 

@@ -4,6 +4,7 @@
 
 #include "graph/record.h"
 #include "ops/arguments.h"
+#include "ops/conversion.h"
 #include "ops/families.h"
 
 namespace penlight::impl {
@@ -124,6 +125,7 @@ void add_reshaping(Registry& ops) {
   ops.add("aten::reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)",
           [](const Tensor& self, const Tensor& other) { return reshape(self, other.sizes()); });
   ops.add("aten::flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)", flatten);
+  ops.add("aten::ravel(Tensor(a) self) -> Tensor(a)", [](const Tensor& self) { return flatten(contiguous(self)); });
   ops.add("aten::unflatten.int(Tensor(a) self, int dim, SymInt[] sizes) -> Tensor(a)", unflatten);
   ops.add("aten::unsqueeze(Tensor(a) self, int dim) -> Tensor(a)", unsqueeze);
   ops.add("aten::unsqueeze_(Tensor(a!) self, int dim) -> Tensor(a!)", rebinding<unsqueeze, int64_t>);
