@@ -42,7 +42,11 @@ Tensor embedding(const Value& packed, const Tensor& indices, bool is_pruned) {
   if (is_pruned) fail(ErrorCode::Unsupported, "pruned embeddings are not supported");
   const Tensor weight = weight_of(packed);
   const Quantization& q = *weight.quantization();
-  return look_up({integers_of(weight), q.scales, q.zero_points, q.is_four_bit ? Dims{0, 4} : Dims{}}, indices);
+  if (!q.is_four_bit) return look_up({integers_of(weight), q.scales, q.zero_points}, indices);
+  // PyTorch packs each row of 4 bits with a scale and an offset in float16.
+  const Tensor scaled = look_up({integers_of(weight), cast(q.scales, DType::Float16), {}, {0, 4}}, indices);
+  const Tensor offsets = index_select(cast(q.zero_points * q.scales, DType::Float16), 0, flatten(indices));
+  return scaled - reshape(cast(offsets, DType::Float32), concat(indices.sizes(), {1}));
 }
 
 // Adds up the rows from each offset to the next.

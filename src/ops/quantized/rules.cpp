@@ -82,6 +82,8 @@ Value moves(const Call& call) {
 Value requantized(const Call& call, const Value& floats, bool steps) {
   const Quantization& q = require_per_tensor(call.model);
   const DType dtype = call.model.dtype();
+  // As from `mean(x, dtype=torch.float64)`.
+  if (floats.is_tensor() && floats.to_tensor().dtype() != DType::Float32) refuse(call.model);
   Value result = map_results(floats, DType::Float32, [&](const Tensor& x) {
     return quantize(x, steps ? 1 : q.scale, q.zero_point, range_of(dtype), dtype)
         .with_quantization(call.model.quantization());
@@ -92,7 +94,10 @@ Value requantized(const Call& call, const Value& floats, bool steps) {
 }
 
 Value keeps_scale(const Call& call) {
-  if (call.arguments[0].is_tensor() && !call.arguments[0].is_quantized()) refuse(call.model);
+  const Value& self = call.arguments[0];
+  if (self.is_sequence() ? !std::ranges::all_of(self.items(), &Value::is_quantized) : !self.is_quantized()) {
+    refuse(call.model);
+  }
   return requantized(call, call.compute_on_floats(), false);
 }
 
