@@ -60,7 +60,9 @@ class ScriptObjects : public ObjectMaker {
   }
 
   Value make_enum(const std::string& class_name, const Value& value) override {
-    for (const Value& member : context_.definitions.enum_members(class_named(class_name))) {
+    const Class& definition = class_named(class_name);
+    require_valid(definition.kind == Class::Kind::Enum, "the model's data has no state for its {}", class_name);
+    for (const Value& member : context_.definitions.enum_members(definition)) {
       if (to_string(member.to_object().slots[1]) == to_string(value)) return member;
     }
     fail(ErrorCode::InvalidModel, "the model's data holds {}, which is no member of {}", describe(value), class_name);
