@@ -73,6 +73,14 @@ TEST(Quantized, SumsDoNotSaturate) {
   EXPECT_THAT(values_of(integers_of(y)), ElementsAre(127));
 }
 
+// PyTorch's quantized kernel strays from its own float result, so it is no reference here.
+TEST(Quantized, PreluScalesNegativeValues) {
+  const TestRuntime runtime;
+  const Tensor x = quantized({1, 2, 2}, {-8, 6, -8, 6}, DType::Int8, 0.5);
+  const Tensor y = call("quantized::prelu", "", {x, quantized({2}, {1, 2}, DType::UInt8, 0.25), 1.0, 0}).to_tensor();
+  EXPECT_THAT(values_of(dequantize(y)), ElementsAre(-1, 3, -2, 3));
+}
+
 TEST(Quantized, DynamicRangesStayOnTheTape) {
   const TestRuntime runtime;
   const Value packed = call("quantized::linear_prepack", "", {quantized({1, 2}, {1, 2}, DType::Int8), Value()});
@@ -82,7 +90,7 @@ TEST(Quantized, DynamicRangesStayOnTheTape) {
   EXPECT_THAT(values_of(y), ElementsAre(513));
 }
 
-// No release for the public writes version 3, or calls with eight arguments any more.
+// The releases that wrote the fixtures use neither version 3 nor the call with eight arguments.
 TEST(Quantized, ReadsTheThirdFormOfAConvolution) {
   const TestRuntime runtime;
   all_operators();

@@ -84,12 +84,13 @@ Value over_packed(const Tensor& data, const Tensor& batch_sizes, const Value& hx
   return run_packed(layers.network(kCell, count, bidirectional), data, batch_sizes, hx);
 }
 
+// A lone cell always reduces the range.
 template <Cell kCell>
 Value one_step(const Tensor& x, const Value& hx, const Value& w_ih, const Value& w_hh, Unused /*b_ih*/,
                Unused /*b_hh*/) {
   const LinearWeights input = unpack_linear(w_ih);
   const LinearWeights hidden = unpack_linear(w_hh);
-  return run_cell(kCell, x, hx, input.weight, hidden.weight, input.bias, hidden.bias, dynamic_product<false>);
+  return run_cell(kCell, x, hx, input.weight, hidden.weight, input.bias, hidden.bias, dynamic_product<true>);
 }
 
 template <Cell kCell>
