@@ -44,7 +44,8 @@ INSTANTIATE_TEST_SUITE_P(Language, Fixture,
                          name_of_fixture);
 INSTANTIATE_TEST_SUITE_P(Networks, Fixture,
                          testing::Values("residual_scripted", "residual_traced", "conv1d_scripted", "conv1d_traced",
-                                         "lstm_scripted", "lstm_traced", "spectral_scripted", "spectral_traced"),
+                                         "lstm_scripted", "lstm_traced", "spectral_scripted", "spectral_traced",
+                                         "transformer_scripted", "transformer_traced"),
                          name_of_fixture);
 
 TEST(TorchScript, DescribesTheModel) {
