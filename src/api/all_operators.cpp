@@ -1,6 +1,7 @@
 #include "api/all_operators.h"
 
 #include "ops/operators.h"
+#include "ops/prepacked.h"
 #include "ops/quantized/operators.h"
 #include "program/builtins/builtins.h"
 
@@ -12,6 +13,7 @@ const Registry& all_operators() {
     auto ops = std::make_unique<Registry>();
     add_tensor_operators(*ops);
     add_quantized_operators(*ops);
+    add_prepacked_operators(*ops);
     add_builtins(*ops);
     return ops.release();
   }();

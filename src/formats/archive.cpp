@@ -1,5 +1,6 @@
 #include "formats/archive.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
@@ -39,6 +40,16 @@ Archive::Archive(Buffer file) : file_(std::move(file)) {
     std::string name = entry.name.substr(root.size());
     entries_.insert_or_assign(std::move(name), std::move(entry));
   }
+}
+
+Archive::Archive(Files files) : unzipped_(std::move(files)) {
+  for (const auto& [name, bytes] : unzipped_) entries_[name] = {.name = name, .size = bytes.size()};
+}
+
+Buffer Archive::read(std::string_view name, uint64_t limit) const {
+  const auto found = unzipped_.find(name);
+  if (found == unzipped_.end()) return read_zip_entry(file_, entry(name), limit);
+  return found->second.slice(0, std::min<uint64_t>(limit, found->second.size()));
 }
 
 bool Archive::has_folder(std::string_view folder) const {

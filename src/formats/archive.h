@@ -12,7 +12,11 @@ namespace penlight::impl {
 /// other tools added around that folder is left out.
 class Archive {
  public:
+  using Files = std::map<std::string, Buffer, std::less<>>;
+
   explicit Archive(Buffer file);
+  /// Of entries that came from another container.
+  explicit Archive(Files files);
 
   const std::map<std::string, ZipEntry, std::less<>>& entries() const { return entries_; }
   bool has(std::string_view name) const { return entries_.contains(name); }
@@ -22,12 +26,11 @@ class Archive {
   /// Throws if there is no such entry.
   const ZipEntry& entry(std::string_view name) const;
   /// The entry's first `limit` bytes.
-  Buffer read(std::string_view name, uint64_t limit = kWholeEntry) const {
-    return read_zip_entry(file_, entry(name), limit);
-  }
+  Buffer read(std::string_view name, uint64_t limit = kWholeEntry) const;
 
  private:
   Buffer file_;
+  Files unzipped_;
   std::map<std::string, ZipEntry, std::less<>> entries_;
 };
 

@@ -1,6 +1,7 @@
 #include "formats/load.h"
 
 #include "formats/identify.h"
+#include "formats/lite/reader.h"
 #include "formats/torchscript/reader.h"
 
 namespace penlight::impl {
@@ -15,24 +16,26 @@ namespace {
 std::unique_ptr<Program> read_archive(const Buffer& file, const Registry& registry) {
   const auto archive = std::make_shared<const Archive>(file);
   switch (identify_archive(*archive)) {
-    case ArchiveKind::TorchScript: break;
+    case ArchiveKind::TorchScript:
+    case ArchiveKind::BytecodeOnly: break;
     case ArchiveKind::JsonTorchScript: refuse_format("TorchScript from before PyTorch 1.3 (with a model.json)");
-    case ArchiveKind::BytecodeOnly: refuse_format("a lite interpreter model with only its bytecode");
     case ArchiveKind::Exported: refuse_format("a torch.export program (.pt2)");
   }
-  return torchscript::read(archive, registry);
+  return archive->has("bytecode.pkl") ? lite::read_zip(archive, registry) : torchscript::read(archive, registry);
 }
 
 }  // namespace
 
 std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry,
                                       std::span<const Buffer> /*data_files*/) {
-  switch (identify_container(file)) {
-    case Container::Zip: break;
-    case Container::LiteFlatbuffer: refuse_format("a lite interpreter model in flatbuffer form");
+  const Container container = identify_container(file);
+  switch (container) {
+    case Container::Zip:
+    case Container::LiteFlatbuffer: break;
     case Container::ExecuTorch: refuse_format("an ExecuTorch program (.pte)");
   }
   try {
+    if (container == Container::LiteFlatbuffer) return lite::read_flatbuffer(file, registry);
     return read_archive(file, registry);
   } catch (const Error& error) {
     // The lower layers blame their arguments, which here all come from the file.

@@ -1,3 +1,5 @@
+#include "ops/convolution.h"
+
 #include <algorithm>
 #include <array>
 
@@ -209,6 +211,12 @@ void add_convolutions_of(Registry& ops) {
 }
 
 }  // namespace
+
+Tensor general_convolution(const Tensor& input, const Tensor& weight, const OptionalTensor& bias, const Dims& stride,
+                           const Dims& padding, const Dims& dilation, bool transposed, const Dims& output_padding,
+                           int64_t groups) {
+  return run(input, weight, bias, {stride, padding, dilation, groups, transposed, output_padding}, true);
+}
 
 void add_convolution(Registry& ops) {
   add_convolutions_of<1>(ops);

@@ -160,11 +160,14 @@ bool is_instance(const Value& value, const Type& type) {
     case Type::Kind::Device: return kind == Value::Kind::Device;
     case Type::Kind::Tensor: return value.is_tensor();
     case Type::Kind::List:
+      if (arguments[0].kind == Type::Kind::Any) return kind == Value::Kind::List;
       return kind == Value::Kind::List &&
              std::ranges::all_of(value.items(), [&](const Value& item) { return is_instance(item, arguments[0]); });
     case Type::Kind::Tuple:
       return kind == Value::Kind::Tuple && std::ranges::equal(value.items(), arguments, is_instance);
     case Type::Kind::Dict:
+      if (arguments[0].kind == Type::Kind::Any && arguments[1].kind == Type::Kind::Any)
+        return kind == Value::Kind::Dict;
       return kind == Value::Kind::Dict && std::ranges::all_of(value.to_dict().entries(), [&](const Dict::Entry& entry) {
                return is_instance(entry.first, arguments[0]) && is_instance(entry.second, arguments[1]);
              });

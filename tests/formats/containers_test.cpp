@@ -175,16 +175,13 @@ TEST(Identify, NamesModelsThatAreNotSupported) {
     return zipped(entries);
   };
   const std::vector<std::array<std::string, 2>> files = {
-      {"\x20\0\0\0PTMF"s, "flatbuffer"},
       {"\x20\0\0\0ET12"s, "ExecuTorch"},
       {zipped({{"serialized_exported_program.json", "{}"}}), ".pt2"},
       {zipped({{"archive_format", "pt2"}, {"models/model.json", "{}"}}), ".pt2"},
       {zipped({{"model.json", "{}"}, {"code/m.py", ""}}), "before PyTorch 1.3"},
-      {zipped({{"bytecode.pkl", ""}, {"data.pkl", ""}}), "only its bytecode"},
-      {plain_with("constants.pkl", "\x80\2K\4\x85."), "only the bytecode"},
       {plain_with(".data/version", "11\n"), "version 11"},
       {plain_with("byteorder", "big"), "big-endian"},
-      {with_value("c__torch__.torch.classes.xnnpack\nLinearOpContext\n)\x81)b"), "xnnpack.LinearOpContext"},
+      {with_value("c__torch__.torch.classes.acme\nTokenizer\n)\x81)b"), "acme.Tokenizer"},
   };
   for (const auto& [file, cause] : files) {
     const Error error = refusal_of(file);

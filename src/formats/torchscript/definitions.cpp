@@ -19,38 +19,6 @@ using Kind = Type::Kind;
 // The tree takes many times the memory of its text.
 constexpr uint64_t kMaxSourceBytes = uint64_t{1} << 25;
 
-constexpr auto kTypeNames = std::to_array<std::pair<std::string_view, Kind>>({
-    {"Tensor", Kind::Tensor},
-    {"int", Kind::Int},
-    {"float", Kind::Float},
-    {"bool", Kind::Bool},
-    {"str", Kind::String},
-    {"NoneType", Kind::None},
-    {"number", Kind::Number},
-    {"complex", Kind::Complex},
-    {"Device", Kind::Device},
-    {"SymInt", Kind::Int},
-    {"List", Kind::List},
-    {"Tuple", Kind::Tuple},
-    {"Dict", Kind::Dict},
-    {"Optional", Kind::Optional},
-    {"Union", Kind::Union},
-    {"Future", Kind::Future},
-});
-
-Kind kind_named(std::string_view name) {
-  for (const auto& [known, kind] : kTypeNames) {
-    if (known == name) return kind;
-  }
-  return Kind::Any;
-}
-
-// How many types go in the brackets: -1 for any number.
-int arity(Kind kind) {
-  if (kind == Kind::Tuple || kind == Kind::Union) return -1;
-  return kind == Kind::Dict ? 2 : kind == Kind::List || kind == Kind::Optional || kind == Kind::Future ? 1 : 0;
-}
-
 Class::Kind class_kind(const Statement& syntax) {
   const std::string_view base = syntax.type ? syntax.type->name : "";
   if (base == "Module") return Class::Kind::Module;

@@ -13,29 +13,6 @@
 namespace penlight::impl::torchscript {
 namespace {
 
-constexpr int kNewestVersion = 10;
-
-int read_version(const Archive& archive) {
-  const Buffer record = archive.read(archive.has(".data/version") ? ".data/version" : "version", 16);
-  const std::string_view text = as_text(record);
-  int version = 0;
-  std::from_chars(text.data(), text.data() + text.size(), version);
-  require_valid(version > 0, "the archive's version record is damaged");
-  if (version > kNewestVersion) {
-    fail_with_hint(ErrorCode::Unsupported, "update Penlight, or save the model with an older PyTorch",
-                   "the file is TorchScript of version {}, and Penlight reads versions up to {}", version,
-                   kNewestVersion);
-  }
-  return version;
-}
-
-void check_byte_order(const Archive& archive) {
-  if (archive.has("byteorder") && as_text(archive.read("byteorder", 16)).starts_with("big")) {
-    fail_with_hint(ErrorCode::Unsupported, "on a little-endian machine, run torch.jit.load(path).save(\"model.pt\")",
-                   "the file's weights are big-endian");
-  }
-}
-
 class ScriptObjects : public ObjectMaker {
  public:
   explicit ScriptObjects(const Context& context) : context_(context) {}
@@ -78,17 +55,6 @@ class ScriptObjects : public ObjectMaker {
   const Context& context_;
 };
 
-std::vector<Value> read_constants(PickledValues& values) {
-  std::vector<Value> constants = values.read("constants.pkl", "constants/").items();
-  // A number is always printed in the code. PyTorch 1.9's backport overwrote this table with the bytecode.
-  if (!constants.empty() && constants[0].is_number()) {
-    fail_with_hint(ErrorCode::Unsupported, "use the file from before _backport_for_mobile",
-                   "the file is a lite interpreter model of which only the bytecode is whole, and Penlight does not "
-                   "read bytecode yet");
-  }
-  return constants;
-}
-
 void declare_entry_points(const Context& context) {
   const Class& root = *context.program.root.to_object().definition;
   const std::vector<std::string> hooks = hook_names(context.definitions, root);
@@ -104,6 +70,29 @@ void declare_entry_points(const Context& context) {
   }
 }
 
+}  // namespace
+
+int read_version(const Archive& archive) {
+  const Buffer record = archive.read(archive.has(".data/version") ? ".data/version" : "version", 16);
+  const std::string_view text = as_text(record);
+  int version = 0;
+  std::from_chars(text.data(), text.data() + text.size(), version);
+  require_valid(version > 0, "the archive's version record is damaged");
+  if (version > kNewestVersion) {
+    fail_with_hint(ErrorCode::Unsupported, "update Penlight, or save the model with an older PyTorch",
+                   "the file is TorchScript of version {}, and Penlight reads versions up to {}", version,
+                   kNewestVersion);
+  }
+  return version;
+}
+
+void check_byte_order(const Archive& archive) {
+  if (archive.has("byteorder") && as_text(archive.read("byteorder", 16)).starts_with("big")) {
+    fail_with_hint(ErrorCode::Unsupported, "on a little-endian machine, run torch.jit.load(path).save(\"model.pt\")",
+                   "the file's weights are big-endian");
+  }
+}
+
 void read_extra_files(const Archive& archive, Program& program) {
   constexpr std::string_view kFolder = "extra/";
   for (const auto& [name, entry] : archive.entries()) {
@@ -111,28 +100,35 @@ void read_extra_files(const Archive& archive, Program& program) {
   }
 }
 
-}  // namespace
-
-std::unique_ptr<Program> read(const std::shared_ptr<const Archive>& archive, const Registry& registry) {
-  check_byte_order(*archive);
+std::unique_ptr<Program> read_code(const std::shared_ptr<const Archive>& code, int version, ReadValues read_values,
+                                   const Registry& registry) {
   auto program = std::make_unique<Program>();
-  Definitions definitions(archive, *program);
-  const Context context{*program, definitions, registry, read_version(*archive)};
-  program->format = fmt::format("TorchScript{}, version {}",
-                                archive->has("bytecode.pkl") ? " for the lite interpreter" : "", context.version);
-
+  Definitions definitions(code, *program);
+  const Context context{*program, definitions, registry, version};
   ScriptObjects objects(context);
-  PickledValues values(*archive, objects);
-  definitions.constants = read_constants(values);
-  program->root = values.read("data.pkl", "data/");
-  require_valid(program->root.kind() == Value::Kind::Object, "data.pkl holds {}, not a module",
+  read_values(objects, definitions.constants, *program);
+  require_valid(program->root.kind() == Value::Kind::Object, "the file holds {}, not a module",
                 describe(program->root));
-  program->weight_bytes = values.weight_bytes();
 
   declare_entry_points(context);
   compile_declared_functions(context);
-  read_extra_files(*archive, *program);
   program->finish_loading();
+  return program;
+}
+
+std::unique_ptr<Program> read(const std::shared_ptr<const Archive>& archive, const Registry& registry) {
+  check_byte_order(*archive);
+  const int version = read_version(*archive);
+  const auto read_values = [&](ObjectMaker& objects, std::vector<Value>& constants, Program& program) {
+    PickledValues values(*archive, objects);
+    constants = values.read("constants.pkl", "constants/").items();
+    program.root = values.read("data.pkl", "data/");
+    program.weight_bytes = values.weight_bytes();
+  };
+  std::unique_ptr<Program> program = read_code(archive, version, read_values, registry);
+  program->format = fmt::format("TorchScript{}, version {}",
+                                archive->has("bytecode.pkl") ? " for the lite interpreter" : "", version);
+  read_extra_files(*archive, *program);
   return program;
 }
 

@@ -1,5 +1,6 @@
 #include "formats/torchscript/types.h"
 
+#include <array>
 #include <utility>
 
 #include "values/dict.h"
@@ -10,6 +11,25 @@ namespace {
 using Kind = Type::Kind;
 
 constexpr int kMaxTypeParts = 1 << 14;
+
+constexpr auto kTypeNames = std::to_array<std::pair<std::string_view, Kind>>({
+    {"Tensor", Kind::Tensor},
+    {"int", Kind::Int},
+    {"float", Kind::Float},
+    {"bool", Kind::Bool},
+    {"str", Kind::String},
+    {"NoneType", Kind::None},
+    {"number", Kind::Number},
+    {"complex", Kind::Complex},
+    {"Device", Kind::Device},
+    {"SymInt", Kind::Int},
+    {"List", Kind::List},
+    {"Tuple", Kind::Tuple},
+    {"Dict", Kind::Dict},
+    {"Optional", Kind::Optional},
+    {"Union", Kind::Union},
+    {"Future", Kind::Future},
+});
 
 void count_parts(const Type& type, int depth, int& count) {
   require_valid(depth <= kMaxNesting && ++count <= kMaxTypeParts,
@@ -44,6 +64,18 @@ Type type_of(const Value& value, int& count) {
 }
 
 }  // namespace
+
+Kind kind_named(std::string_view name) {
+  for (const auto& [known, kind] : kTypeNames) {
+    if (known == name) return kind;
+  }
+  return Kind::Any;
+}
+
+int arity(Kind kind) {
+  if (kind == Kind::Tuple || kind == Kind::Union) return -1;
+  return kind == Kind::Dict ? 2 : kind == Kind::List || kind == Kind::Optional || kind == Kind::Future ? 1 : 0;
+}
 
 Type unknown_type() { return {Kind::Variable, {}, nullptr, "unknown"}; }
 

@@ -8,6 +8,11 @@
 
 namespace penlight::impl::torchscript {
 
+/// The kind that a name such as "List" spells. Any for a name that is none.
+Type::Kind kind_named(std::string_view name);
+/// How many types go in its brackets: -1 for any number.
+int arity(Type::Kind kind);
+
 /// The type of what a failing instruction would have given. No value has it, so code that uses one is never reached:
 /// it fits every parameter, and disappears when it is merged with another type.
 Type unknown_type();
