@@ -50,7 +50,7 @@ Tensor transform_dims(Kind kind, const Tensor& self, const OptionalDims& sizes, 
   if (!is_forward(kind)) x = transform(kind, x, size_at(last), dims[last], norm);
   // As in PyTorch, the transformed dimensions lie innermost.
   Dims order = Dims::iota(x.rank());
-  std::ranges::stable_partition(order, [&](int64_t dim) { return std::ranges::count(dims, dim) == 0; });
+  std::stable_partition(order.begin(), order.end(), [&](int64_t dim) { return std::ranges::count(dims, dim) == 0; });
   return in_order(x, order);
 }
 

@@ -37,11 +37,13 @@ void add_random(Registry& ops) {
            "aten::uniform_(Tensor(a!) self, float from=0., float to=1., *, Generator? generator=None) -> Tensor(a!)",
            "aten::normal_(Tensor(a!) self, float mean=0., float std=1., *, Generator? generator=None) -> Tensor(a!)",
            "aten::bernoulli(Tensor self, *, Generator? generator=None) -> Tensor",
-           "aten::multinomial(Tensor self, SymInt num_samples, bool replacement=False, *, Generator? generator=None) "
-           "-> Tensor",
        }) {
     ops.add(schema, refuse);
   }
+  ops.add(
+      "aten::multinomial(Tensor self, SymInt num_samples, bool replacement=False, *, Generator? generator=None) "
+      "-> Tensor",
+      refuse);
   for (const std::string_view name : {"rand", "randn"}) {
     ops.add(fmt::format("aten::{}(SymInt[] size, *, {}) -> Tensor", name, kTensorOptions), refuse);
     ops.add(fmt::format("aten::{}_like(Tensor self, *, {}, MemoryFormat? memory_format=None) -> Tensor", name,
