@@ -1,5 +1,6 @@
 #include "formats/load.h"
 
+#include "formats/exported/reader.h"
 #include "formats/identify.h"
 #include "formats/lite/reader.h"
 #include "formats/torchscript/reader.h"
@@ -19,7 +20,7 @@ std::unique_ptr<Program> read_archive(const Buffer& file, const Registry& regist
     case ArchiveKind::TorchScript:
     case ArchiveKind::BytecodeOnly: break;
     case ArchiveKind::JsonTorchScript: refuse_format("TorchScript from before PyTorch 1.3 (with a model.json)");
-    case ArchiveKind::Exported: refuse_format("a torch.export program (.pt2)");
+    case ArchiveKind::Exported: return exported::read(*archive, registry);
   }
   return archive->has("bytecode.pkl") ? lite::read_zip(archive, registry) : torchscript::read(archive, registry);
 }

@@ -93,7 +93,7 @@ Value PickledValues::build_container(const PickleNode& node, int depth) {
   if (node.kind == Kind::Tuple) return Value::tuple(std::move(items));
   if (node.kind == Kind::List) return Value::list(std::move(items));
   Value dict = Value::dict();
-  for (size_t i = 0; i < items.size(); i += 2) dict.to_dict().set(items[i], std::move(items[i + 1]));
+  for (size_t i = 0; i + 1 < items.size(); i += 2) dict.to_dict().set(items[i], std::move(items[i + 1]));
   return dict;
 }
 
@@ -105,6 +105,12 @@ Value PickledValues::build_call(const PickleNode& call, int depth) {
     return objects_.make_enum(name, build(arguments, depth));
   }
   if (name == "torch._utils._rebuild_tensor_v2") return build_tensor(arguments);
+  if (name == "torch._utils._rebuild_parameter" || name == "torch._utils._rebuild_parameter_with_state") {
+    return build(arguments[0], depth);
+  }
+  if (name == "collections.OrderedDict") {
+    return build_container({.kind = Kind::Dict, .items = {call.items.begin() + 2, call.items.end()}}, depth);
+  }
   // These only give a container its static type, which the class's declaration gives too.
   if (name.starts_with("torch.jit._pickle.")) return build(arguments[0], depth);
   if (name == "torch.device") return Value::device();

@@ -95,7 +95,9 @@ class Surveyor {
         context.is_certain = context.is_certain && at.op != OpCode::Return;
         current.reset();
       } else {
-        step(function, at, inputs, {context.layer, context.is_certain && waiting.empty(), context.depth}, *current);
+        const std::string_view layer =
+            at.position < function.layers.size() ? std::string_view(function.layers[at.position]) : context.layer;
+        step(function, at, inputs, {layer, context.is_certain && waiting.empty(), context.depth}, *current);
       }
     }
   }

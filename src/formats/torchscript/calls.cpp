@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include "formats/missing_operator.h"
 #include "formats/torchscript/compiler.h"
 #include "formats/torchscript/types.h"
 #include "formats/torchscript/upgraders.h"
@@ -54,17 +55,6 @@ std::string describe_types(std::span<const Operand> operands) {
                         operand.type);
   }
   return text;
-}
-
-std::string_view advice_for_missing(std::string_view name) {
-  if (name.starts_with("aten::") || name.starts_with("prim::")) {
-    return "`penlight inspect` lists all that a model lacks; write this step with other operators, or ask for this one";
-  }
-  if (name.starts_with("quantized::") || name.find("prepack") != std::string_view::npos) {
-    return "save the model without quantization or optimize_for_mobile: torch.jit.script(model).save(path)";
-  }
-  return "this operator comes from an extension library, not from PyTorch; write this step with PyTorch's own "
-         "operators, or do it in the app";
 }
 
 }  // namespace
@@ -185,10 +175,8 @@ Operand Compiler::call_operator(const std::string& name, const Operands& given) 
 
 Operand Compiler::missing_operator(const std::string& name, const Operands& given) {
   context_.program.operators[name] = false;
-  std::string cause = fmt::format("the operator {} is not supported", name);
-  if (!context_.registry.overloads(name).empty())
-    cause += fmt::format(" for the arguments ({})", describe_types(given));
-  return failure({ErrorCode::Unsupported, std::move(cause), {}, std::string(advice_for_missing(name))});
+  if (context_.registry.overloads(name).empty()) return failure(missing_operator_error(name));
+  return failure(missing_operator_error(name, fmt::format(" for the arguments ({})", describe_types(given))));
 }
 
 std::vector<Slot> Compiler::bind(std::span<const Argument> parameters, const Match& match, const Operands& given,

@@ -1,0 +1,206 @@
+#include "formats/exported/graph_compiler.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/missing_operator.h"
+
+namespace penlight::impl::exported {
+namespace {
+
+constexpr std::string_view kOperatorPrefix = "torch.ops.";
+
+// What autocast runs in 16 bits, by the start of the name.
+constexpr auto kAutocastDown = std::to_array<std::string_view>(
+    {"aten::conv", "aten::_conv", "aten::linear", "aten::matmul", "aten::mm", "aten::bmm", "aten::mv", "aten::addm",
+     "aten::addbmm", "aten::baddbmm", "aten::einsum", "aten::prelu", "aten::scaled_dot_product_attention"});
+
+std::vector<Choice> spread_outputs(const Json& node) {
+  std::vector<Choice> outputs;
+  for (const Json& output : node["outputs"].items()) {
+    for (const Choice& item : items_of(choice_of(output))) outputs.push_back(item);
+  }
+  return outputs;
+}
+
+const Type& without_optional(const Type& type) { return type.kind == Type::Kind::Optional ? type.arguments[0] : type; }
+
+}  // namespace
+
+std::vector<Slot> GraphCompiler::compile(std::span<const Slot> inputs) {
+  const Nodes declared = graph_["inputs"].items();
+  require_valid(declared.size() == inputs.size(), "the model is damaged: a graph takes {} inputs, but is given {}",
+                declared.size(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) define(choice_of(declared[i]), inputs[i]);
+  for (const Json& node : graph_["nodes"].items()) compile_node(node);
+  Slots outputs;
+  for (const Json& output : graph_["outputs"].items()) {
+    for (const Choice& item : items_of(choice_of(output))) outputs.push_back(operand(item));
+  }
+  return outputs;
+}
+
+Slot GraphCompiler::value_named(std::string_view name) const {
+  const auto found = values_.find(name);
+  require_valid(found != values_.end(), "the model is damaged: its graph uses {} without defining it", name);
+  return found->second;
+}
+
+void GraphCompiler::compile_node(const Json& node) {
+  position_ = context_.places.add(node["metadata"]);
+  code_.set_position(position_);
+  std::string_view target = node["target"].to_text();
+  if (!target.starts_with(kOperatorPrefix)) return call_arithmetic(target, node);
+
+  // The rest is "space.name.overload".
+  target.remove_prefix(kOperatorPrefix.size());
+  const auto next_word = [&target] {
+    const std::string_view word = target.substr(0, target.find('.'));
+    target.remove_prefix(std::min(word.size() + 1, target.size()));
+    return word;
+  };
+  const std::string_view space = next_word();
+  const std::string_view name = next_word();
+  if (space == "higher_order") return call_higher_order(name, node);
+  call_operator(fmt::format("{}::{}", space, name), target, node);
+}
+
+void GraphCompiler::call_operator(const std::string& name, std::string_view overload, const Json& node) {
+  const Registry& registry = code_.registry();
+  const Operator* op = registry.find(name, overload == "default" ? "" : overload);
+  if (op == nullptr) {
+    return refuse_missing(node, name,
+                          registry.overloads(name).empty() ? "" : fmt::format(" in its overload {}", overload));
+  }
+  Slots arguments;
+  try {
+    arguments = bind_arguments(*op, node);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::Unsupported) throw;
+    return refuse_missing(node, name, " as it is used here: " + error.cause());
+  }
+  context_.program.operators.try_emplace(name, true);
+
+  // Export turns `reshape` into `view` if the example's strides allow that, and a caller's may not.
+  const bool is_view = (name == "aten::view" || name == "aten::_unsafe_view") && op->schema().overload.empty();
+  const Slot result = is_view ? code_.builtin("aten::reshape", arguments) : code_.call(*op, arguments);
+
+  const Nodes outputs = node["outputs"].items();
+  Slots results(outputs.size(), result);
+  if (op->schema().result.kind == Type::Kind::Tuple) {
+    results = code_.registers(outputs.size());
+    code_.emit_into(results, OpCode::Unpack, {&result, 1});
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) define(choice_of(outputs[i]), results[i]);
+}
+
+GraphCompiler::Slots GraphCompiler::bind_arguments(const Operator& op, const Json& node) {
+  const std::vector<Argument>& parameters = op.schema().arguments;
+  std::vector<std::optional<Slot>> bound(parameters.size());
+  for (const Json& input : node["inputs"].items()) {
+    const std::string& name = input["name"].to_text();
+    const auto index = static_cast<size_t>(std::ranges::find(parameters, name, &Argument::name) - parameters.begin());
+    if (index == parameters.size()) fail(ErrorCode::Unsupported, "it has no argument {}", name);
+    const Choice given = choice_of(input["arg"]);
+    const Slot slot = argument_for(op, index, given);
+    bound[index] = autocasts_ ? autocast(op, node, given, slot) : slot;
+  }
+  Slots arguments;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const std::optional<Value>& default_value = parameters[i].default_value;
+    if (!bound[i] && !default_value) fail(ErrorCode::Unsupported, "it needs the argument {}", parameters[i].name);
+    arguments.push_back(bound[i] ? *bound[i] : code_.constant(default_value.value_or(Value())));
+  }
+  return arguments;
+}
+
+// The graph has what Python was given, without the conversions that PyTorch makes on the way to an operator.
+Slot GraphCompiler::argument_for(const Operator& op, size_t index, Choice given) {
+  using Kind = Type::Kind;
+  const Slot slot = operand(given);
+  const Kind kind = type_of(given).kind;
+  if (kind != Kind::Bool && kind != Kind::Int && kind != Kind::Float && given.tag != "as_complex") return slot;
+  const Argument& parameter = op.schema().arguments[index];
+  switch (without_optional(parameter.type).kind) {
+    case Kind::Tensor: return op.takes_number_at(index) ? slot : code_.builtin("prim::NumToTensor.Scalar", {slot});
+    case Kind::List: return code_.emit(OpCode::MakeList, Slots(std::max(parameter.fixed_size, 1), slot));
+    case Kind::Bool: return kind == Kind::Bool ? slot : code_.builtin("aten::Bool.Scalar", {slot});
+    case Kind::Int:
+    case Kind::Float: return kind == Kind::Bool ? code_.builtin("aten::Int.Scalar", {slot}) : slot;
+    default: return slot;
+  }
+}
+
+// The casts are not in the graph, but the dtype that each node gave is.
+Slot GraphCompiler::autocast(const Operator& op, const Json& node, Choice given, Slot slot) {
+  const std::vector<Choice> outputs = spread_outputs(node);
+  if (given.tag != "as_tensor" || outputs.empty() || outputs[0].tag != "as_tensor") return slot;
+  const DType from = dtype_of(tensor_meta(graph_, *name_of(given))["dtype"]);
+  const DType to = dtype_of(tensor_meta(graph_, *name_of(outputs[0]))["dtype"]);
+  const bool runs_in_half =
+      std::ranges::any_of(kAutocastDown, [&](std::string_view start) { return op.schema().name.starts_with(start); });
+  const bool is_cast = to == DType::Float32 ? is_half(from) : runs_in_half && is_half(to) && is_floating(from);
+  return is_cast ? code_.builtin("aten::to.dtype", {slot, code_.constant(static_cast<int64_t>(to))}) : slot;
+}
+
+// Such as "_operator.floordiv" or "torch.sym_max".
+void GraphCompiler::call_arithmetic(std::string_view target, const Json& node) {
+  const size_t dot = target.rfind('.');
+  const std::string_view module = target.substr(0, dot);
+  const std::vector<Choice> outputs = spread_outputs(node);
+  std::optional<Slot> result;
+  if ((module == "_operator" || module == "torch" || module == "math") && outputs.size() == 1 &&
+      outputs[0].tag != "as_tensor") {
+    result = code_.arithmetic(target.substr(dot + 1), spread(node["inputs"].items()), type_of(outputs[0]).kind);
+  }
+  if (!result) return refuse_missing(node, std::string(target));
+  define(outputs[0], *result);
+}
+
+void GraphCompiler::refuse_missing(const Json& node, const std::string& name, std::string_view detail) {
+  context_.program.operators[name] = false;
+  code_.fail(missing_operator_error(name, detail));
+  define_spread(node, code_.registers(spread_outputs(node).size()));
+}
+
+Slot GraphCompiler::operand(Choice argument) {
+  if (const std::string* name = name_of(argument)) return value_named(*name);
+  if (!is_list(argument)) return code_.constant(literal_of(argument));
+  const std::vector<Choice> items = items_of(argument);
+  if (std::ranges::all_of(items, [](Choice item) { return name_of(item) == nullptr; })) {
+    std::vector<Value> literals(items.size());
+    std::ranges::transform(items, literals.begin(), literal_of);
+    return code_.constant(Value::list(std::move(literals)));
+  }
+  Slots slots;
+  for (const Choice& item : items) slots.push_back(operand(item));
+  return code_.emit(OpCode::MakeList, slots);
+}
+
+GraphCompiler::Slots GraphCompiler::spread(Nodes arguments) {
+  Slots slots;
+  for (const Json& argument : arguments) {
+    for (const Choice& item : items_of(choice_of(argument["arg"]))) slots.push_back(operand(item));
+  }
+  return slots;
+}
+
+void GraphCompiler::define(Choice output, Slot slot) {
+  if (const std::string* name = name_of(output)) values_.insert_or_assign(*name, slot);
+  if (!is_list(output)) return;
+  const std::vector<Choice> items = items_of(output);
+  const Slots slots = code_.registers(items.size());
+  code_.emit_into(slots, OpCode::Unpack, {&slot, 1});
+  for (size_t i = 0; i < items.size(); ++i) define(items[i], slots[i]);
+}
+
+void GraphCompiler::define_spread(const Json& node, std::span<const Slot> slots) {
+  const std::vector<Choice> outputs = spread_outputs(node);
+  // A graph without results is recorded as giving None, or nothing.
+  if (std::ranges::all_of(outputs, [](Choice output) { return output.tag == "as_none"; })) return;
+  require_valid(outputs.size() == slots.size(), "the model is damaged: {} gives {} values where {} are needed",
+                node["target"].to_text(), slots.size(), outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) define(outputs[i], slots[i]);
+}
+
+}  // namespace penlight::impl::exported
