@@ -1,6 +1,7 @@
 // The inner forms that PyTorch's public operators become when a graph is exported or decomposed to Core ATen.
 // Many also return what a gradient would need. Where nothing reads that, the tape drops it.
 
+#include <algorithm>
 #include <cmath>
 
 #include "graph/record.h"
@@ -123,19 +124,32 @@ Tensor transform(const Tensor& x, Fft::Kind kind, int64_t length, int64_t dim, i
                  std::pow(static_cast<double>(length), -0.5 * static_cast<double>(normalization)));
 }
 
+// As PyTorch lays out a result: the transformed dimensions are the innermost, and keep their order.
+Tensor with_innermost(const Tensor& x, const Dims& dims) {
+  const Dims transformed = wrap_dims(dims, x.rank());
+  Dims order;
+  for (const int count : {0, 1}) {
+    for (int dim = 0; dim < x.rank(); ++dim) {
+      if (std::ranges::count(transformed, dim) == count) order.push_back(dim);
+    }
+  }
+  return in_order(x, order);
+}
+
 Tensor complex_fft(const Tensor& self, const Dims& dims, int64_t normalization, bool forward) {
   Tensor x = self;
   for (const int64_t dim : dims) {
     x = transform(x, forward ? Fft::Kind::Forward : Fft::Kind::Inverse, x.size(dim), dim, normalization);
   }
-  return x.is(self) ? clone(self) : x;
+  return x.is(self) ? clone(self) : with_innermost(x, dims);
 }
 
 Tensor fft_from_real(const Tensor& self, const Dims& dims, int64_t normalization, bool onesided) {
   require(!dims.empty(), "there is no dimension to transform");
   const Fft::Kind kind = onesided ? Fft::Kind::RealForward : Fft::Kind::Forward;
   const Tensor x = transform(self, kind, self.size(dims.back()), dims.back(), normalization);
-  return dims.size() == 1 ? x : complex_fft(x, dims.slice(0, dims.size() - 1), normalization, true);
+  return dims.size() == 1 ? x
+                          : with_innermost(complex_fft(x, dims.slice(0, dims.size() - 1), normalization, true), dims);
 }
 
 Tensor fft_to_real(const Tensor& self, const Dims& dims, int64_t normalization, int64_t length) {

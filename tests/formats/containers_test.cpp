@@ -176,8 +176,6 @@ TEST(Identify, NamesModelsThatAreNotSupported) {
   };
   const std::vector<std::array<std::string, 2>> files = {
       {"\x20\0\0\0ET12"s, "ExecuTorch"},
-      {zipped({{"serialized_exported_program.json", "{}"}}), ".pt2"},
-      {zipped({{"archive_format", "pt2"}, {"models/model.json", "{}"}}), ".pt2"},
       {zipped({{"model.json", "{}"}, {"code/m.py", ""}}), "before PyTorch 1.3"},
       {plain_with(".data/version", "11\n"), "version 11"},
       {plain_with("byteorder", "big"), "big-endian"},

@@ -69,7 +69,7 @@ TEST(Exported, DescribesItself) {
     EXPECT_THAT(module.info().format, HasSubstr("torch.export"));
     EXPECT_EQ(module.info().extra_files.at("labels.txt"), "cat\ndog");
     EXPECT_EQ(module.info().methods.at(0).parameters.at(0).name, "image");
-    // 148 floats, with the tied weight once, and batch norm's int64 counter.
+    // 144 floats, with the tied weight once, and batch norm's int64 counter.
     EXPECT_EQ(module.info().weight_bytes, 144 * 4 + 8);
   }
 }
@@ -109,9 +109,8 @@ TEST(Exported, ExplainsAWrongInput) {
   EXPECT_THAT(message({2, 4, 4, 2}, DType::Float32), HasSubstr("[N,H,W,C]"));
 }
 
-TEST(Exported, LoadsWithAMissingOperatorAndNamesIt) {
-  const Module module = load_from(bytes_of("foreign_2_13"));
-  const Error error = error_from([&] { module.call("forward", {floats({1, 2})}); });
+TEST(Exported, NamesAMissingOperator) {
+  const Error error = error_from([] { load_from(bytes_of("foreign_2_13")); });
   EXPECT_EQ(error.code(), ErrorCode::Unsupported);
   EXPECT_THAT(error.what(), HasSubstr("acme::warp"));
 }

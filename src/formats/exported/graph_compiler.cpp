@@ -50,6 +50,9 @@ void GraphCompiler::compile_node(const Json& node) {
   position_ = context_.places.add(node["metadata"]);
   code_.set_position(position_);
   std::string_view target = node["target"].to_text();
+  // PyTorch 2.4 names some by their Python module.
+  if (target.starts_with("torch._higher_order_ops."))
+    return call_higher_order(target.substr(target.rfind('.') + 1), node);
   if (!target.starts_with(kOperatorPrefix)) return call_arithmetic(target, node);
 
   // The rest is "space.name.overload".
