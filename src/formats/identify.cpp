@@ -28,7 +28,8 @@ struct Signature {
 };
 
 constexpr auto kSignatures = std::to_array<Signature>({
-    {4, "FT01", "ExecuTorch data (.ptd): weights without a program", kSaveHint},
+    {4, "FT01", "ExecuTorch data (.ptd): weights without a program",
+     "load the .pte file, and pass this one with it: --data FILE, or LoadOptions::data_files"},
     {4, "BP08", "an ExecuTorch bundled program, made for testing", kSaveHint},
     {4, "ED00", "an ExecuTorch profiling dump", kSaveHint},
     {4, "TFL3", "a TensorFlow Lite model", kSaveHint},

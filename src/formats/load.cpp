@@ -1,5 +1,6 @@
 #include "formats/load.h"
 
+#include "formats/executorch/reader.h"
 #include "formats/exported/reader.h"
 #include "formats/identify.h"
 #include "formats/lite/reader.h"
@@ -28,14 +29,10 @@ std::unique_ptr<Program> read_archive(const Buffer& file, const Registry& regist
 }  // namespace
 
 std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry,
-                                      std::span<const Buffer> /*data_files*/) {
+                                      std::span<const Buffer> data_files) {
   const Container container = identify_container(file);
-  switch (container) {
-    case Container::Zip:
-    case Container::LiteFlatbuffer: break;
-    case Container::ExecuTorch: refuse_format("an ExecuTorch program (.pte)");
-  }
   try {
+    if (container == Container::ExecuTorch) return executorch::read(file, data_files, registry);
     if (container == Container::LiteFlatbuffer) return lite::read_flatbuffer(file, registry);
     return read_archive(file, registry);
   } catch (const Error& error) {

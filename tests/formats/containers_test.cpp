@@ -175,7 +175,6 @@ TEST(Identify, NamesModelsThatAreNotSupported) {
     return zipped(entries);
   };
   const std::vector<std::array<std::string, 2>> files = {
-      {"\x20\0\0\0ET12"s, "ExecuTorch"},
       {zipped({{"model.json", "{}"}, {"code/m.py", ""}}), "before PyTorch 1.3"},
       {plain_with(".data/version", "11\n"), "version 11"},
       {plain_with("byteorder", "big"), "big-endian"},

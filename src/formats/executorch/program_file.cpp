@@ -1,0 +1,134 @@
+#include "formats/executorch/program_file.h"
+
+#include "formats/byte_reader.h"
+
+namespace penlight::impl::executorch {
+namespace {
+
+// The slots of the root table.
+enum : int { kMethods = 1, kInlineConstants, kInlinePayloads, kSegments, kConstantOffsets, kInitialOffsets, kNamed };
+
+bool has_at(const Buffer& file, size_t offset, std::string_view bytes) {
+  return offset <= file.size() && as_text(file).substr(offset).starts_with(bytes);
+}
+
+uint64_t number_at(const Buffer& file, size_t offset, int size) {
+  ByteReader reader(as_text(file), "an ExecuTorch header");
+  reader.take(offset);
+  return reader.number(size);
+}
+
+Buffer part_of(const Buffer& data, uint64_t offset, uint64_t size) {
+  require_valid(offset <= data.size() && size <= data.size() - offset,
+                "the file is truncated or damaged: it refers to {} bytes at offset {} of a part that has {}", size,
+                offset, data.size());
+  return data.slice(offset, size);
+}
+
+Buffer rest_of(const Buffer& data, uint64_t offset) {
+  return part_of(data, offset, offset <= data.size() ? data.size() - offset : 0);
+}
+
+std::vector<Buffer> read_segments(const Buffer& file, uint64_t base, const std::vector<FlatTable>& tables) {
+  std::vector<Buffer> segments;
+  for (const FlatTable& table : tables) {
+    const auto size = table.get<uint64_t>(1);
+    // An empty segment may lie beyond the file's end.
+    segments.push_back(size == 0 ? file.slice(0, 0) : part_of(rest_of(file, base), table.get<uint64_t>(0), size));
+  }
+  return segments;
+}
+
+}  // namespace
+
+ProgramFile::ProgramFile(const Buffer& file, std::span<const Buffer> data_files)
+    : root_(FlatTable::root_of(file)),
+      segments_(
+          read_segments(file, has_at(file, 8, "eh00") ? number_at(file, 24, 8) : file.size(), root_.tables(kSegments))),
+      inline_constants_(root_.tables(kInlineConstants)),
+      data_file_count_(data_files.size()) {
+  for (const FlatTable& entry : root_.tables(kNamed)) {
+    named_.insert({entry.text(0), {item_at(segments_, entry.get<uint32_t>(1), "segment")}});
+  }
+  for (size_t i = 0; i < data_files.size(); ++i) add_data_file(data_files[i], i + 1);
+}
+
+void ProgramFile::add_data_file(const Buffer& file, size_t number) {
+  require_valid(has_at(file, 4, "FT01FH01"), "data file {} is no ExecuTorch data file (.ptd)", number);
+  const FlatTable root = FlatTable::root_of(file);
+  // Up to ExecuTorch 0.6, under the same identifier, tensors had a list of their own and lay together in a segment.
+  const bool is_old = root.has(3);
+  const std::vector<Buffer> segments = read_segments(file, number_at(file, 32, 8), root.tables(is_old ? 3 : 1));
+  for (const FlatTable& entry : root.tables(is_old ? 4 : 2)) {
+    NamedData data{item_at(segments, entry.get<uint32_t>(1), "segment")};
+    if (const FlatTable layout = entry.table(2)) data.dtype_code = layout.get<uint8_t>(0);
+    named_.insert({entry.text(0), data});
+  }
+  if (!is_old) return;
+  for (const FlatTable& tensor : root.tables(2)) {
+    const int code = tensor.get<uint8_t>(1);
+    Dims sizes;
+    for (const int32_t size : tensor.values<int32_t>(2)) sizes.push_back(size);
+    const Buffer& segment = item_at(segments, tensor.get<uint32_t>(4), "segment");
+    const uint64_t size = numel(sizes) * size_of(dtype_from_code(code));
+    named_.insert({tensor.text(0), {part_of(segment, tensor.get<uint64_t>(5), size), code}});
+  }
+}
+
+std::vector<FlatTable> ProgramFile::methods() const { return root_.tables(kMethods); }
+
+Buffer ProgramFile::part_of_segment(const FlatTable& offsets, uint32_t index) const {
+  const Buffer offset = part_of(offsets.bytes(1, 8), uint64_t{index} * 8, 8);
+  return rest_of(item_at(segments_, offsets.get<uint32_t>(0), "segment"), number_at(offset, 0, 8));
+}
+
+Buffer ProgramFile::constant_data(uint32_t index) const {
+  if (index < inline_constants_.size()) return inline_constants_[index].bytes(0);
+  return part_of_segment(root_.table(kConstantOffsets), index);
+}
+
+Buffer ProgramFile::initial_data(uint64_t segment, uint32_t index) const {
+  const std::vector<FlatTable> lists = root_.tables(kInitialOffsets);
+  return part_of_segment(item_at(lists, static_cast<int64_t>(segment), "segment of initial values"), index);
+}
+
+const ProgramFile::NamedData& ProgramFile::named_data(std::string_view key) const {
+  const auto found = named_.find(key);
+  if (found == named_.end()) {
+    fail_with_hint(ErrorCode::InvalidModel,
+                   "pass each .ptd file that was exported with the program: --data FILE, or LoadOptions::data_files",
+                   "the program keeps the weight {} in a separate .ptd file, {}", key,
+                   data_file_count_ == 0 ? "and none was given" : "and none of those given has it");
+  }
+  return found->second;
+}
+
+Buffer ProgramFile::delegate_data(const FlatTable& reference) const {
+  const auto index = reference.get<uint32_t>(1);
+  if (reference.get<uint8_t>(0) != 0) return item_at(segments_, index, "segment");
+  const std::vector<FlatTable> payloads = root_.tables(kInlinePayloads);
+  return item_at(payloads, index, "payload").bytes(0);
+}
+
+Tensor ProgramFile::weights(const Buffer& data, DType dtype, const Dims& sizes) {
+  const Buffer bytes = part_of(data, 0, numel(sizes) * size_of(dtype));
+  const auto reals = static_cast<int64_t>(bytes.size() / size_of(real_dtype(dtype)));
+  Shared& shared = storages_[{bytes.data(), dtype}];
+  if (shared.storage == nullptr || shared.storage->numel() != reals) {
+    shared = {bytes, Storage::constant(dtype, bytes)};
+    weight_bytes_ += bytes.size();
+  }
+  return {shared.storage, dtype, View::contiguous(sizes)};
+}
+
+Payload::Payload(const Buffer& bytes, std::string_view magic, std::string_view identifier)
+    : graph(bytes), constants(bytes.slice(0, 0)) {
+  if (has_at(bytes, 4, magic)) {
+    graph = part_of(bytes, number_at(bytes, 10, 4), number_at(bytes, 14, 4));
+    const uint64_t size = number_at(bytes, 22, 8);
+    if (size > 0) constants = part_of(bytes, number_at(bytes, 18, 4), size);
+  }
+  require_valid(has_at(graph, 4, identifier), "a delegate's payload is damaged, or of a version that Penlight lacks");
+}
+
+}  // namespace penlight::impl::executorch

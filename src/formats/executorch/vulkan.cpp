@@ -1,0 +1,184 @@
+#include "formats/executorch/vulkan.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/executorch/kernel_call.h"
+
+namespace penlight::impl::executorch {
+namespace {
+
+using Kind = Value::Kind;
+
+// The slots of the graph's table.
+enum : int { kCalls = 1, kValues, kInputs, kOutputs, kConstants };
+
+enum class Tag : uint8_t { Null = 1, Int, Double, Bool, Tensor, Ints, Doubles, Bools, Values, String, SymbolicInt };
+
+constexpr std::array kDTypes = {DType::Bool,    DType::UInt8,   DType::Int8,    DType::Int32,
+                                DType::Float16, DType::Float32, DType::Float64, DType::Int64};
+
+// The exporter narrows these for the GPU, and records only the narrow type.
+DType widened(DType dtype) {
+  return dtype == DType::Float16 ? DType::Float32 : dtype == DType::Int32 ? DType::Int64 : dtype;
+}
+
+template <class Stored, class Item = Stored>
+Value list_of(const FlatTable& table) {
+  std::vector<Value> items;
+  for (const Stored item : table.values<Stored>(0)) items.emplace_back(static_cast<Item>(item));
+  return Value::list(std::move(items));
+}
+
+struct Node {
+  Tag tag = Tag::Null;
+  std::optional<DType> dtype;
+  std::vector<int32_t> items;
+  /// Absent until a call computes it.
+  std::optional<Operand> value;
+};
+
+class Translator {
+ public:
+  Translator(Emitter& emitter, ProgramFile& file, const Payload& payload)
+      : emitter_(emitter),
+        file_(file),
+        payload_(payload),
+        root_(FlatTable::root_of(payload.graph)),
+        constants_(root_.tables(kConstants)) {}
+
+  Operands run(const Operands& inputs) {
+    for (const FlatTable& value : root_.tables(kValues)) nodes_.push_back(read_node(value));
+    const std::vector<uint32_t> input_ids = root_.values<uint32_t>(kInputs);
+    require_valid(input_ids.size() == inputs.size(), "the Vulkan delegate's graph takes {} inputs, but is given {}",
+                  input_ids.size(), inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) take_input(node(input_ids[i]), inputs[i]);
+    for (const FlatTable& call : root_.tables(kCalls)) translate(call.text(1), call.values<int32_t>(2));
+    Operands results;
+    for (const uint32_t id : root_.values<uint32_t>(kOutputs)) results.push_back(read(id));
+    return results;
+  }
+
+ private:
+  Node& node(int64_t id) { return item_at(nodes_, id, "Vulkan value"); }
+
+  Node read_node(const FlatTable& holder) {
+    const FlatTable table = holder.table(1);
+    Node node;
+    node.tag = static_cast<Tag>(holder.get<uint8_t>(0));
+    switch (node.tag) {
+      case Tag::Null: node.value = Operand(); break;
+      case Tag::Int: node.value = table.get<int64_t>(0); break;
+      case Tag::Double: node.value = table.get<double>(0); break;
+      case Tag::Bool: node.value = table.flag(0); break;
+      case Tag::Ints: node.value = list_of<int64_t>(table); break;
+      case Tag::Doubles: node.value = list_of<double>(table); break;
+      case Tag::Bools: node.value = list_of<uint8_t, bool>(table); break;
+      case Tag::Values: node.items = table.values<int32_t>(0); break;
+      case Tag::String: node.value = std::string(table.text(0)); break;
+      case Tag::SymbolicInt: break;
+      case Tag::Tensor: {
+        const DType dtype = item_at(kDTypes, table.get<uint8_t>(0), "Vulkan dtype");
+        node.dtype = widened(dtype);
+        if (table.get<int32_t>(2) >= 0) node.value = read_constant(table, dtype);
+        break;
+      }
+      default: fail(ErrorCode::InvalidModel, "a Vulkan value is of the unknown kind {}", holder.get<uint8_t>(0));
+    }
+    return node;
+  }
+
+  Operand read_constant(const FlatTable& tensor, DType dtype) {
+    const FlatTable& entry = item_at(constants_, tensor.get<int32_t>(2), "Vulkan constant");
+    const Buffer data = entry.text(2).empty() ? payload_.constants.slice(entry.get<uint64_t>(0), entry.get<uint64_t>(1))
+                                              : file_.named_data(entry.text(2)).bytes;
+    Dims sizes;
+    for (const uint32_t size : tensor.values<uint32_t>(1)) sizes.push_back(size);
+    const Operand constant = file_.weights(data, dtype, sizes);
+    return widened(dtype) == dtype ? constant : emitter_.call("aten::to.dtype", {constant, widened(dtype)});
+  }
+
+  void take_input(Node& input, const Operand& given) {
+    if (input.dtype) {
+      input.value = emitter_.call("aten::to.dtype", {given, *input.dtype});
+    } else if (given.kind == Kind::Tensor) {
+      // A tensor with one element, such as a position in a cache.
+      input.value = Operand(emitter_.slot_of(emitter_.call("aten::item", {given})), Kind::Int);
+    } else {
+      input.value = given;
+    }
+  }
+
+  Operand read_single(int64_t id) {
+    const std::optional<Operand>& value = node(id).value;
+    if (!value) fail(ErrorCode::InvalidModel, "the Vulkan delegate's graph reads value {} before it has one", id);
+    return *value;
+  }
+
+  Operand read(int64_t id) {
+    if (node(id).tag != Tag::Values) return read_single(id);
+    Operands items;
+    for (const int32_t item : node(id).items) items.push_back(read_single(item));
+    return emitter_.list(items);
+  }
+
+  // `target` is Python's name for the operator: "aten.add.Tensor", or "sym_size.int" and "add" for those on sizes.
+  void translate(std::string_view target, std::vector<int32_t> ids) {
+    require_valid(!ids.empty(), "the Vulkan delegate's graph calls {} without a result", target);
+    const bool gives_several = node(ids.back()).tag == Tag::Values;
+    const std::vector<int32_t> outputs = gives_several ? node(ids.back()).items : std::vector{ids.back()};
+    ids.pop_back();
+
+    std::string name(target.substr(0, target.rfind('.')));
+    const std::string_view overload = target.substr(std::min(name.size() + 1, target.size()));
+    if (const size_t dot = name.find('.'); dot != std::string::npos) {
+      name.replace(dot, 1, "::");
+    } else {
+      const bool is_aten = name == "sym_size" || name == "sym_numel" || name == "_local_scalar_dense";
+      name.insert(0, is_aten ? "aten::" : "executorch_prim::");
+    }
+    KernelCall call{name, overload == "default" ? "" : overload, {}, outputs.size(), gives_several};
+    for (const int32_t id : ids) call.arguments.push_back(read(id));
+    if (!outputs.empty()) call.dtype = node(outputs[0]).dtype;
+
+    const Operands results = emit(call);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      Node& output = node(outputs[i]);
+      output.value = output.dtype ? results[i] : Operand(emitter_.slot_of(results[i]), Kind::Int);
+    }
+  }
+
+  Operands emit(KernelCall call) {
+    const Operands given = call.arguments;
+    const bool has_one_result = call.result_count == 1;
+    if (call.name == "et_vk::conv_with_clamp" && given.size() == 11 && has_one_result) {
+      call.name = "aten::convolution";
+      call.arguments.resize(9);
+      const Operand result = emit_kernel_call(emitter_, call)[0];
+      return {emitter_.call("aten::clamp", {result, given[9], given[10]})};
+    }
+    if (call.name == "et_vk::select_as_symint" && has_one_result) {
+      return {emitter_.call("aten::item", {emitter_.call("aten::select.int", given)})};
+    }
+    return emit_kernel_call(emitter_, call);
+  }
+
+  Emitter& emitter_;
+  ProgramFile& file_;
+  const Payload& payload_;
+  FlatTable root_;
+  std::vector<FlatTable> constants_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace
+
+size_t count_vulkan_outputs(const Payload& payload) {
+  return FlatTable::root_of(payload.graph).values<uint32_t>(kOutputs).size();
+}
+
+Operands emit_vulkan(Emitter& emitter, ProgramFile& file, const Payload& payload, const Operands& inputs) {
+  return Translator(emitter, file, payload).run(inputs);
+}
+
+}  // namespace penlight::impl::executorch

@@ -1,0 +1,173 @@
+#include "formats/executorch/xnnpack_graph.h"
+
+#include <bit>
+#include <set>
+
+#include "core/scalar.h"
+
+namespace penlight::impl::executorch {
+namespace {
+
+using Type = XnnpackValue::Type;
+
+// The slots of the graph's table, and of a tensor's.
+enum : int { kNodes = 1, kValues, kInlineConstants = 6, kConstants = 8 };
+enum : int { kType, kSizes = 2, kConstantIndex, kPosition, kFlags, kId, kOldDynamicType };
+
+constexpr uint32_t kIsInput = 1;
+constexpr uint32_t kIsOutput = 2;
+
+enum class Scheme : uint8_t { PerChannel = 1, PerTensor, PerRow, PerGroup };
+
+bool has_scheme(const FlatTable& holder) { return holder.get<uint8_t>(0) == 2; }
+FlatTable tensor_of(const FlatTable& holder) { return has_scheme(holder) ? holder.table(1).table(0) : holder.table(1); }
+
+DType dtype_of(Type type) {
+  switch (type) {
+    case Type::Float32: return DType::Float32;
+    case Type::Float16: return DType::Float16;
+    case Type::BFloat16: return DType::BFloat16;
+    case Type::UInt8: return DType::UInt8;
+    case Type::Int32:
+    case Type::ChannelInt32: return DType::Int32;
+    case Type::Int8:
+    case Type::ChannelInt8:
+    case Type::ChannelInt4:
+    case Type::DynamicInt8:
+    case Type::GroupInt4: return DType::Int8;
+  }
+  fail_with_hint(ErrorCode::Unsupported, "export the model again without XnnpackPartitioner",
+                 "the XNNPACK delegate's data type {} is not supported", static_cast<int>(type));
+}
+
+// Each byte holds two elements plus 8, the first in its low half. A row starts on a new byte.
+Buffer unpacked(const Buffer& packed, const Dims& sizes) {
+  const int64_t count = numel(sizes);
+  require_valid(count > 0 && !sizes.empty(), "the XNNPACK delegate has 4-bit weights of the shape {}", sizes);
+  const int64_t columns = sizes.back();
+  const int64_t row_bytes = ceil_div(columns, 2);
+  const Buffer source = packed.slice(0, count / columns * row_bytes);
+  Buffer result = Buffer::allocate(count);
+  std::byte* next = result.mutable_data();
+  for (int64_t row = 0; row < count / columns; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const int pair = std::to_integer<int>(source.data()[row * row_bytes + column / 2]);
+      *next++ = static_cast<std::byte>(((pair >> (column % 2 * 4)) & 15) - 8);
+    }
+  }
+  return result;
+}
+
+class ValueReader {
+ public:
+  ValueReader(const Payload& payload, ProgramFile& file)
+      : payload_(payload),
+        file_(file),
+        inline_constants_(FlatTable::root_of(payload.graph).tables(kInlineConstants)),
+        constants_(FlatTable::root_of(payload.graph).tables(kConstants)) {}
+
+  XnnpackValue read(const FlatTable& holder) {
+    const FlatTable tensor = tensor_of(holder);
+    if (tensor.get<uint16_t>(kOldDynamicType) != 0) {
+      fail_with_hint(ErrorCode::Unsupported, "export the model again with a later ExecuTorch",
+                     "the XNNPACK delegate has dynamic quantization in the form of ExecuTorch 0.1");
+    }
+    XnnpackValue value;
+    value.type = static_cast<Type>(tensor.get<uint16_t>(kType));
+    value.dtype = dtype_of(value.type);
+    for (const uint32_t size : tensor.values<uint32_t>(kSizes)) value.sizes.push_back(size);
+    if ((tensor.get<uint32_t>(kFlags) & kIsInput) != 0) value.input = tensor.get<uint32_t>(kPosition);
+    if ((tensor.get<uint32_t>(kFlags) & kIsOutput) != 0) value.output = tensor.get<uint32_t>(kPosition);
+    if (has_scheme(holder)) read_scheme(holder.table(1), value);
+    if (const auto index = tensor.get<uint32_t>(kConstantIndex); index > 0) {
+      const bool is_packed = value.type == Type::ChannelInt4 || value.type == Type::GroupInt4;
+      value.constant =
+          file_.weights(is_packed ? unpacked(data(index), value.sizes) : data(index), value.dtype, value.sizes);
+    }
+    return value;
+  }
+
+ private:
+  Buffer data(uint32_t index) const {
+    if (index < inline_constants_.size()) return inline_constants_[index].bytes(0);
+    const FlatTable& entry = item_at(constants_, index, "XNNPACK constant");
+    if (!entry.text(2).empty()) return file_.named_data(entry.text(2)).bytes;
+    return payload_.constants.slice(entry.get<uint64_t>(0), entry.get<uint64_t>(1));
+  }
+
+  // `slot` holds the index of a constant with the scales, and the next one their number. Older files have a list.
+  std::vector<float> read_scales(const FlatTable& table, int slot, DType dtype) const {
+    std::vector<float> scales = table.values<float>(0);
+    if (const auto index = table.get<uint32_t>(slot); index > 0) {
+      const size_t size = size_of(dtype);
+      const Buffer stored = Buffer::copy_of(data(index).slice(0, table.get<uint32_t>(slot + 1) * size).bytes());
+      scales.resize(stored.size() / size);
+      for (size_t i = 0; i < scales.size(); ++i) {
+        scales[i] = static_cast<float>(Scalar::load(stored.data() + i * size, dtype).to_double());
+      }
+    } else if (dtype == DType::BFloat16) {
+      // The runtime drops the bits that bfloat16 lacks.
+      for (float& scale : scales) scale = std::bit_cast<float>(std::bit_cast<uint32_t>(scale) & 0xFFFF0000);
+    }
+    return scales;
+  }
+
+  void read_scheme(const FlatTable& quantized, XnnpackValue& value) const {
+    const FlatTable table = quantized.table(2);
+    switch (static_cast<Scheme>(quantized.get<uint8_t>(1))) {
+      case Scheme::PerTensor:
+        value.scale = table.get<float>(0);
+        value.zero_point = table.get<int32_t>(1);
+        break;
+      case Scheme::PerRow: value.row_dims = table.get<int32_t>(0); break;
+      case Scheme::PerChannel:
+        value.scales = read_scales(table, 2, DType::Float32);
+        value.channel_dim = table.get<int32_t>(1);
+        require_valid(item_at(value.sizes, value.channel_dim, "dimension") == std::ssize(value.scales),
+                      "the XNNPACK delegate has {} scales for the shape {}", value.scales.size(), value.sizes);
+        break;
+      case Scheme::PerGroup:
+        value.scales = read_scales(table, 4, DType::BFloat16);
+        value.group_size = table.get<int32_t>(2);
+        require_valid(value.group_size > 0 && numel({std::ssize(value.scales), value.group_size}) == numel(value.sizes),
+                      "the XNNPACK delegate has {} scales for groups of {} in the shape {}", value.scales.size(),
+                      value.group_size, value.sizes);
+        break;
+      default:
+        fail_with_hint(ErrorCode::Unsupported, "export the model again without XnnpackPartitioner",
+                       "the XNNPACK delegate's kind of quantization {} is not supported", quantized.get<uint8_t>(1));
+    }
+  }
+
+  const Payload& payload_;
+  ProgramFile& file_;
+  std::vector<FlatTable> inline_constants_;
+  std::vector<FlatTable> constants_;
+};
+
+}  // namespace
+
+XnnpackGraph::XnnpackGraph(const Payload& payload, ProgramFile& file)
+    : nodes(FlatTable::root_of(payload.graph).tables(kNodes)) {
+  ValueReader reader(payload, file);
+  for (const FlatTable& holder : FlatTable::root_of(payload.graph).tables(kValues)) {
+    values.emplace(tensor_of(holder).get<uint32_t>(kId), reader.read(holder));
+  }
+}
+
+const XnnpackValue& XnnpackGraph::value(uint32_t id) const {
+  const auto found = values.find(id);
+  require_valid(found != values.end(), "the XNNPACK delegate's graph is damaged: it has no value {}", id);
+  return found->second;
+}
+
+size_t count_xnnpack_outputs(const Payload& payload) {
+  std::set<uint32_t> positions;
+  for (const FlatTable& holder : FlatTable::root_of(payload.graph).tables(kValues)) {
+    const FlatTable tensor = tensor_of(holder);
+    if ((tensor.get<uint32_t>(kFlags) & kIsOutput) != 0) positions.insert(tensor.get<uint32_t>(kPosition));
+  }
+  return positions.size();
+}
+
+}  // namespace penlight::impl::executorch

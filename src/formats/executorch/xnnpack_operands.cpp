@@ -1,0 +1,160 @@
+#include "formats/executorch/xnnpack_operands.h"
+
+#include <algorithm>
+
+#include "ops/quantized/affine.h"
+
+namespace penlight::impl::executorch {
+namespace {
+
+using Type = XnnpackValue::Type;
+
+constexpr uint32_t kAbsent = 0xFFFFFFFF;
+
+Tensor constant_of(std::span<const float> values, const Dims& sizes) {
+  return {Storage::constant(DType::Float32, Buffer::copy_of(std::as_bytes(values))), DType::Float32,
+          View::contiguous(sizes)};
+}
+
+bool is_open(Bounds bounds) { return bounds.low == Bounds().low && bounds.high == Bounds().high; }
+
+}  // namespace
+
+XnnpackOperands::XnnpackOperands(Emitter& emitter, const XnnpackGraph& graph, const Operands& inputs)
+    : emitter_(emitter), graph_(graph), input_count_(inputs.size()) {
+  for (const auto& [id, value] : graph.values) {
+    if (!value.input) continue;
+    const Operand steps = steps_of(item_at(inputs, *value.input, "XNNPACK input"), value);
+    if (value.type == Type::DynamicInt8) {
+      set_real(id, steps, {});
+    } else {
+      held_[id] = {steps};
+    }
+  }
+}
+
+Operands XnnpackOperands::outputs() {
+  std::map<uint32_t, Operand> by_position;
+  for (const auto& [id, value] : graph_.values) {
+    if (!value.output) continue;
+    const Operand& steps = held(id).steps;
+    by_position[*value.output] =
+        value.zero_point == 0 ? steps : emitter_.call("aten::add.Scalar", {steps, value.zero_point});
+  }
+  Operands results;
+  for (const auto& [position, result] : by_position) {
+    require_valid(position == input_count_ + results.size(),
+                  "the XNNPACK delegate's graph is damaged: its result {} is argument {}", results.size(), position);
+    results.push_back(result);
+  }
+  return results;
+}
+
+Operand XnnpackOperands::steps_of(const Operand& stored, const XnnpackValue& value) {
+  if (value.dtype == DType::Float32 && !stored.slot) return stored;
+  const Operand wide = emitter_.call("aten::to.dtype", {stored, DType::Float32});
+  return value.zero_point == 0 ? wide : emitter_.call("aten::sub.Scalar", {wide, value.zero_point});
+}
+
+const XnnpackOperands::Held& XnnpackOperands::held(uint32_t id) {
+  if (const auto found = held_.find(id); found != held_.end()) return found->second;
+  const XnnpackValue& value = graph_.value(id);
+  require_valid(value.constant.defined(), "the XNNPACK delegate's graph reads value {} before it has one", id);
+  return held_[id] = {steps_of(value.constant, value)};
+}
+
+Operand XnnpackOperands::clamped(const Operand& x, Bounds bounds) {
+  if (is_open(bounds)) return x;
+  if (bounds.low == 0 && bounds.high == Bounds().high) return emitter_.call("aten::relu", {x});
+  return emitter_.call("aten::hardtanh", {x, bounds.low, bounds.high});
+}
+
+Operand XnnpackOperands::times(const Operand& x, double factor) {
+  return factor == 1 ? x : emitter_.call("aten::mul.Scalar", {x, factor});
+}
+
+Operand XnnpackOperands::real(uint32_t id) {
+  const XnnpackValue& value = graph_.value(id);
+  const Held& x = held(id);
+  if (!x.row_scales.is_none()) return emitter_.call("aten::mul.Tensor", {x.steps, x.row_scales});
+  if (value.scales.empty()) return times(x.steps, value.scale);
+  const auto count = std::ssize(value.scales);
+  if (value.group_size > 0) {
+    const Operand groups = emitter_.call("aten::reshape", {x.steps, Dims{count, value.group_size}});
+    const Operand scaled = emitter_.call("aten::mul.Tensor", {groups, constant_of(value.scales, {count, 1})});
+    return emitter_.call("aten::reshape", {scaled, value.sizes});
+  }
+  Dims sizes = Dims::filled(value.sizes.size(), 1);
+  sizes[value.channel_dim] = count;
+  return emitter_.call("aten::mul.Tensor", {x.steps, constant_of(value.scales, sizes)});
+}
+
+void XnnpackOperands::set_real(uint32_t id, const Operand& value, Bounds bounds) {
+  const XnnpackValue& target = graph_.value(id);
+  const Operand x = clamped(value, bounds);
+  if (target.type == Type::DynamicInt8) {
+    const Operands parts = emitter_.unpack(emitter_.call("xnnpack::quantize_rows", {x, target.row_dims}), 2);
+    held_[id] = {parts[0], parts[1]};
+  } else if (target.has_one_scale()) {
+    held_[id] = {emitter_.call("xnnpack::quantize", {x, target.scale, target.zero_point, target.dtype})};
+  } else {
+    require_valid(!target.is_quantized(), "the XNNPACK delegate's graph is damaged: it computes its weights {}", id);
+    held_[id] = {x};
+  }
+}
+
+void XnnpackOperands::set_rearranged(uint32_t id, uint32_t source, Bounds bounds,
+                                     FunctionRef<Operand(const Operand&)> rearrange) {
+  const XnnpackValue& from = graph_.value(source);
+  const XnnpackValue& to = graph_.value(id);
+  if (is_open(bounds) && from.has_one_scale() && from.type == to.type && from.scale == to.scale &&
+      from.zero_point == to.zero_point) {
+    held_[id] = {rearrange(held(source).steps)};
+  } else {
+    set_real(id, rearrange(real(source)), bounds);
+  }
+}
+
+void XnnpackOperands::set_product(const Product& product, Bounds bounds,
+                                  FunctionRef<Operand(const Operand&, const Operand&)> multiply) {
+  const XnnpackValue& weights = graph_.value(product.weights);
+  const XnnpackValue& output = graph_.value(product.output);
+  const Held input = held(product.input);
+  // Only scales that are the same along each sum can be applied after it.
+  const bool scales_later = weights.is_quantized() && weights.constant.defined() && weights.group_size == 0 &&
+                            (weights.scales.empty() || weights.channel_dim == product.channel_dim);
+  Operand result = multiply(input.steps, scales_later ? held(product.weights).steps : real(product.weights));
+
+  // From the steps of the operands straight to those of the result.
+  const double unit = output.has_one_scale() ? output.scale : 1;
+  const double factor = graph_.value(product.input).scale / unit;
+  if (scales_later) {
+    std::vector<float> factors = weights.scales;
+    if (factors.empty()) {
+      const int64_t channels = item_at(weights.sizes, product.channel_dim, "dimension");
+      factors.assign(std::min(channels, weights.constant.numel()), static_cast<float>(weights.scale));
+    }
+    for (float& each : factors) each = static_cast<float>(each * factor);
+    result = emitter_.call("aten::mul.Tensor", {result, constant_of(factors, {std::ssize(factors)})});
+  } else {
+    result = times(result, factor);
+  }
+  if (!input.row_scales.is_none()) result = emitter_.call("aten::mul.Tensor", {result, input.row_scales});
+  if (product.bias != kAbsent) {
+    Operand bias = real(product.bias);
+    if (unit != 1) {
+      // A constant, unlike a number, lets the planner fold the product.
+      const auto inverse = static_cast<float>(1 / unit);
+      bias = emitter_.call("aten::mul.Tensor", {bias, constant_of({&inverse, 1}, {})});
+    }
+    result = emitter_.call("aten::add.Tensor", {result, bias});
+  }
+  if (!output.has_one_scale()) return set_real(product.output, result, bounds);
+
+  const IntegerRange range = range_of(output.dtype);
+  const Bounds steps{std::max(bounds.low / unit, static_cast<double>(range.low - output.zero_point)),
+                     std::min(bounds.high / unit, static_cast<double>(range.high - output.zero_point))};
+  held_[product.output] = {emitter_.call("aten::round", {clamped(result, steps)})};
+}
+
+}  // namespace penlight::impl::executorch
