@@ -109,7 +109,9 @@ def main() -> int:
         theirs = statistics.median(timing.pytorch_ms for timing in rounds)
         ratio = statistics.median(ratios)
         worst = max(worst, ratio)
-        print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ratio:.2f} | {min(ratios):.2f} to {max(ratios):.2f} |", flush=True)
+        print(
+            f"| {name} | {ours:.1f} | {theirs:.1f} | {ratio:.2f} | {min(ratios):.2f} to {max(ratios):.2f} |", flush=True
+        )
     return 0 if worst <= 1 else 1
 
 

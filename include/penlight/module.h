@@ -23,7 +23,7 @@ struct LoadOptions {
   int threads = 0;
   Device device = Device::Cpu;
   /// The most memory to spend on larger, faster forms of the weights, beyond the weights' own size.
-  std::size_t extra_weight_bytes = std::size_t{64} << 20;
+  std::size_t extra_weight_bytes = std::size_t{32} << 20;
   /// The paths of the `.ptd` files that hold an ExecuTorch program's weights, if it keeps them outside.
   std::vector<std::string> data_files = {};
   /// Loads a model even if none of its methods can run, so that `info()` can tell why.

@@ -63,7 +63,7 @@ LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
   program_ = load_program(file, all_operators(), data_files);
   workspace->recorder.flush();
   info_ = describe_model(*program_);
-  if (!options.allow_unrunnable) require_runnable(info_);
+  if (!options.allow_unrunnable) require_runnable(*program_, info_);
   writes_state_ = std::vector<std::atomic<bool>>(program_->methods.size());
 }
 
@@ -83,7 +83,7 @@ penlight::Value LoadedModel::call(std::string_view name, const std::vector<penli
     const std::unique_lock lock(state_mutex_);
     return attempt(method, arguments, Recorder::Access::Exclusive, profile);
   } catch (const std::exception&) {
-    throw with_other_obstacles(in_method(current_error(), name), info_.methods[method]);
+    throw with_other_obstacles(in_method(current_error(), name), {&info_.methods[method], 1});
   }
 }
 

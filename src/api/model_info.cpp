@@ -24,10 +24,10 @@ void add_once(std::vector<std::string>& list, std::string_view item) {
 
 std::vector<Obstacle> grouped(const Survey& survey) {
   std::vector<Obstacle> obstacles;
-  for (const auto& [error, layer, is_certain] : survey.obstacles) {
+  for (const auto& [error, site, is_certain] : survey.obstacles) {
     auto found = std::ranges::find(obstacles, error->cause(), &Obstacle::cause);
     if (found == obstacles.end()) found = obstacles.insert(found, {error->cause(), error->hint(), {}, false});
-    add_once(found->layers, layer);
+    add_once(found->layers, site.layer);
     found->is_certain = found->is_certain || is_certain;
   }
   return obstacles;
@@ -68,27 +68,30 @@ ModelInfo describe_model(const Program& program) {
   return info;
 }
 
-void require_runnable(const ModelInfo& info) {
+void require_runnable(const Program& program, const ModelInfo& info) {
   const auto is_blocked = [](const MethodInfo& method) {
     return std::ranges::any_of(method.obstacles, &Obstacle::is_certain);
   };
   if (info.methods.empty() || !std::ranges::all_of(info.methods, is_blocked)) return;
-  std::string lines;
-  for (const MethodInfo& method : info.methods) {
-    for (const Obstacle& obstacle : method.obstacles) {
-      lines += fmt::format("{}{}: {}", lines.empty() ? "" : "\n", method.name, line_for(obstacle));
-    }
-  }
-  const Obstacle& first = *std::ranges::find_if(info.methods[0].obstacles, &Obstacle::is_certain);
-  throw Error(ErrorCode::Unsupported, "none of the model's methods can run", lines, first.hint);
+  const Survey survey = survey_method(program, program.functions[program.methods[0].second]);
+  const Survey::Obstacle& first = *std::ranges::find_if(survey.obstacles, &Survey::Obstacle::is_certain);
+  throw with_other_obstacles(located(*first.error, first.site), info.methods);
 }
 
-Error with_other_obstacles(const Error& error, const MethodInfo& method) {
-  if (std::ranges::count(method.obstacles, error.cause(), &Obstacle::cause) == 0) return error;
-  std::string place = error.place();
-  for (const Obstacle& obstacle : method.obstacles) {
-    if (obstacle.cause != error.cause()) place += "\nalso, " + line_for(obstacle);
+Error with_other_obstacles(const Error& error, std::span<const MethodInfo> methods) {
+  std::vector<std::string> lines;
+  bool is_obstacle = false;
+  for (const MethodInfo& method : methods) {
+    for (const Obstacle& obstacle : method.obstacles) {
+      const bool is_this = obstacle.cause == error.cause();
+      is_obstacle = is_obstacle || is_this;
+      if (!is_this) add_once(lines, "also, " + line_for(obstacle));
+      if (is_this && obstacle.layers.size() > 1) add_once(lines, "it is needed " + in_layers(obstacle.layers));
+    }
   }
+  if (!is_obstacle) return error;
+  std::string place = error.place();
+  for (const std::string& line : lines) place += "\n" + line;
   return {error.code(), error.cause(), place, error.hint()};
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "penlight/module.h"
 #include "program/program.h"
 
@@ -7,11 +9,11 @@ namespace penlight::impl {
 
 ModelInfo describe_model(const Program& program);
 
-/// Throws, naming every obstacle, if the model has methods and none of them can finish.
-void require_runnable(const ModelInfo& info);
+/// If the model has methods and none of them can finish, throws what a call would, with every other obstacle listed.
+void require_runnable(const Program& program, const ModelInfo& info);
 
-/// If `error` is one of the method's obstacles, the same error with the others listed too, so that the author learns
+/// If `error` is one of these methods' obstacles, the same error with the others listed too, so that the author learns
 /// of them all at once.
-Error with_other_obstacles(const Error& error, const MethodInfo& method);
+Error with_other_obstacles(const Error& error, std::span<const MethodInfo> methods);
 
 }  // namespace penlight::impl

@@ -75,6 +75,13 @@ struct Function {
   std::vector<Type> types;
   std::vector<Error> errors;
 
+  /// The site of an instruction, without its operator. `entry` has the layer that the function runs in, and the line
+  /// that called it.
+  Site site_of(const Instruction& at, const Site& entry) const {
+    if (is_library && entry.source != nullptr) return {{}, entry.layer, entry.source, entry.position};
+    return {{}, at.position < layers.size() ? std::string_view(layers[at.position]) : entry.layer, source, at.position};
+  }
+
   std::span<const Slot> inputs(const Instruction& at) const { return {slots.data() + at.first_slot, at.input_count}; }
   std::span<const Slot> outputs(const Instruction& at) const {
     return {slots.data() + at.first_slot + at.input_count, at.output_count};

@@ -114,7 +114,7 @@ void Interpreter::enter(const Function& function) {
   const size_t first_register = registers_.size();
   registers_.resize(first_register + function.register_count);
   std::ranges::move(operands_, registers_.begin() + static_cast<ptrdiff_t>(first_register));
-  frames_.push_back({&function, function.code.data(), first_register, caller.layer, caller.source, caller.position});
+  frames_.push_back({&function, function.code.data(), first_register, caller});
 }
 
 bool Interpreter::leave() {
@@ -153,14 +153,9 @@ void Interpreter::unpack(const Instruction& at) {
 
 Site Interpreter::site_of(const Instruction& at) const {
   const Frame& frame = frames_.back();
-  const Function& function = *frame.function;
-  std::string_view op;
-  if (at.op == OpCode::CallOperator) op = function.operators[at.immediate]->schema().name;
-  if (function.is_library && frame.caller_source != nullptr) {
-    return {op, frame.layer, frame.caller_source, frame.caller_position};
-  }
-  if (at.position < function.layers.size()) return {op, function.layers[at.position], function.source, at.position};
-  return {op, frame.layer, function.source, at.position};
+  Site site = frame.function->site_of(at, frame.entry);
+  if (at.op == OpCode::CallOperator) site.op = frame.function->operators[at.immediate]->schema().name;
+  return site;
 }
 
 void Interpreter::reset() {

@@ -21,10 +21,7 @@ class Interpreter {
     const Function* function;
     const Instruction* next;
     size_t first_register;
-    std::string_view layer;
-    // The author's line that led here, which stands for the lines of a library function.
-    const SourceMap* caller_source;
-    uint32_t caller_position;
+    Site entry;
   };
 
   Value execute(const Program& program, Recorder& recorder);

@@ -62,7 +62,7 @@ class Surveyor {
 
  private:
   struct Context {
-    std::string_view layer;
+    Site site;
     bool is_certain;
     int depth;
   };
@@ -75,7 +75,7 @@ class Surveyor {
       if (arguments[i]) current->emplace(i, *arguments[i]);
     }
     if (!arguments.empty() && is_object(arguments[0]) && !arguments[0]->to_object().layer.empty()) {
-      context.layer = arguments[0]->to_object().layer;
+      context.site.layer = arguments[0]->to_object().layer;
     }
     const std::map<int32_t, int32_t> loops = loops_of(function);
     std::map<int32_t, std::optional<Registers>> waiting;
@@ -95,9 +95,8 @@ class Surveyor {
         context.is_certain = context.is_certain && at.op != OpCode::Return;
         current.reset();
       } else {
-        const std::string_view layer =
-            at.position < function.layers.size() ? std::string_view(function.layers[at.position]) : context.layer;
-        step(function, at, inputs, {layer, context.is_certain && waiting.empty(), context.depth}, *current);
+        const Site site = function.site_of(at, context.site);
+        step(function, at, inputs, {site, context.is_certain && waiting.empty(), context.depth}, *current);
       }
     }
   }
@@ -142,7 +141,7 @@ class Surveyor {
 
   Known result_of(const Function& function, const Instruction& at, const std::vector<Known>& inputs,
                   const Context& context) {
-    const Context inner{context.layer, context.is_certain, context.depth + 1};
+    const Context inner{context.site, context.is_certain, context.depth + 1};
     switch (at.op) {
       case OpCode::CallOperator: return call(*function.operators[at.immediate], inputs, context);
       case OpCode::CallFunction: walk(program_.functions[at.immediate], inputs, inner); break;
@@ -164,7 +163,7 @@ class Surveyor {
       }
       // The walk goes on, to find what lies behind the obstacle too.
       case OpCode::Fail:
-        survey_.obstacles.push_back({&function.errors[at.immediate], context.layer, context.is_certain});
+        survey_.obstacles.push_back({&function.errors[at.immediate], context.site, context.is_certain});
         break;
       default: break;
     }
@@ -176,7 +175,7 @@ class Surveyor {
     for (size_t i = 0; i < schema.arguments.size() && i < inputs.size(); ++i) {
       const std::string& name = schema.arguments[i].name;
       if ((name == "train" || name == "training") && inputs[i] && inputs[i]->is(true)) {
-        survey_.training.push_back({schema.name, context.layer});
+        survey_.training.push_back({schema.name, context.site.layer});
       }
     }
     constexpr auto kByIdentity = std::to_array<std::string_view>({"aten::__is__", "aten::__isnot__"});

@@ -12,7 +12,7 @@ struct Survey {
   /// Code that can't run, such as a call of a missing operator.
   struct Obstacle {
     const Error* error;
-    std::string_view layer;
+    Site site;
     /// Otherwise it lies on a branch that depends on the arguments.
     bool is_certain;
   };

@@ -175,7 +175,8 @@ TEST(Module, GivesTheSameBitsOnEveryCallAndForAnyThreadCount) {
 TEST(Module, NamesEveryMissingOperatorAtLoad) {
   const Error error = error_from([] { Module::load("fixtures/api/foreign.pt"); });
   EXPECT_EQ(error.code(), ErrorCode::Unsupported);
-  EXPECT_THAT(error.what(), AllOf(HasSubstr("acme::warp is not supported, in layers body.0, body.2"),
+  EXPECT_THAT(error.what(), AllOf(HasSubstr("acme::warp is not supported\n  in layer body.0\n  at "),
+                                  HasSubstr("it is needed in layers body.0, body.2"),
                                   HasSubstr("acme::blur is not supported, in the root module"),
                                   HasSubstr("acme::sharpen"), Not(HasSubstr("acme::dead"))));
   const Module module = Module::load("fixtures/api/foreign.pt", {.allow_unrunnable = true});

@@ -18,7 +18,8 @@ std::string path_of(const std::string& name) { return "fixtures/torchscript/" + 
 // A model whose forward takes a tensor `x` and a bool `flag`. The lines of `body` have their indentation.
 Module with_body(const std::string& body, const std::string& other_code = "") {
   const std::string head = "class M(Module):\n  def forward(self, x: Tensor, flag: bool) -> Any:\n";
-  return load_from(zipped(script_entries(head + body + other_code)));
+  const std::string file = zipped(script_entries(head + body + other_code));
+  return Module::load_bytes(std::as_bytes(std::span(file)), {.allow_unrunnable = true});
 }
 
 Value run(const Module& module, bool flag) { return module.forward({Tensor::zeros(DType::Float32, {2}), flag}); }
@@ -75,7 +76,9 @@ TEST(TorchScript, AMissingOperatorFailsOnlyWhereItIsReached) {
   EXPECT_EQ(error.code(), ErrorCode::Unsupported);
   EXPECT_THAT(error.cause(), HasSubstr("acme::warp"));
   EXPECT_THAT(error.hint(), HasSubstr("extension library"));
-  EXPECT_THAT(error.place(), EndsWith("code/__torch__.py:5: a, b, = ops.acme.warp(x)"));
+  EXPECT_THAT(error.place(),
+              EndsWith("code/__torch__.py:5: a, b, = ops.acme.warp(x)\nalso, the operator aten::no_such_operator is "
+                       "not supported, in the root module, on a branch that may not be taken"));
 
   std::vector<std::pair<std::string, bool>> operators;
   for (const OperatorInfo& op : module.info().operators) operators.emplace_back(op.name, op.supported);

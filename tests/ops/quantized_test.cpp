@@ -110,6 +110,20 @@ TEST(Quantized, ReadsTheThirdFormOfAConvolution) {
   EXPECT_THAT(cause_of(Value::tuple({3})), HasSubstr("cut short"));
 }
 
+TEST(Quantized, GivesNoNumbersFromATableReadAtTheWrongWidth) {
+  const TestRuntime runtime;
+  const auto read = [](std::string_view name, int64_t row_bytes, bool is_four_bit) {
+    const Tensor bytes = array({1, row_bytes}, std::vector<double>(row_bytes), DType::UInt8);
+    const Tensor table = per_channel(bytes, array({1}, {1}), array({1}, {0}), 0, is_four_bit);
+    const Value packed = call("quantized::embedding_bag_prepack", "", {table});
+    return call(name, "", {packed, array({1}, {0}, DType::Int64), false}).to_tensor().sizes();
+  };
+  EXPECT_EQ(read("quantized::embedding_4bit", 4, true), (Dims{1, 8}));
+  EXPECT_EQ(read("quantized::embedding_byte", 4, true), (Dims{1, 0}));
+  EXPECT_THAT(error_from([&] { read("quantized::embedding_byte", 8, true); }).cause(), HasSubstr("other width"));
+  EXPECT_THAT(error_from([&] { read("quantized::embedding_4bit", 8, false); }).cause(), HasSubstr("other width"));
+}
+
 // The expected rows are what ExecuTorch's definitions of these operators give.
 TEST(Quantized, LooksUpRowsOfExportedTables) {
   const TestRuntime runtime;

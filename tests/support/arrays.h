@@ -53,8 +53,8 @@ int64_t first_mismatch(const std::vector<double>& got, const std::vector<double>
 
 #define ASSERT_ALL_NEAR(got, expected, tolerance)                                                            \
   do {                                                                                                       \
-    const std::vector<double> got_values = (got);                                                            \
-    const std::vector<double> expected_values = (expected);                                                  \
+    const std::vector<double>& got_values = (got);                                                           \
+    const std::vector<double>& expected_values = (expected);                                                 \
     ASSERT_EQ(got_values.size(), expected_values.size());                                                    \
     const int64_t mismatch = penlight::impl::first_mismatch(got_values, expected_values, (tolerance));       \
     ASSERT_EQ(mismatch, -1) << "got " << got_values[mismatch] << ", expected " << expected_values[mismatch]; \

@@ -38,11 +38,28 @@ std::vector<Value> restore(const Value& state) {
 
 Tensor weight_of(const Value& packed) { return native_fields(packed, kClass)[0].to_tensor(); }
 
+// PyTorch's own conversion makes models that read a 4-bit table with the operator for bytes. PyTorch then takes all
+// but the last 8 bytes of a packed row for the elements: none at all in a narrow table, and otherwise noise.
+Tensor misread(const Tensor& weight, const Tensor& indices) {
+  constexpr int64_t kFourBitHeader = 4;
+  constexpr int64_t kByteHeader = 8;
+  const bool is_four_bit = weight.quantization()->is_four_bit;
+  if (is_four_bit && weight.size(1) + kFourBitHeader == kByteHeader) {
+    return full(concat(indices.sizes(), {0}), 0, DType::Float32);
+  }
+  fail_with_hint(ErrorCode::Unsupported, "quantize this layer to 8 bits",
+                 "the table {} has {} bits an element, but the model reads it with the operator for the other width, "
+                 "which gives meaningless numbers in PyTorch",
+                 weight, is_four_bit ? 4 : 8);
+}
+
+template <bool kFourBit>
 Tensor embedding(const Value& packed, const Tensor& indices, bool is_pruned) {
   if (is_pruned) fail(ErrorCode::Unsupported, "pruned embeddings are not supported");
   const Tensor weight = weight_of(packed);
   const Quantization& q = *weight.quantization();
-  if (!q.is_four_bit) return look_up({integers_of(weight), q.scales, q.zero_points}, indices);
+  if (q.is_four_bit != kFourBit) return misread(weight, indices);
+  if (!kFourBit) return look_up({integers_of(weight), q.scales, q.zero_points}, indices);
   // PyTorch packs each row of 4 bits with a scale and an offset in float16.
   const Tensor scaled = look_up({integers_of(weight), cast(q.scales, DType::Float16), {}, {0, 4}}, indices);
   const Tensor offsets = index_select(cast(q.zero_points * q.scales, DType::Float16), 0, flatten(indices));
@@ -62,12 +79,13 @@ Tensor sum_bags(const Tensor& rows, const Tensor& offsets, bool includes_last) {
 }
 
 // PyTorch always adds, whatever the mode.
+template <bool kFourBit>
 Tensor embedding_bag(const Value& packed, const Tensor& indices, const OptionalTensor& offsets, Unused /*scale_grad*/,
                      Unused /*mode*/, bool is_pruned, const OptionalTensor& weights, Unused /*mapping*/,
                      bool includes_last) {
   require(indices.rank() == (offsets ? 1 : 2), "expected a vector of indices with offsets, or a matrix without, got {}",
           indices);
-  Tensor rows = embedding(packed, indices, is_pruned);
+  Tensor rows = embedding<kFourBit>(packed, indices, is_pruned);
   if (weights) rows = rows * unsqueeze(reshape(cast(*weights, rows.dtype()), indices.sizes()), -1);
   return offsets ? sum_bags(rows, *offsets, includes_last) : sum(rows, Dims{1});
 }
@@ -114,13 +132,13 @@ void add_quantized_embedding(Registry& ops) {
   for (const std::string_view width : {"byte", "4bit"}) {
     ops.add(fmt::format("quantized::embedding_{}({} weight, Tensor indices, bool pruned_weights=False) -> Tensor",
                         width, type),
-            embedding);
+            width == "4bit" ? &embedding<true> : &embedding<false>);
     ops.add(fmt::format("quantized::embedding_bag_{}({} weight, Tensor indices, Tensor? offsets=None, bool "
                         "scale_grad_by_freq=False, int mode=0, bool pruned_weights=False, Tensor? "
                         "per_sample_weights=None, Tensor? compressed_indices_mapping=None, bool "
                         "include_last_offset=False) -> Tensor",
                         width, type),
-            embedding_bag);
+            width == "4bit" ? &embedding_bag<true> : &embedding_bag<false>);
   }
 }
 
