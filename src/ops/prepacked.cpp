@@ -15,7 +15,7 @@ namespace {
 
 using Values = std::vector<Value>;
 
-constexpr std::string_view kWeights = "Tensor W, Tensor? B";
+constexpr std::string_view kWeights = "Tensor W, Tensor? B=None";
 constexpr std::string_view kWindow = "int[2] stride, int[2] padding, int[2] dilation, int groups";
 constexpr std::string_view kTransposedWindow =
     "int[2] stride, int[2] padding, int[2] output_padding, int[2] dilation, int groups";

@@ -125,7 +125,7 @@ TEST(Lite, ADamagedFlatbufferIsAnErrorOrHarmless) {
 }
 
 // No PyTorch for a desktop can run the layers for Metal and Vulkan, so each is compared with the layer it stands for.
-TEST(Prepacked, MetalAndVulkanLayersAreTheOrdinaryOnes) {
+TEST(Prepacked, LayersAreTheOrdinaryOnes) {
   const std::string window = "[1, 2], [2, 1], [2, 1], 1";
   const std::string conv = "torch.clamp(torch.conv2d(x, w, b, " + window + "), 0.5, 2.)";
   const std::string packed_conv = "(w, b, " + window + ", 0.5, 2.))";
@@ -139,6 +139,7 @@ TEST(Prepacked, MetalAndVulkanLayersAreTheOrdinaryOnes) {
       {"V.conv2d_transpose_clamp_run(x, V.conv2d_transpose_clamp_prepack" + packed_up, up},
       {"V.run_tconv2d_context(x, V.create_tconv2d_context" + packed_up, up},
       {"ops.metal.copy_to_host(M.linear_run(x, M.linear_prepack(torch.view(m, [2, 4, 1, 1]), b)))", linear},
+      {"ops.prepacked.linear_clamp_run(x, ops.prepacked.linear_clamp_prepack(m))", "torch.linear(x, m)"},
       {"V.linear_run(x, V.linear_prepack(torch.t(m), b))", linear},
       {"V.run_linear_context(x, V.create_linear_context(torch.t(m), b))", linear},
       {"V.run_conv1d_context(torch.flatten(x, 2), V.create_conv1d_context(torch.flatten(w, 2), b, [2], [1], [3], 1))",

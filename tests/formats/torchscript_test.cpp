@@ -41,7 +41,8 @@ TEST_P(Fixture, MatchesPyTorch) { expect_model_matches_pytorch(path_of(GetParam(
 std::string name_of_fixture(const testing::TestParamInfo<const char*>& info) { return info.param; }
 
 INSTANTIATE_TEST_SUITE_P(Language, Fixture,
-                         testing::Values("language", "stored", "hooks", "version_1", "version_4", "version_5"),
+                         testing::Values("language", "stored", "hooks", "ranking", "version_1", "version_4",
+                                         "version_5"),
                          name_of_fixture);
 INSTANTIATE_TEST_SUITE_P(Networks, Fixture,
                          testing::Values("residual_scripted", "residual_traced", "conv1d_scripted", "conv1d_traced",

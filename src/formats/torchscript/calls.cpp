@@ -127,6 +127,12 @@ Operand Compiler::call_qualified(const Expression& syntax) {
 Operand Compiler::call_method(std::string_view name, const Operands& given) {
   const Type& type = given[0].type;
   if (is_unknown(type)) return unreachable();
+  // Penlight's own script functions compare objects of any class.
+  if (type.kind == Kind::Any && file_.qualifier == kUpgraderFile) {
+    definitions_.note_dynamic_call(name);
+    const std::array inputs = {given[0].slot, given[1].slot};
+    return {builder_.emit(OpCode::CallMethod, inputs, builder_.constant(std::string(name)).index), {Kind::Bool}};
+  }
   if (type.kind != Kind::Class) return call_operator(operator_name(name), given);
   const Class& owner = *type.definition;
   if (is_native_class(owner.name)) return call_operator(fmt::format("native::{}", name), given);
@@ -157,6 +163,12 @@ Operand Compiler::call_operator(const std::string& name, const Operands& given) 
   if (given.size() == 2 && is_class(given[0].type, Class::Kind::Enum) && (name == "aten::eq" || name == "aten::ne")) {
     const std::string_view identity = name == "aten::eq" ? "aten::__is__" : "aten::__isnot__";
     return {call_internal(identity, "", {given[0].slot, given[1].slot}), {Kind::Bool}};
+  }
+  if ((name == "aten::sort" || name == "aten::sorted") && !given.empty() && given[0].type.kind == Kind::List &&
+      is_class(given[0].type.arguments[0], Class::Kind::Plain)) {
+    const std::string function = fmt::format("{}.{}", kUpgraderFile, name.substr(name.rfind(':') + 1));
+    const Operand result = call_function(definitions_.find_function(function), given);
+    return name == "aten::sorted" ? Operand{result.slot, given[0].type} : result;
   }
   if (file_.qualifier != kUpgraderFile) {
     for (const std::string& upgrader : upgraders_of(name, context_.version)) {

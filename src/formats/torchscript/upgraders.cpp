@@ -65,6 +65,28 @@ def logspace(start: number, end: number, steps: Optional[int]=None, base: float=
   return torch.logspace(start, end, count(steps), base, dtype=dtype)
 def logspace_out(start: number, end: number, steps: Optional[int]=None, base: float=10., out: Tensor) -> Tensor:
   return torch.logspace(start, end, count(steps), base, out=out)
+
+def sort(items: List[Any], reverse: bool=False) -> NoneType:
+  for i in range(torch.len(items)):
+    low, high = 0, i
+    searching = torch.lt(low, high)
+    while searching:
+      middle = torch.floordiv(torch.add(low, high), 2)
+      if reverse:
+        is_before = (items[middle]).__lt__(items[i])
+      else:
+        is_before = (items[i]).__lt__(items[middle])
+      if is_before:
+        high = middle
+      else:
+        low = torch.add(middle, 1)
+      searching = torch.lt(low, high)
+    torch.insert(items, low, torch.pop(items, i))
+  return None
+def sorted(items: List[Any]) -> List[Any]:
+  result = torch.copy(items)
+  sort(result)
+  return result
 )";
 
 }  // namespace

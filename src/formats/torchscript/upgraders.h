@@ -5,7 +5,8 @@
 #include <vector>
 
 // An archive's version says which meaning of a few operators its code has. The old meanings are written here in the
-// script language, as functions that are tried before the operator itself.
+// script language, as functions that are tried before the operator itself. So are `sort` and `sorted` for objects,
+// which must call the model's own `__lt__`.
 
 namespace penlight::impl::torchscript {
 
