@@ -59,7 +59,10 @@ struct FormatWithToString {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   template <class T>
   fmt::appender format(const T& value, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    // Not fmt::format_to: clang and GCC mangle its name differently, so clang can't link it from Debian's fmt 9.
+    fmt::appender out = context.out();
+    for (const char c : to_string(value)) *out++ = c;
+    return out;
   }
 };
 
