@@ -8,7 +8,7 @@ namespace {
 std::string_view advice_for_missing(std::string_view name) {
   const std::string_view space = name.substr(0, name.find("::"));
   if (space == "aten" || space == "prim" || space == "prims" || space == "higher_order" || space == name) {
-    return "`penlight inspect` lists all that a model lacks; write this step with other operators, or ask for this one";
+    return "write this step with other operators, or ask for this one";
   }
   if (space.starts_with("quantized") || name.find("prepack") != std::string_view::npos) {
     return "save the model without quantization or optimize_for_mobile";

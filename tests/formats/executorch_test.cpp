@@ -43,6 +43,7 @@ INSTANTIATE_TEST_SUITE_P(Delegated, PteFixture,
                                          "xnnpack_per_tensor", "xnnpack_per_channel", "xnnpack_dynamic",
                                          "xnnpack_4_bits", "xnnpack_groups", "vulkan_classifier", "vulkan_encoder"),
                          name_of_fixture);
+INSTANTIATE_TEST_SUITE_P(OlderRelease, PteFixture, testing::Values("classifier_0_6", "xnnpack_0_6"), name_of_fixture);
 
 TEST(ExecuTorch, DescribesTheProgram) {
   EXPECT_EQ(load("xnnpack_rows").info().format, "ExecuTorch, XNNPACK delegate");
@@ -54,8 +55,9 @@ TEST(ExecuTorch, DescribesTheProgram) {
 }
 
 TEST(ExecuTorch, ReadsWeightsFromADataFile) {
-  const Module module = Module::load(path_of("external.pte"), {.data_files = {path_of("external.ptd")}});
-  expect_calls_match_pytorch(module, path_of("external.calls"));
+  for (const std::string& stem : {path_of("external"), path_of("external_0_6")}) {
+    expect_calls_match_pytorch(Module::load(stem + ".pte", {.data_files = {stem + ".ptd"}}), stem + ".calls");
+  }
 
   const Error missing = error_from([] { load("external"); });
   EXPECT_THAT(missing.cause(), AllOf(HasSubstr("conv.weight"), HasSubstr(".ptd")));
