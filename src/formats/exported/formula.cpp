@@ -74,7 +74,7 @@ bool is_small(const Formula::Linear& form) {
   return form.factor > -kLimit && form.factor < kLimit && form.offset > -kLimit && form.offset < kLimit;
 }
 
-std::optional<Formula::Linear> combine(std::string_view operation, Formula::Linear a, Formula::Linear b) {
+std::optional<Formula::Linear> combine(std::string_view operation, const Formula::Linear& a, const Formula::Linear& b) {
   if (!is_small(a) || !is_small(b)) return std::nullopt;
   const std::string symbol = a.symbol.empty() ? b.symbol : a.symbol;
   const bool both_vary = !a.symbol.empty() && !b.symbol.empty();

@@ -44,6 +44,7 @@ int32_t add_call_with_hooks(const Context& context, const Class& root) {
 
   FunctionBuilder builder(function);
   std::vector<Slot> parameters;
+  parameters.reserve(function.parameters.size());
   for (int32_t i = 0; i < std::ssize(function.parameters); ++i) parameters.push_back(FunctionBuilder::parameter(i));
   const Slot self = parameters[0];
   const std::span<const Slot> inputs = std::span(parameters).subspan(1);

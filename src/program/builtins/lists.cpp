@@ -27,8 +27,8 @@ Value appended(const Value& list, const Value& value) {
 }
 
 Value extended(const Value& list, const Value& other) {
-  const Items added = other.items();  // A copy, since the two may be one list.
-  list.list_items().insert(list.list_items().end(), added.begin(), added.end());
+  Items added = other.items();  // A copy, since the two may be one list.
+  list.list_items().insert(list.list_items().end(), std::move_iterator(added.begin()), std::move_iterator(added.end()));
   return list;
 }
 
