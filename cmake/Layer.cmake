@@ -1,15 +1,18 @@
-# penlight_layer(<folder> [KNOWS <folder>...] [LIBRARIES <target>...])
+# penlight_layer(<folder> [SMALL] [KNOWS <folder>...] [LIBRARIES <target>...])
 #
 # Makes the object library for one folder under src/. The build fails if the folder includes a header from any folder
-# but itself, those that it KNOWS, and those that they know.
+# but itself, those that it KNOWS, and those that they know. SMALL optimises for size, for code that loops over no data.
 function(penlight_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "KNOWS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "KNOWS;LIBRARIES")
   string(MAKE_C_IDENTIFIER "penlight_${folder}" target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
 
   add_library(${target} OBJECT ${sources})
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${target} PUBLIC ${layer_LIBRARIES})
+  if(layer_SMALL)
+    target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
+  endif()
   set(allowed ${folder} penlight)
   foreach(known IN LISTS layer_KNOWS)
     string(MAKE_C_IDENTIFIER "penlight_${known}" known_target)

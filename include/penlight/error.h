@@ -15,7 +15,10 @@ enum class ErrorCode {
   InvalidArgument,  ///< An argument, or a tensor made from it, does not fit the model.
   Raised,           ///< The model's own code raised an exception.
   OutOfMemory,
-  Internal,  ///< A bug in Penlight.
+  Internal,   ///< A bug in Penlight.
+  Cancelled,  ///< The app cancelled the call.
+  Closed,     ///< The module was closed.
+  Device,     ///< The GPU is missing, was lost, or has no room.
 };
 
 /// The only exception that Penlight throws. `what()` is the whole explanation: the cause, then where in the model it

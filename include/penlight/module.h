@@ -14,7 +14,11 @@
 
 namespace penlight {
 
-enum class Device { Cpu, Vulkan };
+enum class Device {
+  Cpu,
+  Vulkan,  ///< It is an error if there is none, or if it fails.
+  Auto,    ///< A GPU if there is one, and the CPU if there is none or once it fails.
+};
 
 // Later releases may add members at the end of the structs below, so set and read them by name.
 

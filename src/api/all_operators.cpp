@@ -1,7 +1,7 @@
 #include "api/all_operators.h"
 
+#include "ops/layers/prepacked.h"
 #include "ops/operators.h"
-#include "ops/prepacked.h"
 #include "ops/quantized/operators.h"
 #include "program/builtins/builtins.h"
 

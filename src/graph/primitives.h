@@ -52,7 +52,19 @@ struct Elementwise {
   ElementOp op;
   int64_t cast_to = 0;  // The DType of a Cast.
 
+  static Elementwise cast(DType dtype) { return {ElementOp::Cast, static_cast<int64_t>(dtype)}; }
   TensorType infer(OperandTypes in) const;
+};
+
+enum class SpecialFunction : int64_t;
+
+/// A function from graph/special_function.h, of one or two float operands of one shape. These are too rare and too
+/// long to be fused as Elementwise is.
+struct Special {
+  static constexpr std::string_view name = "special";
+  SpecialFunction function;
+
+  static TensorType infer(OperandTypes in);
 };
 
 /// (region, source): the whole storage that `region` views, with that region replaced. Only the recorder makes these.
@@ -77,12 +89,13 @@ struct Gather {
   TensorType infer(OperandTypes in) const;
 };
 
-/// (x, int64 index, source): the reverse of Gather, giving x with elements replaced, or added to if they are numbers.
+/// (x, int64 index, source): the reverse of Gather, giving x with elements replaced or, if they are numbers, combined.
 /// `source` has the index's shape. Where indices repeat, they apply in order.
 struct Scatter {
+  enum class Combine : int64_t { Replace, Add, Multiply, Max, Min };
   static constexpr std::string_view name = "scatter";
   int64_t axis;
-  int64_t accumulate;
+  Combine combine = Combine::Replace;
 
   TensorType infer(OperandTypes in) const;
 };
@@ -212,6 +225,29 @@ struct Fft {
   TensorType infer(OperandTypes in) const;
 };
 
+enum class Factorization : int64_t;
+
+/// A factorization from graph/factorization.h, of float matrices [..., M, N], or [..., M, N, 2] if they are complex.
+/// The result is [..., L]: each matrix's factors, one after another.
+struct Factorize {
+  static constexpr std::string_view name = "factorize";
+  Factorization kind;
+  int64_t is_complex;
+
+  TensorType infer(OperandTypes in) const;
+};
+
+/// (A [..., N, N], B [..., N, K]), with the same leading sizes: the X for which A X = B, reading only one triangle of
+/// A. Floats, with a last dimension of 2 if they are complex.
+struct SolveTriangular {
+  static constexpr std::string_view name = "solve_triangular";
+  int64_t upper;
+  int64_t unit_diagonal;
+  int64_t is_complex;
+
+  TensorType infer(OperandTypes in) const;
+};
+
 /// Weights in a form that a back end chose, as `size` elements. Only the planner makes these.
 struct Pack {
   static constexpr std::string_view name = "pack";
@@ -233,8 +269,8 @@ struct PrimitiveList {
   }
 };
 
-using AllPrimitives =
-    PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Update, Concat, Gather, Scatter, Reduce, Scan, ArgSort,
-                  Softmax, Normalize, MatMul, Conv, Pool, AdaptivePool, Lstm, Fft, Pack>;
+using AllPrimitives = PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather,
+                                    Scatter, Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Pool,
+                                    AdaptivePool, Lstm, Fft, Factorize, SolveTriangular, Pack>;
 
 }  // namespace penlight::impl

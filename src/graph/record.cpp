@@ -63,8 +63,6 @@ void require_plain(const Tensor& x) {
                  "a quantized tensor is not supported here, got {}", x);
 }
 
-Elementwise cast_to(DType dtype) { return {ElementOp::Cast, static_cast<int64_t>(dtype)}; }
-
 Dims with_pairs_innermost(Dims order) {
   order.push_back(order.size());
   return order;
@@ -132,19 +130,19 @@ Tensor cast(const Tensor& x, DType dtype) {
   if (is_complex(x.dtype()) && is_complex(dtype)) {
     const Tensor pairs = view_as_real(x);
     const Dims order = with_pairs_innermost(x.view().memory_order());
-    return view_as_complex(record_elementwise(cast_to(real_dtype(dtype)), {&pairs, 1}, &order));
+    return view_as_complex(record_elementwise(Elementwise::cast(real_dtype(dtype)), {&pairs, 1}, &order));
   }
   if (is_complex(dtype)) return with_zero_imaginary_part(cast(x, real_dtype(dtype)));
   if (is_complex(x.dtype()) && dtype == DType::Bool) {
     return elementwise(ElementOp::Or, {cast(part_of(x, 0), dtype), cast(part_of(x, 1), dtype)});
   }
   const Tensor real = is_complex(x.dtype()) ? part_of(x, 0) : x;
-  return record_elementwise(cast_to(dtype), {&real, 1}, nullptr);
+  return record_elementwise(Elementwise::cast(dtype), {&real, 1}, nullptr);
 }
 
 Tensor copy_in_order(const Tensor& x, const Dims& order) {
   if (is_complex(x.dtype())) return view_as_complex(copy_in_order(view_as_real(x), with_pairs_innermost(order)));
-  return record_elementwise(cast_to(x.dtype()), {&x, 1}, &order);
+  return record_elementwise(Elementwise::cast(x.dtype()), {&x, 1}, &order);
 }
 
 void write(const Tensor& target, Tensor source) {

@@ -12,8 +12,6 @@ thread_local Recorder* current_recorder = nullptr;
 // Long enough to hold a whole network inside a loop, and short enough that planning a chunk takes a few milliseconds.
 constexpr int32_t kLongTape = 2048;
 
-Elementwise copy_of(DType dtype) { return {ElementOp::Cast, static_cast<int64_t>(dtype)}; }
-
 }  // namespace
 
 Recorder::Scope::Scope(Recorder& recorder, Access access) : previous_(std::exchange(current_recorder, &recorder)) {
@@ -53,7 +51,7 @@ void Recorder::write(const Tensor& target, Tensor source) {
   if (&storage == source.storage().get() && target.view() == source.view()) return;
   if (storage.is_state()) begin_state_write();
 
-  const Elementwise copy = copy_of(storage.dtype());
+  const Elementwise copy = Elementwise::cast(storage.dtype());
   const Dims order = target.view().memory_order();
   if (target.numel() == storage.numel() && target.view().is_dense_in(order)) {
     // Nothing of the old version survives, so `relu_` costs what `relu` does.

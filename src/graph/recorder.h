@@ -12,6 +12,8 @@
 
 namespace penlight::impl {
 
+class Generator;
+
 /// Thrown, before anything has changed, when a call that shares its module with others is about to write the module's
 /// state. The caller starts the call again, alone. It is no std::exception, so that nothing in between catches it.
 struct NeedsExclusiveAccess {};
@@ -41,6 +43,8 @@ class Recorder {
   Site site;
   /// What `torch.is_grad_enabled()` reports.
   bool grad_enabled = false;
+  /// The module's source of random numbers. Drawing from it is a write to the module's state.
+  Generator* generator = nullptr;
 
   /// A new contiguous tensor of `type` that is `primitive` of `operands`.
   Tensor record(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);

@@ -4,7 +4,7 @@ namespace penlight::impl {
 
 class Registry;
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its name. Those files do not include this one, so that a new family rebuilds none.
 void add_properties(Registry& ops);
 void add_views(Registry& ops);
 void add_conversion(Registry& ops);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/record.h"
-#include "ops/complex.h"
+#include "ops/elementwise/complex.h"
 
 namespace penlight::impl {
 namespace {

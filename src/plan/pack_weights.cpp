@@ -21,7 +21,7 @@ std::optional<Operand> before_widening(Graph& graph, Operand weights) {
   graph.fix_offset(weights);
   graph.fix_offset(narrow);
   if (!narrow.view.is_contiguous()) {
-    const Elementwise copy{ElementOp::Cast, static_cast<int64_t>(narrow.dtype)};
+    const Elementwise copy = Elementwise::cast(narrow.dtype);
     narrow = graph.add(copy, {narrow.dtype, narrow.view.sizes}, {narrow}, graph[weights.node].origin);
     graph.schedule.push_back(narrow.node);
   }
@@ -50,7 +50,7 @@ void pack(Graph& graph, int32_t id, const Backend& backend, FunctionRef<bool(uin
   const Operand stored = before_widening(graph, weights).value_or(weights);
   Operand packed = add(*form, stored.dtype, stored);
   if (stored.dtype != weights.dtype) {
-    packed = add(Elementwise{ElementOp::Cast, static_cast<int64_t>(weights.dtype)}, weights.dtype, packed);
+    packed = add(Elementwise::cast(weights.dtype), weights.dtype, packed);
   }
   graph[id].operands[1] = packed;
   graph[id].weights = {*form, weights.view.sizes};

@@ -187,8 +187,8 @@ TEST(Indexing, GatherAndScatterMatchTheReference) {
       added[at] += sources[i];
     }
     EXPECT_EQ(values_of(record(Gather{axis}, {scrambled(x, random), index})), gathered);
-    EXPECT_EQ(values_of(record(Scatter{axis, 0}, {scrambled(x, random), index, scrambled(source, random)})), replaced);
-    EXPECT_EQ(values_of(record(Scatter{axis, 1}, {x, index, source})), added);
+    EXPECT_EQ(values_of(record(Scatter{axis}, {scrambled(x, random), index, scrambled(source, random)})), replaced);
+    EXPECT_EQ(values_of(record(Scatter{axis, Scatter::Combine::Add}, {x, index, source})), added);
   });
 }
 
@@ -197,7 +197,7 @@ TEST(Indexing, RefusesAnIndexOutOfRange) {
   for (const double position : {-1, 2}) {
     const Tensor index = array({1}, {position}, DType::Int64);
     EXPECT_THROW(values_of(record(Gather{0}, {array({2}, {1, 2}), index})), Error);
-    EXPECT_THROW(values_of(record(Scatter{0, 0}, {array({2}, {1, 2}), index, array({1}, {3})})), Error);
+    EXPECT_THROW(values_of(record(Scatter{0}, {array({2}, {1, 2}), index, array({1}, {3})})), Error);
   }
 }
 

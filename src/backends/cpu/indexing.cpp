@@ -110,7 +110,7 @@ Kernel compile(const Scatter& scatter, const Node& node, const Context& context)
   const StridedCopy copy(node.type.sizes, node.operands[0].view.strides, node.strides, size);
   const IndexedLoop loop(node.memory_view(), scatter.axis, node.operands[1].view, node.operands[2].view.strides,
                          Dims::iota(node.type.rank()));
-  const auto add = scatter.accumulate == 0
+  const auto add = scatter.combine == Scatter::Combine::Replace
                        ? nullptr
                        : with_number_type(node.type.dtype, []<class T>(T /*tag*/) { return &add_runs<T>; });
   // On one thread, since indices may repeat.

@@ -6,10 +6,10 @@
 
 #include "graph/record.h"
 #include "ops/arguments.h"
-#include "ops/conversion.h"
-#include "ops/factories.h"
+#include "ops/creation/conversion.h"
+#include "ops/creation/factories.h"
 #include "ops/quantized/affine.h"
-#include "ops/views.h"
+#include "ops/shapes/views.h"
 #include "program/builtins/comparison.h"
 
 namespace penlight::impl::executorch {

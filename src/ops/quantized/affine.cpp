@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/record.h"
-#include "ops/arithmetic.h"
-#include "ops/reductions.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/reductions/reductions.h"
 
 namespace penlight::impl {
 namespace {

@@ -1,14 +1,14 @@
-#include "ops/arithmetic.h"
+#include "ops/elementwise/arithmetic.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "graph/record.h"
-#include "ops/joining.h"
-#include "ops/matmul.h"
+#include "ops/linalg/matmul.h"
 #include "ops/quantized/families.h"
 #include "ops/quantized/products.h"
 #include "ops/quantized/quantized_tensor.h"
+#include "ops/shapes/joining.h"
 
 namespace penlight::impl {
 namespace {

@@ -1,10 +1,10 @@
-#include "ops/arithmetic.h"
-#include "ops/conversion.h"
+#include "ops/creation/conversion.h"
+#include "ops/elementwise/arithmetic.h"
 #include "ops/quantized/families.h"
 #include "ops/quantized/packed_convolution.h"
 #include "ops/quantized/products.h"
 #include "ops/quantized/quantized_tensor.h"
-#include "ops/views.h"
+#include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {

@@ -1,14 +1,14 @@
 #include <limits>
 
 #include "graph/record.h"
-#include "ops/arithmetic.h"
-#include "ops/conversion.h"
-#include "ops/factories.h"
+#include "ops/creation/conversion.h"
+#include "ops/creation/factories.h"
+#include "ops/elementwise/arithmetic.h"
 #include "ops/quantized/affine.h"
 #include "ops/quantized/embedding.h"
 #include "ops/quantized/families.h"
-#include "ops/reductions.h"
-#include "ops/views.h"
+#include "ops/reductions/reductions.h"
+#include "ops/shapes/views.h"
 
 // The operators of graphs that were quantized after torch.export. Their tensors are plain integers, and every call
 // names the scale and the zero point.

@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "graph/record.h"
-#include "ops/arithmetic.h"
-#include "ops/conversion.h"
-#include "ops/factories.h"
-#include "ops/indexing.h"
-#include "ops/joining.h"
+#include "ops/creation/conversion.h"
+#include "ops/creation/factories.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/indexing/indexing.h"
 #include "ops/native_classes.h"
 #include "ops/quantized/families.h"
 #include "ops/quantized/quantized_tensor.h"
-#include "ops/reductions.h"
-#include "ops/views.h"
+#include "ops/reductions/reductions.h"
+#include "ops/shapes/joining.h"
+#include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {

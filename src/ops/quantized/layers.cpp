@@ -1,6 +1,6 @@
 #include "graph/record.h"
-#include "ops/arithmetic.h"
-#include "ops/conversion.h"
+#include "ops/creation/conversion.h"
+#include "ops/elementwise/arithmetic.h"
 #include "ops/quantized/families.h"
 #include "ops/quantized/products.h"
 #include "ops/quantized/quantized_tensor.h"

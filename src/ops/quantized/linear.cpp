@@ -1,8 +1,8 @@
 #include "ops/quantized/linear.h"
 
 #include "graph/record.h"
-#include "ops/arithmetic.h"
-#include "ops/matmul.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/linalg/matmul.h"
 #include "ops/native_classes.h"
 #include "ops/quantized/families.h"
 #include "ops/quantized/products.h"

@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "ops/families.h"
 #include "ops/quantized/families.h"
 
 namespace penlight::impl {

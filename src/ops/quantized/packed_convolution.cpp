@@ -4,10 +4,10 @@
 #include <array>
 
 #include "graph/record.h"
-#include "ops/conversion.h"
+#include "ops/creation/conversion.h"
 #include "ops/native_classes.h"
 #include "ops/quantized/quantized_tensor.h"
-#include "ops/views.h"
+#include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {

@@ -1,9 +1,9 @@
 #include "ops/quantized/products.h"
 
 #include "graph/record.h"
-#include "ops/arithmetic.h"
+#include "ops/elementwise/arithmetic.h"
 #include "ops/quantized/quantized_tensor.h"
-#include "ops/views.h"
+#include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "graph/record.h"
-#include "ops/views.h"
+#include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {

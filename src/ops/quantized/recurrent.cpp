@@ -1,11 +1,11 @@
-#include "ops/recurrent.h"
+#include "ops/layers/recurrent.h"
 
-#include "ops/factories.h"
+#include "ops/creation/factories.h"
+#include "ops/creation/random.h"
 #include "ops/native_classes.h"
 #include "ops/quantized/families.h"
 #include "ops/quantized/linear.h"
 #include "ops/quantized/quantized_tensor.h"
-#include "ops/random.h"
 
 // As in PyTorch, the input is quantized once for the whole sequence, and the hidden state at each step.
 

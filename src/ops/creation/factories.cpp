@@ -1,0 +1,266 @@
+#include "ops/creation/factories.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "graph/record.h"
+#include "ops/arguments.h"
+#include "ops/creation/conversion.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/shapes/views.h"
+
+namespace penlight::impl {
+namespace {
+
+// Adapts `make(arguments..., dtype)` to a schema that ends in kTensorOptions.
+template <auto kMake, class... Arguments>
+Tensor with_options(Arguments... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
+                    Unused /*pin_memory*/) {
+  return kMake(arguments..., dtype);
+}
+
+// The same for one that ends in a memory format too.
+template <auto kMake, class... Arguments>
+Tensor with_format(Arguments... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
+                   Unused /*pin_memory*/, OptionalFormat format) {
+  return kMake(arguments..., dtype, format);
+}
+
+template <int kValue>
+Tensor filled(const Dims& sizes, OptionalDType dtype) {
+  return full(sizes, kValue, dtype.value_or(DType::Float32));
+}
+
+Tensor filled_with(const Dims& sizes, const Scalar& value, OptionalDType dtype) {
+  return full(sizes, value, dtype.value_or(default_dtype(value)));
+}
+
+// Zeros, so that no result depends on what the memory held before.
+Tensor empty(const Dims& sizes, OptionalDType dtype, OptionalFormat format) {
+  const Tensor zeros = repeated(0, sizes, dtype.value_or(DType::Float32));
+  return copy_in_order(zeros, order_of(format.value_or(MemoryFormat::Contiguous), zeros.view()));
+}
+
+Tensor full_like(const Tensor& self, const Term& value, OptionalDType dtype, OptionalFormat format) {
+  return copy_in_order(repeated(value, self.sizes(), dtype.value_or(self.dtype())),
+                       order_of(format.value_or(MemoryFormat::Preserve), self.view()));
+}
+
+template <int kValue>
+Tensor filled_like(const Tensor& self, OptionalDType dtype, OptionalFormat format) {
+  return full_like(self, kValue, dtype, format);
+}
+
+Tensor new_full(const Tensor& self, const Dims& sizes, const Term& value, OptionalDType dtype) {
+  return full(sizes, value, dtype.value_or(self.dtype()));
+}
+
+template <int kValue>
+Tensor new_filled(const Tensor& self, const Dims& sizes, OptionalDType dtype) {
+  return new_full(self, sizes, kValue, dtype);
+}
+
+Tensor scalar_tensor(const Scalar& value, OptionalDType dtype) {
+  return host_scalar(value, dtype.value_or(DType::Float32));
+}
+
+Tensor eye(int64_t rows, int64_t columns, OptionalDType dtype) {
+  return cast(eq(unsqueeze(iota(rows), 1), iota(columns)), dtype.value_or(DType::Float32));
+}
+
+Tensor square_eye(int64_t size, OptionalDType dtype) { return eye(size, size, dtype); }
+
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, OptionalDType dtype) {
+  const bool whole = start.is_integral() && end.is_integral() && step.is_integral();
+  // Subtracting as integers keeps the length exact for bounds that a double would round.
+  int64_t distance = 0;
+  const bool exact = whole && !__builtin_sub_overflow(end.to_int(), start.to_int(), &distance);
+  const double steps = (exact ? static_cast<double>(distance) : end.to_double() - start.to_double()) / step.to_double();
+  require(steps >= 0 && steps <= kMaxElements, "there is no range from {} to {} in steps of {}", start, end, step);
+  Tensor values =
+      scaled(cast(iota(static_cast<int64_t>(std::ceil(steps))), whole ? DType::Int64 : DType::Float64), step);
+  if (!start.equals(0)) values = values + start;
+  return cast(values, dtype.value_or(whole ? DType::Int64 : DType::Float32));
+}
+
+Tensor arange_from(const Scalar& start, const Scalar& end, OptionalDType dtype) { return arange(start, end, 1, dtype); }
+
+Tensor arange_to(const Scalar& end, OptionalDType dtype) { return arange(0, end, 1, dtype); }
+
+// Ranges of integers first truncate their bounds.
+Scalar bound_in(DType dtype, const Scalar& x) { return is_integer(dtype) ? std::trunc(x.to_double()) : x; }
+
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, OptionalDType dtype) {
+  require(steps >= 0, "the number of steps must not be negative, got {}", steps);
+  require_real(start);
+  require_real(end);
+  const DType result = dtype.value_or(DType::Float32);
+  if (steps <= 1) return full({steps}, start, result);
+  const Scalar first = bound_in(result, start);
+  const Scalar last = bound_in(result, end);
+  const Scalar step = (last.to_double() - first.to_double()) / static_cast<double>(steps - 1);
+  const Tensor i = cast(iota(steps), DType::Float64);
+  // Measured from the nearer end, so that both ends are exact.
+  return cast(where(i < steps / 2, i * step + first, last - (steps - 1 - i) * step), result);
+}
+
+Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double base, OptionalDType dtype) {
+  const DType result = dtype.value_or(DType::Float32);
+  const auto bound = [&](const Scalar& x) { return steps > 1 ? bound_in(result, x) : x; };
+  return cast(pow(base, linspace(bound(start), bound(end), steps, DType::Float64)), result);
+}
+
+// a0 - a1 cos(x) + a2 cos(2x), over one period.
+Tensor cosine_window(int64_t length, bool periodic, std::array<double, 3> a, OptionalDType dtype) {
+  require(length >= 0, "the window's length must not be negative, got {}", length);
+  if (length <= 1) return filled<1>({length}, dtype);
+  const auto period = static_cast<double>(periodic ? length : length - 1);
+  const Tensor angle = cast(iota(length), DType::Float64) * (2 * std::numbers::pi / period);
+  return cast(a[0] - a[1] * cos(angle) + a[2] * cos(2 * angle), dtype.value_or(DType::Float32));
+}
+
+Tensor general_hamming(int64_t length, bool periodic, double alpha, double beta, OptionalDType dtype) {
+  return cosine_window(length, periodic, {alpha, beta, 0}, dtype);
+}
+
+Tensor hamming_alpha(int64_t length, bool periodic, double alpha, OptionalDType dtype) {
+  return general_hamming(length, periodic, alpha, 0.46, dtype);
+}
+
+Tensor hamming(int64_t length, bool periodic, OptionalDType dtype) {
+  return hamming_alpha(length, periodic, 0.54, dtype);
+}
+
+Tensor hann(int64_t length, bool periodic, OptionalDType dtype) {
+  return general_hamming(length, periodic, 0.5, 0.5, dtype);
+}
+
+Tensor blackman(int64_t length, bool periodic, OptionalDType dtype) {
+  return cosine_window(length, periodic, {0.42, 0.5, 0.08}, dtype);
+}
+
+template <auto kWindow>
+Tensor periodic_window(int64_t length, OptionalDType dtype) {
+  return kWindow(length, true, dtype);
+}
+
+void collect_numbers(const Value& data, const Dims& sizes, int dim, std::vector<Scalar>& numbers) {
+  if (dim == sizes.size()) return numbers.push_back(data.is_tensor() ? item(data.to_tensor()) : data.to_scalar());
+  require(std::ssize(data.items()) == sizes[dim], "expected a list of length {} in dimension {}, got {}", sizes[dim],
+          dim, data.items().size());
+  for (const Value& element : data.items()) collect_numbers(element, sizes, dim + 1, numbers);
+}
+
+// kIfEmpty stands for the static type of a list, which an empty one does not show.
+template <DType kIfEmpty>
+Tensor from_data(const Value& data, OptionalDType dtype, Unused /*device*/) {
+  Dims sizes;
+  for (const Value* level = &data; level->is_sequence(); level = level->items().data()) {
+    sizes.push_back(std::ssize(level->items()));
+    if (level->items().empty()) break;
+  }
+  std::vector<Scalar> numbers;
+  numbers.reserve(numel(sizes));
+  collect_numbers(data, sizes, 0, numbers);
+  const DType result = dtype.value_or(numbers.empty() ? kIfEmpty : default_dtype(numbers[0]));
+  Buffer buffer = Buffer::allocate(numbers.size() * size_of(result));
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i].store(buffer.mutable_data() + i * size_of(result), result);
+  return Tensor::from_buffer(std::move(buffer), result, sizes);
+}
+
+template <DType kIfEmpty>
+Tensor tensor(const Value& data, OptionalDType dtype, Unused device, Unused /*requires_grad*/) {
+  return from_data<kIfEmpty>(data, dtype, device);
+}
+
+template <DType kIfEmpty>
+void add_from_data(Registry& ops, std::string_view overload, std::string_view as_overload, std::string_view data) {
+  constexpr std::string_view kOptions = "ScalarType? dtype=None, Device? device=None";
+  ops.add(fmt::format("aten::tensor{}({}, *, {}, bool requires_grad=False) -> Tensor", overload, data, kOptions),
+          tensor<kIfEmpty>);
+  ops.add(fmt::format("aten::as_tensor{}({}, *, {}) -> Tensor", as_overload, data, kOptions), from_data<kIfEmpty>);
+}
+
+void add_from_values(Registry& ops) {
+  for (const std::string kind : {"bool", "float", "int", "complex"}) {
+    add_from_data<DType::Float32>(ops, "." + kind, "." + kind, kind + " t");
+  }
+  ops.add("aten::as_tensor(Tensor(a) data, *, ScalarType? dtype=None, Device? device=None) -> Tensor(a)",
+          [](const Tensor& data, OptionalDType dtype, Unused /*device*/) {
+            return cast(data, dtype.value_or(data.dtype()));
+          });
+  add_from_data<DType::Int64>(ops, ".int_list", ".int_list", "int[] data");
+  add_from_data<DType::Bool>(ops, ".bool_list", ".bool_list", "bool[] data");
+  add_from_data<DType::Float32>(ops, "", ".list", "t[] data");
+  const auto from_number = [](const Scalar& number) { return host_scalar(number, number.dtype()); };
+  ops.add("prim::NumToTensor.Scalar(Scalar a) -> Tensor", from_number);
+  ops.add("prim::NumToTensor.bool(bool a) -> Tensor", from_number);
+}
+
+// `head` is a schema up to its options.
+std::string factory(std::string_view head) { return fmt::format("aten::{}, *, {}) -> Tensor", head, kTensorOptions); }
+
+std::string factory_with_format(std::string_view head) {
+  return fmt::format("aten::{}, *, {}, MemoryFormat? memory_format=None) -> Tensor", head, kTensorOptions);
+}
+
+void add_filled(Registry& ops) {
+  ops.add(factory("zeros(SymInt[] size"), with_options<filled<0>, Dims>);
+  ops.add(factory("ones(SymInt[] size"), with_options<filled<1>, Dims>);
+  ops.add(factory("full(SymInt[] size, Scalar fill_value"), with_options<filled_with, Dims, Scalar>);
+  ops.add(factory_with_format("empty.memory_format(SymInt[] size"), with_format<empty, Dims>);
+  ops.add(factory_with_format("zeros_like(Tensor self"), with_format<filled_like<0>, Tensor>);
+  ops.add(factory_with_format("ones_like(Tensor self"), with_format<filled_like<1>, Tensor>);
+  ops.add(factory_with_format("empty_like(Tensor self"), with_format<filled_like<0>, Tensor>);
+  ops.add(factory_with_format("full_like(Tensor self, Scalar fill_value"), with_format<full_like, Tensor, Scalar>);
+  ops.add(factory("new_zeros(Tensor self, SymInt[] size"), with_options<new_filled<0>, Tensor, Dims>);
+  ops.add(factory("new_ones(Tensor self, SymInt[] size"), with_options<new_filled<1>, Tensor, Dims>);
+  ops.add(factory("new_empty(Tensor self, SymInt[] size"), with_options<new_filled<0>, Tensor, Dims>);
+  ops.add(factory("new_full(Tensor self, SymInt[] size, Scalar fill_value"),
+          with_options<new_full, Tensor, Dims, Scalar>);
+  ops.add(factory("scalar_tensor(Scalar s"), with_options<scalar_tensor, Scalar>);
+  ops.add(factory("eye(SymInt n"), with_options<square_eye, int64_t>);
+  ops.add(factory("eye.m(SymInt n, SymInt m"), with_options<eye, int64_t, int64_t>);
+}
+
+void add_ranges(Registry& ops) {
+  ops.add(factory("arange(Scalar end"), with_options<arange_to, Scalar>);
+  ops.add(factory("arange.start(Scalar start, Scalar end"), with_options<arange_from, Scalar, Scalar>);
+  ops.add(factory("arange.start_step(Scalar start, Scalar end, Scalar step=1"),
+          with_options<arange, Scalar, Scalar, Scalar>);
+  ops.add(factory("linspace(Scalar start, Scalar end, int steps"), with_options<linspace, Scalar, Scalar, int64_t>);
+  ops.add(factory("logspace(Scalar start, Scalar end, int steps, float base=10."),
+          with_options<logspace, Scalar, Scalar, int64_t, double>);
+}
+
+template <auto kWindow>
+void add_window(Registry& ops, const std::string& name) {
+  ops.add(factory(name + "(int window_length"), with_options<periodic_window<kWindow>, int64_t>);
+  ops.add(factory(name + ".periodic(int window_length, bool periodic"), with_options<kWindow, int64_t, bool>);
+}
+
+}  // namespace
+
+Tensor iota(int64_t count) { return record(Iota{count}, {}); }
+
+Tensor repeated(const Term& value, const Dims& sizes, DType dtype) {
+  const Tensor one = value.as(dtype);
+  return one.with_view(one.view().broadcast_to(sizes));
+}
+
+Tensor full(const Dims& sizes, const Term& value, DType dtype) { return copy_of(repeated(value, sizes, dtype)); }
+
+void add_factories(Registry& ops) {
+  add_from_values(ops);
+  add_filled(ops);
+  add_ranges(ops);
+  add_window<hann>(ops, "hann_window");
+  add_window<blackman>(ops, "blackman_window");
+  add_window<hamming>(ops, "hamming_window");
+  ops.add(factory("hamming_window.periodic_alpha(int window_length, bool periodic, float alpha"),
+          with_options<hamming_alpha, int64_t, bool, double>);
+  ops.add(factory("hamming_window.periodic_alpha_beta(int window_length, bool periodic, float alpha, float beta"),
+          with_options<general_hamming, int64_t, bool, double, double>);
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,89 @@
+#include "ops/elementwise/complex.h"
+
+#include <numbers>
+
+#include "graph/record.h"
+#include "ops/arguments.h"
+#include "ops/creation/conversion.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/shapes/views.h"
+
+namespace penlight::impl {
+namespace {
+
+// A real operand, shaped to meet both halves of each pair.
+Tensor beside_pairs(const Term& x, DType dtype) { return unsqueeze(x.as(real_dtype(dtype)), -1); }
+
+Tensor multiply(DType dtype, const Term& a, const Term& b) {
+  if (!is_complex(a.dtype())) return view_as_complex(beside_pairs(a, dtype) * view_as_real(b.as(dtype)));
+  if (!is_complex(b.dtype())) return view_as_complex(view_as_real(a.as(dtype)) * beside_pairs(b, dtype));
+  return complex_product(a.as(dtype), b.as(dtype), [](const Tensor& x, const Tensor& y) { return x * y; });
+}
+
+Tensor divide(DType dtype, const Term& a, const Term& b) {
+  if (!is_complex(b.dtype())) return view_as_complex(view_as_real(a.as(dtype)) / beside_pairs(b, dtype));
+  // Dividing by the magnitude twice keeps its square from overflowing.
+  const Tensor divisor = b.as(dtype);
+  const Tensor magnitude = abs(divisor);
+  return a.as(dtype) * (conj(divisor) / magnitude) / magnitude;
+}
+
+Tensor angle(const Tensor& self) {
+  if (is_complex(self.dtype())) return contiguous(binary(ElementOp::Atan2, imag(self), real(self)));
+  const Tensor x = cast(self, fractional_dtype(self.dtype()));
+  return where(x < 0, std::numbers::pi, where(isnan(x), x, 0));
+}
+
+}  // namespace
+
+Tensor make_complex(const Tensor& real_part, const Tensor& imaginary_part) {
+  const Dims sizes = broadcast_shapes(real_part.sizes(), imaginary_part.sizes());
+  Dims order = real_part.view().broadcast_to(sizes).memory_order();
+  const auto column = [&](const Tensor& part) { return unsqueeze(permute(expand(part, sizes), order), -1); };
+  const Tensor pairs = record(Concat{sizes.size()}, {column(real_part), column(imaginary_part)});
+  return permute(view_as_complex(pairs), inverse(order));
+}
+
+Tensor polar(const Tensor& magnitude, const Tensor& angle) {
+  return make_complex(magnitude * cos(angle), magnitude * sin(angle));
+}
+
+Tensor real(const Tensor& x) { return is_complex(x.dtype()) ? select(view_as_real(x), -1, 0) : x; }
+
+Tensor imag(const Tensor& x) { return select(view_as_real(x), -1, 1); }
+
+Tensor conj(const Tensor& x) { return is_complex(x.dtype()) ? make_complex(real(x), -imag(x)) : x; }
+
+Tensor complex_binary(DType dtype, ElementOp op, const Term& a, const Term& b) {
+  if (op == ElementOp::Mul) return multiply(dtype, a, b);
+  if (op == ElementOp::Div) return divide(dtype, a, b);
+  const Tensor x = a.as(dtype);
+  const Tensor y = b.as(dtype);
+  switch (op) {
+    case ElementOp::Add:
+    case ElementOp::Sub: return view_as_complex(binary(op, view_as_real(x), view_as_real(y)));
+    case ElementOp::Equal: return eq(real(x), real(y)) & eq(imag(x), imag(y));
+    case ElementOp::NotEqual: return ne(real(x), real(y)) | ne(imag(x), imag(y));
+    default: fail(ErrorCode::Unsupported, "{} is not supported for {}", name_of(op), dtype);
+  }
+}
+
+Tensor complex_product(const Tensor& a, const Tensor& b, FunctionRef<Tensor(const Tensor&, const Tensor&)> product) {
+  return make_complex(product(real(a), real(b)) - product(imag(a), imag(b)),
+                      product(real(a), imag(b)) + product(imag(a), real(b)));
+}
+
+void add_complex(Registry& ops) {
+  ops.add("aten::view_as_real(Tensor(a) self) -> Tensor(a)", view_as_real);
+  ops.add("aten::view_as_complex(Tensor(a) self) -> Tensor(a)", view_as_complex);
+  ops.add("aten::real(Tensor(a) self) -> Tensor(a)", real);
+  ops.add("aten::imag(Tensor(a) self) -> Tensor(a)", imag);
+  ops.add("aten::conj(Tensor(a) self) -> Tensor(a)", conj);
+  ops.add("aten::resolve_conj(Tensor(a) self) -> Tensor(a)", [](const Tensor& self) { return self; });
+  ops.add("aten::resolve_neg(Tensor(a) self) -> Tensor(a)", [](const Tensor& self) { return self; });
+  ops.add("aten::complex(Tensor real, Tensor imag) -> Tensor", make_complex, kOut);
+  ops.add("aten::polar(Tensor abs, Tensor angle) -> Tensor", polar, kOut);
+  ops.add("aten::angle(Tensor self) -> Tensor", angle, kOut);
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,125 @@
+#include <algorithm>
+
+#include "graph/record.h"
+#include "ops/arguments.h"
+#include "ops/creation/conversion.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/masks.h"
+#include "ops/shapes/views.h"
+
+namespace penlight::impl {
+namespace {
+
+// What is between the brackets of `x[i, :, mask]`; None stands for a colon.
+using Subscripts = std::vector<OptionalTensor>;
+
+bool is_mask(const Tensor& index) { return index.dtype() == DType::Bool || index.dtype() == DType::UInt8; }
+
+// Tensor subscripts, reduced to one position in the indexed dimensions taken together.
+struct Selection {
+  // The tensor with the indexed dimensions side by side: where they were if they are adjacent, and otherwise in front.
+  Tensor arranged;
+  int first = 0;
+  int count = 0;
+  Tensor positions;
+
+  Tensor merged() const { return flatten(arranged, first, first + count - 1); }
+
+  // Sizes or strides of `arranged`, with `middle` in place of the indexed dimensions.
+  Dims around(const Dims& outer, const Dims& middle) const {
+    return concat(concat(outer.slice(0, first), middle), outer.slice(first + count, outer.size()));
+  }
+};
+
+void require_mask_fits(const Tensor& self, int dim, const Tensor& mask) {
+  require(dim + mask.rank() <= self.rank() && self.sizes().slice(dim, dim + mask.rank()) == mask.sizes(),
+          "the mask {} does not match {} from dimension {}", mask, self, dim);
+}
+
+Selection resolve(Tensor self, const Subscripts& subscripts) {
+  Dims indexed;
+  Tensor positions;
+  int dim = 0;
+  for (const OptionalTensor& subscript : subscripts) {
+    // `x[True]` indexes a new dimension.
+    if (subscript && is_mask(*subscript) && subscript->rank() == 0) self = unsqueeze(self, dim);
+    require(dim < self.rank(), "there are too many indices for {}", self);
+    if (!subscript) {
+      ++dim;
+      continue;
+    }
+    const bool masked = is_mask(*subscript);
+    if (masked) require_mask_fits(self, dim, *subscript);
+    const Tensor place =
+        masked ? flat_nonzero(*subscript) : binary(ElementOp::WrapIndex, as_indices(*subscript), self.size(dim));
+    positions = positions.defined() ? positions * (masked ? subscript->numel() : self.size(dim)) + place : place;
+    for (int i = 0; i < (masked ? std::max(subscript->rank(), 1) : 1); ++i) indexed.push_back(dim++);
+  }
+  require(!indexed.empty(), "at least one index must be a tensor");
+  if (indexed.back() - indexed[0] + 1 == indexed.size())
+    return {self, static_cast<int>(indexed[0]), indexed.size(), positions};
+  Dims order = indexed;
+  for (int other = 0; other < self.rank(); ++other) {
+    if (std::ranges::count(indexed, other) == 0) order.push_back(other);
+  }
+  return {permute(self, order), 0, indexed.size(), positions};
+}
+
+Tensor index(const Tensor& self, const Subscripts& subscripts) {
+  const Selection s = resolve(self, subscripts);
+  const Tensor result = reshape(index_select(s.merged(), s.first, flatten(s.positions)),
+                                s.around(s.arranged.sizes(), s.positions.sizes()));
+  // The dimensions that were not indexed keep their order in memory.
+  const View source{result.sizes(), s.around(s.arranged.strides(), Dims::filled(s.positions.rank(), 0))};
+  return in_order(result, source.memory_order());
+}
+
+Tensor index_put_(const Tensor& self, const Subscripts& subscripts, const Tensor& values, bool accumulate) {
+  Tensor source = cast(values, self.dtype());
+  if (subscripts.size() == 1 && subscripts[0] && is_mask(*subscripts[0]) && values.numel() == 1 && !accumulate) {
+    // `x[mask] = number` needs no look at the mask.
+    const Tensor& mask = *subscripts[0];
+    require_mask_fits(self, 0, mask);
+    const Tensor chosen =
+        reshape(cast(mask, DType::Bool), concat(mask.sizes(), Dims::filled(self.rank() - mask.rank(), 1)));
+    write(self, where(chosen, reshape(source, {}), self));
+    return self;
+  }
+  const Selection s = resolve(self, subscripts);
+  const Dims sizes = s.around(s.arranged.sizes(), s.positions.sizes());
+  while (source.rank() > sizes.size() && source.size(0) == 1) source = squeeze(source, 0);
+  source = reshape(expand(source, sizes), s.around(s.arranged.sizes(), {s.positions.numel()}));
+  Tensor updated =
+      reshape(index_update(s.merged(), s.first, flatten(s.positions), source, accumulate), s.arranged.sizes());
+  write(s.arranged, std::move(updated));
+  return self;
+}
+
+Tensor index_put(const Tensor& self, const Subscripts& subscripts, const Tensor& values, bool accumulate) {
+  return index_put_(clone(self), subscripts, values, accumulate);
+}
+
+// Lists are invariant, so a script's list with no None in it needs overloads of its own.
+Subscripts all_present(const Tensors& tensors) { return {tensors.begin(), tensors.end()}; }
+
+template <auto kPut>
+Tensor put_without_none(const Tensor& self, const Tensors& subscripts, const Tensor& values, bool accumulate) {
+  return kPut(self, all_present(subscripts), values, accumulate);
+}
+
+}  // namespace
+
+void add_subscripts(Registry& ops) {
+  ops.add("aten::index.Tensor(Tensor self, Tensor?[] indices) -> Tensor", index);
+  ops.add("aten::index.Tensor_hacked_twin(Tensor self, Tensor[] indices) -> Tensor",
+          [](const Tensor& self, const Tensors& subscripts) { return index(self, all_present(subscripts)); });
+  constexpr std::string_view kRest = "indices, Tensor values, bool accumulate=False) -> Tensor";
+  ops.add(fmt::format("aten::index_put(Tensor self, Tensor?[] {}", kRest), index_put);
+  ops.add(fmt::format("aten::index_put.hacked_twin(Tensor self, Tensor[] {}", kRest), put_without_none<index_put>);
+  ops.add(fmt::format("aten::index_put_(Tensor(a!) self, Tensor?[] {}(a!)", kRest), index_put_);
+  ops.add(fmt::format("aten::index_put_.hacked_twin(Tensor(a!) self, Tensor[] {}(a!)", kRest),
+          put_without_none<index_put_>);
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,118 @@
+#include "graph/record.h"
+#include "ops/arguments.h"
+#include "ops/creation/conversion.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/indexing/indexing.h"
+#include "ops/reductions/reductions.h"
+#include "ops/shapes/views.h"
+
+namespace penlight::impl {
+namespace {
+
+// The numbers are PyTorch's.
+constexpr int64_t kNone = 0;
+constexpr int64_t kMean = 1;
+constexpr int64_t kSum = 2;
+
+// A mean divides by `count`.
+Tensor total(const Tensor& losses, int64_t reduction, const Term& count) {
+  require(reduction >= kNone && reduction <= kSum, "there is no reduction {}", reduction);
+  return reduction == kNone ? losses : reduction == kMean ? sum(losses) / count : sum(losses);
+}
+
+Tensor total(const Tensor& losses, int64_t reduction) { return total(losses, reduction, losses.numel()); }
+
+Tensor weighted(const Tensor& losses, const OptionalTensor& weight) { return weight ? losses * *weight : losses; }
+
+Tensor l1_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
+  return total(abs(self - target), reduction);
+}
+
+Tensor mse_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
+  return total(pow(self - target, 2), reduction);
+}
+
+Tensor smooth_l1_loss(const Tensor& self, const Tensor& target, int64_t reduction, double beta) {
+  require(beta >= 0, "beta must not be negative, got {}", beta);
+  const Tensor error = abs(self - target);
+  return total(where(error < beta, 0.5 * error * error / beta, error - 0.5 * beta), reduction);
+}
+
+Tensor huber_loss(const Tensor& self, const Tensor& target, int64_t reduction, double delta) {
+  require(delta > 0, "delta must be positive, got {}", delta);
+  return smooth_l1_loss(self, target, reduction, delta) * delta;
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& self, const Tensor& target, const OptionalTensor& weight,
+                                        const OptionalTensor& positive_weight, int64_t reduction) {
+  const Tensor log_p = log_sigmoid(self);
+  const Tensor losses = (1 - target) * self - (positive_weight ? log_p * ((*positive_weight - 1) * target + 1) : log_p);
+  return total(weighted(losses, weight), reduction);
+}
+
+int class_dim(const Tensor& scores) { return scores.rank() > 1 ? 1 : 0; }
+
+OptionalTensor along_classes(const OptionalTensor& weight, const Tensor& scores) {
+  if (!weight) return weight;
+  require(weight->sizes() == Dims{scores.size(class_dim(scores))}, "the weight {} does not fit the classes of {}",
+          *weight, scores);
+  return along(*weight, class_dim(scores), scores.rank());
+}
+
+// `smoothing` is the share of each target that is spread evenly over all classes.
+Tensor loss_of_labels(const Tensor& log_p, const Tensor& target, const OptionalTensor& weight, int64_t reduction,
+                      int64_t ignored, double smoothing) {
+  const int dim = class_dim(log_p);
+  const int64_t classes = log_p.size(dim);
+  Dims expected = log_p.sizes();
+  expected.erase(dim);
+  require(target.sizes() == expected, "expected a target of shape {} for the input {}, got {}", expected, log_p,
+          target);
+  const Tensor counts = ne(as_indices(target), ignored);
+  const Tensor labels = unsqueeze(where(counts, target, 0), dim);
+  const auto at_labels = [&](const Tensor& x) { return squeeze(gather(expand(x, log_p.sizes()), dim, labels), dim); };
+  const OptionalTensor weights = along_classes(weight, log_p);
+  const Tensor costs = -weighted(log_p, weights);
+  Tensor losses = at_labels(costs);
+  if (smoothing > 0)
+    losses = losses * (1 - smoothing) + sum(costs, Dims{dim}) * (smoothing / static_cast<double>(classes));
+  return total(where(counts, losses, 0), reduction, sum(weights ? at_labels(*weights) * counts : counts));
+}
+
+Tensor nll_loss(const Tensor& self, const Tensor& target, const OptionalTensor& weight, int64_t reduction,
+                int64_t ignored) {
+  return loss_of_labels(self, target, weight, reduction, ignored, 0);
+}
+
+Tensor cross_entropy_loss(const Tensor& self, const Tensor& target, const OptionalTensor& weight, int64_t reduction,
+                          int64_t ignored, double smoothing) {
+  require(smoothing >= 0 && smoothing <= 1, "label_smoothing must be from 0 to 1, got {}", smoothing);
+  const int dim = class_dim(self);
+  const Tensor log_p = log_softmax(self, dim);
+  if (target.sizes() != self.sizes()) return loss_of_labels(log_p, target, weight, reduction, ignored, smoothing);
+  const Tensor p = widen_floats(target) * (1 - smoothing) + smoothing / static_cast<double>(self.size(dim));
+  return cast(total(-sum(weighted(log_p * p, along_classes(weight, self)), Dims{dim}), reduction), self.dtype());
+}
+
+}  // namespace
+
+void add_losses(Registry& ops) {
+  ops.add("aten::l1_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor", l1_loss);
+  ops.add("aten::mse_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor", mse_loss);
+  ops.add("aten::smooth_l1_loss(Tensor self, Tensor target, int reduction=Mean, float beta=1.) -> Tensor",
+          smooth_l1_loss);
+  ops.add("aten::huber_loss(Tensor self, Tensor target, int reduction=Mean, float delta=1.) -> Tensor", huber_loss);
+  ops.add(
+      "aten::binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, Tensor? "
+      "pos_weight=None, int reduction=Mean) -> Tensor",
+      binary_cross_entropy_with_logits);
+  constexpr std::string_view kLabels =
+      "Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean, SymInt ignore_index=-100";
+  for (const std::string_view name : {"nll_loss", "nll_loss2d", "nll_loss_nd"}) {
+    ops.add(fmt::format("aten::{}({}) -> Tensor", name, kLabels), nll_loss);
+  }
+  ops.add(fmt::format("aten::cross_entropy_loss({}, float label_smoothing=0.) -> Tensor", kLabels), cross_entropy_loss);
+}
+
+}  // namespace penlight::impl

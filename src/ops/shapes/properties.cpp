@@ -1,0 +1,66 @@
+#include "graph/record.h"
+#include "ops/arguments.h"
+#include "ops/creation/conversion.h"
+
+namespace penlight::impl {
+namespace {
+
+int64_t stride(const Tensor& self, int64_t dim) {
+  require(self.rank() > 0, "dimension {} is out of range for a tensor with no dimensions", dim);
+  return self.strides()[wrap_dim(dim, self.rank())];
+}
+
+int64_t len(const Tensor& self) {
+  require(self.rank() > 0, "a tensor with no dimensions has no length");
+  return self.size(0);
+}
+
+bool is_contiguous_in(const Tensor& self, MemoryFormat format) {
+  if (format == MemoryFormat::Contiguous || format == MemoryFormat::Preserve) return self.view().is_contiguous();
+  return self.rank() == (format == MemoryFormat::ChannelsLast ? 4 : 5) &&
+         self.view().is_dense_in(channels_last_order(self.rank()));
+}
+
+Dims sizes(const Tensor& self) { return self.sizes(); }
+
+void add_devices(Registry& ops) {
+  ops.add("prim::device(Tensor a) -> Device", [](Unused /*tensor*/) { return Value::device(); });
+  ops.add("aten::device(str a) -> Device", [](Unused /*name*/) { return Value::device(); });
+  ops.add("aten::device.with_index(str type, int index) -> Device",
+          [](Unused /*type*/, Unused /*index*/) { return Value::device(); });
+  ops.add("prim::type(Device self) -> str", [](Unused /*device*/) { return std::string("cpu"); });
+  ops.add("prim::is_cpu(Tensor a) -> bool", [](Unused /*tensor*/) { return true; });
+  // Every tensor here is dense, on the CPU as far as a script can tell, and without a gradient.
+  for (const std::string_view name :
+       {"is_cuda", "is_mps", "is_meta", "is_sparse", "is_mkldnn", "is_nested", "is_quantized", "requires_grad"}) {
+    ops.add(fmt::format("prim::{}(Tensor a) -> bool", name), [](Unused /*tensor*/) { return false; });
+  }
+  ops.add("prim::layout(Tensor a) -> Layout", [](Unused /*tensor*/) { return int64_t{0}; });
+}
+
+}  // namespace
+
+void add_properties(Registry& ops) {
+  ops.add("aten::size.int(Tensor self, int dim) -> int",
+          [](const Tensor& self, int64_t dim) { return self.size(dim); });
+  ops.add("aten::size(Tensor self) -> int[]", sizes);
+  ops.add("prim::shape(Tensor self) -> int[]", sizes);
+  ops.add("aten::stride.int(Tensor self, int dim) -> int", stride);
+  ops.add("aten::stride(Tensor self) -> int[]", [](const Tensor& self) { return self.strides(); });
+  ops.add("aten::storage_offset(Tensor self) -> int", [](const Tensor& self) { return self.view().offset; });
+  ops.add("aten::dim(Tensor self) -> int", [](const Tensor& self) -> int64_t { return self.rank(); });
+  ops.add("aten::numel(Tensor self) -> int", [](const Tensor& self) { return self.numel(); });
+  ops.add("aten::len.Tensor(Tensor t) -> int", len);
+  ops.add("aten::element_size(Tensor self) -> int",
+          [](const Tensor& self) { return static_cast<int64_t>(size_of(self.dtype())); });
+  ops.add("aten::is_contiguous(Tensor self) -> bool", [](const Tensor& self) { return self.view().is_contiguous(); });
+  ops.add("aten::is_contiguous.memory_format(Tensor self, MemoryFormat memory_format) -> bool", is_contiguous_in);
+  ops.add("aten::is_floating_point(Tensor self) -> bool", [](const Tensor& self) { return is_floating(self.dtype()); });
+  ops.add("aten::is_complex(Tensor self) -> bool", [](const Tensor& self) { return is_complex(self.dtype()); });
+  ops.add("prim::dtype(Tensor a) -> int", [](const Tensor& self) { return self.dtype(); });
+  ops.add("aten::item(Tensor self) -> Scalar", item);
+  ops.add("aten::is_nonzero(Tensor self) -> bool", [](const Tensor& self) { return item(self).to_bool(); });
+  add_devices(ops);
+}
+
+}  // namespace penlight::impl

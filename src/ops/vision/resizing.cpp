@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/convert.h"
+#include "graph/record.h"
+#include "ops/arguments.h"
+#include "ops/creation/conversion.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/indexing/indexing.h"
+#include "ops/shapes/views.h"
+
+namespace penlight::impl {
+namespace {
+
+enum class Filter : uint8_t { Nearest, NearestExact, Linear, Cubic, SmoothLinear, SmoothCubic };
+
+using Factor = std::optional<double>;
+
+// One dimension of a resize. For float32, PyTorch places the samples in float32, and which pixel is the nearest
+// depends on that rounding.
+struct Axis {
+  int64_t input;
+  int64_t output;
+  double factor;  // 0 if none was given.
+  bool align_corners;
+  bool is_double;
+
+  double rounded(double x) const { return is_double ? x : static_cast<float>(x); }
+
+  // The distance in the input between two outputs.
+  double step() const {
+    if (align_corners)
+      return output > 1 ? rounded(static_cast<double>(input - 1) / static_cast<double>(output - 1)) : 0;
+    // Any larger step is past the end after one sample, and could overflow a position.
+    return rounded(std::min<double>(factor > 0 ? 1 / factor : static_cast<double>(input) / static_cast<double>(output),
+                                    kMaxElements));
+  }
+
+  double source(int64_t i) const {
+    const auto place = static_cast<double>(i);
+    return rounded(align_corners ? step() * place : step() * (place + 0.5) - 0.5);
+  }
+
+  int64_t inside(double place) const {
+    return static_cast<int64_t>(std::clamp(place, 0.0, static_cast<double>(input - 1)));
+  }
+};
+
+double cubic(double x, double a) {
+  x = std::abs(x);
+  return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+}
+
+double triangle(double x) { return std::max(0.0, 1 - std::abs(x)); }
+
+// For each tap, the position in the input and the weight that each output takes.
+struct Taps {
+  Taps(int64_t tap_count, int64_t outputs)
+      : count(tap_count), positions(numel({count, outputs})), weights(positions.size()) {}
+
+  void set(int64_t tap, int64_t output, int64_t position, double weight) {
+    const int64_t at = tap * (std::ssize(positions) / count) + output;
+    positions[at] = position;
+    weights[at] = weight;
+  }
+
+  int64_t count;
+  std::vector<int64_t> positions;
+  std::vector<double> weights;
+};
+
+Taps nearest_taps(const Axis& axis, double shift) {
+  Taps taps(1, axis.output);
+  for (int64_t i = 0; i < axis.output; ++i)
+    taps.set(0, i, axis.inside(axis.rounded((static_cast<double>(i) + shift) * axis.step())), 1);
+  return taps;
+}
+
+Taps interpolating_taps(const Axis& axis, bool is_cubic) {
+  Taps taps(is_cubic ? 4 : 2, axis.output);
+  for (int64_t i = 0; i < axis.output; ++i) {
+    const double source = is_cubic ? axis.source(i) : std::max(axis.source(i), 0.0);
+    for (int tap = 0; tap < taps.count; ++tap) {
+      const double place = std::floor(source) + tap - (is_cubic ? 1 : 0);
+      taps.set(tap, i, axis.inside(place), is_cubic ? cubic(place - source, -0.75) : triangle(place - source));
+    }
+  }
+  return taps;
+}
+
+// Antialiasing widens the filter by the step, and renormalises it at the edges.
+Taps smoothing_taps(const Axis& axis, bool is_cubic) {
+  const double stretch = std::max(axis.step(), 1.0);
+  const double support = (is_cubic ? 2 : 1) * stretch;
+  Taps taps(std::min(static_cast<int64_t>(std::ceil(2 * support)) + 1, axis.input), axis.output);
+  std::vector<double> weights(taps.count);
+  for (int64_t i = 0; i < axis.output; ++i) {
+    const double centre = axis.step() * (static_cast<double>(i) + 0.5);
+    const int64_t first = axis.inside(centre - support + 0.5);
+    double total = 0;
+    for (int64_t tap = 0; tap < taps.count; ++tap) {
+      const double distance = (static_cast<double>(first + tap) - centre + 0.5) / stretch;
+      weights[tap] = first + tap >= axis.input ? 0 : is_cubic ? cubic(distance, -0.5) : triangle(distance);
+      total += weights[tap];
+    }
+    for (int64_t tap = 0; tap < taps.count; ++tap) {
+      taps.set(tap, i, std::min(first + tap, axis.input - 1), total == 0 ? 0 : weights[tap] / total);
+    }
+  }
+  return taps;
+}
+
+Tensor resize_dim(const Tensor& x, int dim, const Axis& axis, Filter filter) {
+  if (filter == Filter::Nearest || filter == Filter::NearestExact) {
+    return index_select(x, dim, host_vector(nearest_taps(axis, filter == Filter::Nearest ? 0 : 0.5).positions));
+  }
+  if (axis.input == axis.output && filter != Filter::Cubic) return x;
+  const Taps taps = filter >= Filter::SmoothLinear ? smoothing_taps(axis, filter == Filter::SmoothCubic)
+                                                   : interpolating_taps(axis, filter == Filter::Cubic);
+  const Tensor positions = reshape(host_vector(taps.positions), {taps.count, axis.output});
+  const Tensor weights = reshape(cast(host_vector(taps.weights), x.dtype()), positions.sizes());
+  Tensor total;
+  for (int64_t tap = 0; tap < taps.count; ++tap) {
+    const Tensor part = index_select(x, dim, select(positions, 0, tap)) * along(select(weights, 0, tap), dim, x.rank());
+    total = tap == 0 ? part : total + part;
+  }
+  return total;
+}
+
+// For these inputs, PyTorch picks a kernel that ignores the factor if a size stays or doubles.
+bool snaps_to_whole_factors(const Tensor& self, const Dims& sizes) {
+  return (is_channels_last(self) && self.size(1) > 3) || (sizes.size() == 2 && sizes[0] + sizes[1] <= 128);
+}
+
+void require_spatial(const Tensor& self, int spatial) {
+  require(self.rank() == spatial + 2, "expected an input with a batch, channels and {} more dimensions, got {}",
+          spatial, self);
+}
+
+Tensor resize(const Tensor& self, Filter filter, const Dims& sizes, bool align_corners,
+              std::span<const Factor> factors) {
+  require_spatial(self, static_cast<int>(factors.size()));
+  require(sizes.size() == std::ssize(factors) && numel(sizes) > 0 && numel(self.sizes().slice(2, self.rank())) > 0,
+          "cannot resize {} to {}", self, sizes);
+  Tensor x = filter >= Filter::Linear ? widen_floats(self) : self;
+  // The innermost dimension is the dearest to gather, so it goes first, when an enlarged image is still small.
+  for (int i = sizes.size() - 1; i >= 0; --i) {
+    Axis axis{x.size(2 + i), sizes[i], factors[i].value_or(0), align_corners,
+              filter >= Filter::Linear && x.dtype() == DType::Float64};
+    const bool whole = axis.output == axis.input || axis.output == 2 * axis.input;
+    if (filter == Filter::Nearest && whole && snaps_to_whole_factors(self, sizes)) axis.factor = 0;
+    x = resize_dim(x, 2 + i, axis, filter);
+  }
+  return like_image(x.is(self) ? clone(self) : x, self);
+}
+
+using Factors = std::optional<std::vector<double>>;
+
+Tensor resize_either_way(const Tensor& self, Filter filter, int spatial, const OptionalDims& sizes, bool align_corners,
+                         const Factors& factors) {
+  require(sizes.has_value() != factors.has_value(), "give either the output's size or scale factors");
+  if (!factors) return resize(self, filter, sizes.value_or(Dims()), align_corners, std::vector<Factor>(spatial));
+  require_spatial(self, spatial);
+  require(std::ssize(*factors) == spatial, "expected {} scale factors, got {}", spatial, factors->size());
+  Dims scaled_sizes;
+  for (int i = 0; i < spatial; ++i)
+    scaled_sizes.push_back(truncate_to_int(static_cast<double>(self.size(2 + i)) * (*factors)[i]));
+  return resize(self, filter, scaled_sizes, align_corners, std::vector<Factor>(factors->begin(), factors->end()));
+}
+
+// `Each` is a Factor for each spatial dimension.
+template <Filter kFilter, class... Each>
+void add_resize(Registry& ops, std::string_view name) {
+  constexpr int kSpatial = sizeof...(Each);
+  constexpr std::string_view kFactors = kSpatial == 1 ? "float? scales=None"
+                                        : kSpatial == 2
+                                            ? "float? scales_h=None, float? scales_w=None"
+                                            : "float? scales_d=None, float? scales_h=None, float? scales_w=None";
+  constexpr std::string_view kAlign = kFilter >= Filter::Linear ? "bool align_corners, " : "";
+  const std::string plain =
+      fmt::format("aten::{}(Tensor self, SymInt[{}] output_size, {}{}) -> Tensor", name, kSpatial, kAlign, kFactors);
+  const std::string vec = fmt::format(
+      "aten::{}.vec(Tensor input, SymInt[]? output_size, {}float[]? scale_factors) -> Tensor", name, kAlign);
+  if constexpr (kFilter >= Filter::Linear) {
+    ops.add(plain, [](const Tensor& self, const Dims& sizes, bool align, Each... each) {
+      return resize(self, kFilter, sizes, align, std::array{each...});
+    });
+    ops.add(vec, [](const Tensor& self, const OptionalDims& sizes, bool align, const Factors& factors) {
+      return resize_either_way(self, kFilter, kSpatial, sizes, align, factors);
+    });
+  } else {
+    ops.add(plain, [](const Tensor& self, const Dims& sizes, Each... each) {
+      return resize(self, kFilter, sizes, false, std::array{each...});
+    });
+    ops.add(vec, [](const Tensor& self, const OptionalDims& sizes, const Factors& factors) {
+      return resize_either_way(self, kFilter, kSpatial, sizes, false, factors);
+    });
+  }
+}
+
+}  // namespace
+
+void add_resizing(Registry& ops) {
+  add_resize<Filter::Nearest, Factor>(ops, "upsample_nearest1d");
+  add_resize<Filter::Nearest, Factor, Factor>(ops, "upsample_nearest2d");
+  add_resize<Filter::Nearest, Factor, Factor, Factor>(ops, "upsample_nearest3d");
+  add_resize<Filter::NearestExact, Factor>(ops, "_upsample_nearest_exact1d");
+  add_resize<Filter::NearestExact, Factor, Factor>(ops, "_upsample_nearest_exact2d");
+  add_resize<Filter::NearestExact, Factor, Factor, Factor>(ops, "_upsample_nearest_exact3d");
+  add_resize<Filter::Linear, Factor>(ops, "upsample_linear1d");
+  add_resize<Filter::Linear, Factor, Factor>(ops, "upsample_bilinear2d");
+  add_resize<Filter::Linear, Factor, Factor, Factor>(ops, "upsample_trilinear3d");
+  add_resize<Filter::Cubic, Factor, Factor>(ops, "upsample_bicubic2d");
+  add_resize<Filter::SmoothLinear, Factor, Factor>(ops, "_upsample_bilinear2d_aa");
+  add_resize<Filter::SmoothCubic, Factor, Factor>(ops, "_upsample_bicubic2d_aa");
+}
+
+}  // namespace penlight::impl
