@@ -1,0 +1,246 @@
+#pragma once
+
+// The C interface, on which every binding stands. docs/c.md has an example.
+//
+// - A function that can fail takes `error` last. On failure it returns NULL or false and, unless `error` is NULL, sets
+//   `*error` to an error that the caller frees. On success `*error` is left alone. Nothing throws or aborts.
+// - A pointer that is returned without `const` belongs to the caller, who frees it. One with `const` belongs to the
+//   object that it came from, and lives as long. No function takes over its arguments.
+// - A NULL handle is an error, or gives 0 or NULL where a function can't fail. Freeing NULL does nothing.
+// - Text is UTF-8. Any thread may call any function; only options and freeing need the caller's own locking.
+
+// NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C.
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "penlight/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Grows when functions or constants are added. None is ever changed or removed.
+#define PENLIGHT_INTERFACE_VERSION 1
+
+/// The library's PENLIGHT_INTERFACE_VERSION, which must be at least the one that the program was built with.
+PENLIGHT_API int32_t penlight_interface_version(void);
+/// Such as "0.1.0".
+PENLIGHT_API const char* penlight_version(void);
+
+// Errors
+
+typedef struct penlight_error penlight_error;
+
+typedef int32_t penlight_code;
+enum {
+  PENLIGHT_ERROR_IO = 1,                ///< The operating system would not give the file.
+  PENLIGHT_ERROR_INVALID_MODEL = 2,     ///< The file is damaged, or is no runnable model.
+  PENLIGHT_ERROR_UNSUPPORTED = 3,       ///< The model needs something that this build lacks.
+  PENLIGHT_ERROR_INVALID_ARGUMENT = 4,  ///< An argument does not fit the function or the model.
+  PENLIGHT_ERROR_RAISED = 5,            ///< The model's own code raised an exception.
+  PENLIGHT_ERROR_OUT_OF_MEMORY = 6,
+  PENLIGHT_ERROR_INTERNAL = 7,  ///< A bug in Penlight.
+  PENLIGHT_ERROR_CANCELLED = 8,
+  PENLIGHT_ERROR_CLOSED = 9,
+  PENLIGHT_ERROR_DEVICE = 10,  ///< The GPU is missing, was lost, or has no room.
+};
+
+/// For a custom operator to report a failure with.
+PENLIGHT_API penlight_error* penlight_error_new(penlight_code code, const char* message);
+PENLIGHT_API penlight_code penlight_error_code(const penlight_error* error);
+/// The whole explanation: the cause, where in the model it happened, and what to do about it.
+PENLIGHT_API const char* penlight_error_message(const penlight_error* error);
+PENLIGHT_API void penlight_error_free(penlight_error* error);
+
+// Values: arguments and results. They never change, but for the elements of their tensors.
+
+typedef struct penlight_value penlight_value;
+
+typedef int32_t penlight_kind;
+enum {
+  PENLIGHT_KIND_NONE = 0,
+  PENLIGHT_KIND_BOOL = 1,
+  PENLIGHT_KIND_INT = 2,
+  PENLIGHT_KIND_FLOAT = 3,
+  PENLIGHT_KIND_COMPLEX = 4,
+  PENLIGHT_KIND_STRING = 5,
+  PENLIGHT_KIND_TENSOR = 6,
+  PENLIGHT_KIND_LIST = 7,
+  PENLIGHT_KIND_TUPLE = 8,
+  PENLIGHT_KIND_DICT = 9,
+};
+
+PENLIGHT_API penlight_value* penlight_none(penlight_error** error);
+PENLIGHT_API penlight_value* penlight_bool(bool value, penlight_error** error);
+PENLIGHT_API penlight_value* penlight_int(int64_t value, penlight_error** error);
+PENLIGHT_API penlight_value* penlight_float(double value, penlight_error** error);
+PENLIGHT_API penlight_value* penlight_complex(double real, double imaginary, penlight_error** error);
+/// Copies `size` bytes, which need not end in a zero.
+PENLIGHT_API penlight_value* penlight_string(const char* text, size_t size, penlight_error** error);
+/// As an argument, a list also serves where the method asks for a tuple, and the other way round.
+PENLIGHT_API penlight_value* penlight_list(const penlight_value* const* items, size_t count, penlight_error** error);
+PENLIGHT_API penlight_value* penlight_tuple(const penlight_value* const* items, size_t count, penlight_error** error);
+PENLIGHT_API penlight_value* penlight_dict(const penlight_value* const* keys, const penlight_value* const* items,
+                                           size_t count, penlight_error** error);
+/// Another handle to the same value, which keeps its tensors' memory alive by itself. No elements are copied.
+PENLIGHT_API penlight_value* penlight_value_share(const penlight_value* value, penlight_error** error);
+PENLIGHT_API void penlight_value_free(penlight_value* value);
+
+PENLIGHT_API penlight_kind penlight_value_kind(const penlight_value* value);
+/// The structure in words, such as "a tuple of (float32[1,1000], int)", as a string value.
+PENLIGHT_API penlight_value* penlight_value_describe(const penlight_value* value, penlight_error** error);
+
+// Each of these fails if the value is of another kind, with the real structure in the message.
+PENLIGHT_API bool penlight_to_bool(const penlight_value* value, bool* result, penlight_error** error);
+PENLIGHT_API bool penlight_to_int(const penlight_value* value, int64_t* result, penlight_error** error);
+PENLIGHT_API bool penlight_to_float(const penlight_value* value, double* result, penlight_error** error);
+PENLIGHT_API bool penlight_to_complex(const penlight_value* value, double* real, double* imaginary,
+                                      penlight_error** error);
+/// The text ends in a zero, which `*size` does not count. `size` may be NULL.
+PENLIGHT_API const char* penlight_to_string(const penlight_value* value, size_t* size, penlight_error** error);
+
+/// The items of a list or a tuple, or the entries of a dict. 0 for any other value.
+PENLIGHT_API size_t penlight_value_count(const penlight_value* value);
+/// An item of a list or a tuple, or the value of a dict's entry. Dicts keep their order.
+PENLIGHT_API const penlight_value* penlight_value_item(const penlight_value* value, size_t index,
+                                                       penlight_error** error);
+PENLIGHT_API const penlight_value* penlight_value_key(const penlight_value* dict, size_t index, penlight_error** error);
+/// What a dict has under a string key.
+PENLIGHT_API const penlight_value* penlight_value_find(const penlight_value* dict, const char* key,
+                                                       penlight_error** error);
+
+// Tensors, which are values. A result is contiguous and owns its memory: it outlives later calls and its module.
+
+/// The numbers are PyTorch's.
+typedef int32_t penlight_dtype;
+enum {
+  PENLIGHT_UINT8 = 0,
+  PENLIGHT_INT8 = 1,
+  PENLIGHT_INT16 = 2,
+  PENLIGHT_INT32 = 3,
+  PENLIGHT_INT64 = 4,
+  PENLIGHT_FLOAT16 = 5,
+  PENLIGHT_FLOAT32 = 6,
+  PENLIGHT_FLOAT64 = 7,
+  PENLIGHT_COMPLEX64 = 9,
+  PENLIGHT_COMPLEX128 = 10,
+  PENLIGHT_BOOL = 11,
+  PENLIGHT_BFLOAT16 = 15,
+};
+
+/// A contiguous tensor with memory of its own.
+PENLIGHT_API penlight_value* penlight_tensor_zeros(penlight_dtype dtype, const int64_t* shape, size_t rank,
+                                                   penlight_error** error);
+/// A tensor over `size` bytes of the caller's, which are read at each call and never kept past it, so one buffer can be
+/// refilled for every frame. What a model writes into its argument appears there if `writable`, and otherwise in a
+/// copy. `strides` count elements; NULL means contiguous. Fails if the memory is too short or misaligned for `dtype`.
+PENLIGHT_API penlight_value* penlight_tensor_borrow(const void* data, size_t size, bool writable, penlight_dtype dtype,
+                                                    const int64_t* shape, const int64_t* strides, size_t rank,
+                                                    penlight_error** error);
+/// A contiguous copy with memory of its own, converted to `dtype` as PyTorch's `Tensor.to` would.
+PENLIGHT_API penlight_value* penlight_tensor_convert(const penlight_value* tensor, penlight_dtype dtype,
+                                                     penlight_error** error);
+/// The same uint8, int8 or int32 elements as a quantized tensor, in which q stands for (q - zero_point) * scale.
+PENLIGHT_API penlight_value* penlight_tensor_quantized(const penlight_value* integers, double scale, int64_t zero_point,
+                                                       penlight_error** error);
+
+// These give 0, NULL or false for a value that is no tensor. The dtype is then -1.
+PENLIGHT_API penlight_dtype penlight_tensor_dtype(const penlight_value* tensor);
+PENLIGHT_API size_t penlight_tensor_rank(const penlight_value* tensor);
+PENLIGHT_API const int64_t* penlight_tensor_shape(const penlight_value* tensor);
+PENLIGHT_API const int64_t* penlight_tensor_strides(const penlight_value* tensor);
+/// The memory from the first element to the last, which lives as long as the tensor. It may be written unless it was
+/// borrowed read-only. `size`, which may be NULL, receives its bytes.
+PENLIGHT_API void* penlight_tensor_data(const penlight_value* tensor, size_t* size);
+/// Whether the tensor is quantized. If so, its dtype and data are those of the integers.
+PENLIGHT_API bool penlight_tensor_quantization(const penlight_value* tensor, double* scale, int64_t* zero_point);
+
+// Options for a load. The load copies what it needs, and checks it.
+
+typedef struct penlight_options penlight_options;
+
+typedef int32_t penlight_device;
+enum {
+  PENLIGHT_DEVICE_CPU = 0,
+  PENLIGHT_DEVICE_VULKAN = 1,  ///< It is an error if there is none, or if it fails.
+  PENLIGHT_DEVICE_AUTO = 2,    ///< A GPU if there is one, and the CPU if there is none or once it fails.
+};
+
+PENLIGHT_API penlight_options* penlight_options_new(penlight_error** error);
+PENLIGHT_API void penlight_options_free(penlight_options* options);
+/// The threads that one call may use, the caller's included. 0, the default, means the cores that the process may use.
+PENLIGHT_API void penlight_options_set_threads(penlight_options* options, int32_t threads);
+PENLIGHT_API void penlight_options_set_device(penlight_options* options, penlight_device device);
+/// The most memory to spend on larger, faster forms of the weights, beyond the weights' own size.
+PENLIGHT_API void penlight_options_set_extra_weight_bytes(penlight_options* options, size_t bytes);
+/// Loads a model even if none of its methods can run, so that its info can tell why.
+PENLIGHT_API void penlight_options_set_allow_unrunnable(penlight_options* options, bool allow);
+/// A `.ptd` file that holds an ExecuTorch program's weights.
+PENLIGHT_API bool penlight_options_add_data_file(penlight_options* options, const char* path, penlight_error** error);
+
+// Cancellation
+
+typedef struct penlight_cancellation penlight_cancellation;
+
+PENLIGHT_API penlight_cancellation* penlight_cancellation_new(penlight_error** error);
+/// Makes the calls that were or will be given it fail with PENLIGHT_ERROR_CANCELLED, at their next kernel or loop step.
+PENLIGHT_API void penlight_cancel(penlight_cancellation* cancellation);
+PENLIGHT_API void penlight_cancellation_free(penlight_cancellation* cancellation);
+
+// Modules. The format is told from the content. `options` may be NULL.
+
+typedef struct penlight_module penlight_module;
+
+/// Maps the file, which must not be changed while the module is open.
+PENLIGHT_API penlight_module* penlight_load(const char* path, const penlight_options* options, penlight_error** error);
+/// Copies the bytes, which may have any alignment.
+PENLIGHT_API penlight_module* penlight_load_bytes(const void* data, size_t size, const penlight_options* options,
+                                                  penlight_error** error);
+/// Maps `size` bytes at `offset` of an open file, such as an Android asset. The descriptor may be closed on return.
+PENLIGHT_API penlight_module* penlight_load_descriptor(int descriptor, uint64_t offset, uint64_t size,
+                                                       const penlight_options* options, penlight_error** error);
+
+/// Calls a method, or "forward" if `method` is NULL. Trailing arguments that have defaults may be left out.
+/// `cancellation` may be NULL. After an error the module is still usable.
+PENLIGHT_API penlight_value* penlight_call(penlight_module* module, const char* method,
+                                           const penlight_value* const* arguments, size_t count,
+                                           const penlight_cancellation* cancellation, penlight_error** error);
+
+/// What is known of the model before any call, as a dict. Later releases may add keys.
+///
+///   format: str                  weight_bytes: int            warnings: [str]
+///   extra_files: {name: str}     whose contents may be any bytes
+///   operators: [{name: str, supported: bool}]
+///   methods: [{name: str, result_type: str,
+///              parameters: [{name: str, type: str, default_value: str, dtype: int or None, shape: [int] or None}],
+///              obstacles: [{cause: str, hint: str, layers: [str], is_certain: bool}]}]
+///
+/// Types and defaults are spelt as in Python. A size that the file leaves open is -1.
+PENLIGHT_API penlight_value* penlight_module_info(penlight_module* module, penlight_error** error);
+
+/// Restarts the module's random numbers, as `torch.manual_seed` does.
+PENLIGHT_API bool penlight_module_seed(penlight_module* module, uint64_t seed, penlight_error** error);
+
+/// Frees the model as soon as the calls in progress have ended. The handle stays valid: using it fails with
+/// PENLIGHT_ERROR_CLOSED, and closing it again does nothing.
+PENLIGHT_API void penlight_module_close(penlight_module* module);
+/// Closes the module and frees the handle, which no other thread may be using.
+PENLIGHT_API void penlight_module_free(penlight_module* module);
+
+// Custom operators
+
+/// Gets every argument of the schema, and returns a new value: a tuple for several results. Penlight frees it. To fail,
+/// it sets `*error` from `penlight_error_new` and returns NULL. Several threads may call it at once.
+typedef penlight_value* (*penlight_operator)(void* context, const penlight_value* const* arguments, size_t count,
+                                             penlight_error** error);
+
+/// Adds an operator, such as "my::scale(Tensor x, float by) -> Tensor", for the modules that are loaded afterwards.
+/// `context` must stay valid for good.
+PENLIGHT_API bool penlight_register_operator(const char* schema, penlight_operator function, void* context,
+                                             penlight_error** error);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*, readability-identifier-naming)
