@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "ops/families.h"
 #include "ops/quantized/families.h"
 
 namespace penlight::impl {
