@@ -1,5 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Layer.cmake)
 
+find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
