@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <random>
+
+namespace penlight::impl {
+
+/// A source of random numbers whose stream is that of PyTorch's CPU generator after `torch.manual_seed`.
+class Generator {
+ public:
+  explicit Generator(uint64_t value) { seed(value); }
+
+  /// The running module's generator. Drawing is a write to the module's state, which this begins.
+  static Generator& for_drawing();
+
+  /// Starts the stream again. As in PyTorch, only the low 32 bits count.
+  void seed(uint64_t value);
+
+  uint32_t bits32() { return static_cast<uint32_t>(engine_()); }
+  uint64_t bits64();
+  /// In [0, 1).
+  float uniform_float();
+  double uniform_double();
+  /// With mean 0 and variance 1.
+  double normal();
+
+ private:
+  std::mt19937 engine_;
+  std::optional<double> spare_normal_;  // Box and Muller's method gives two at a time.
+};
+
+}  // namespace penlight::impl
