@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/compile.h"
@@ -79,12 +80,23 @@ void move_run(const std::byte* from, int64_t from_stride, std::byte* to, int64_t
 }
 
 template <class T>
-void add_runs(const IndexedLoop& loop, const KernelCall& call) {
+T combined(Scatter::Combine how, T old, T given) {
   // Unsigned, so that integers wrap around.
-  using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  using Ring = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  if (how == Scatter::Combine::Add) return static_cast<T>(static_cast<Ring>(old) + static_cast<Ring>(given));
+  if (how == Scatter::Combine::Multiply) return static_cast<T>(static_cast<Ring>(old) * static_cast<Ring>(given));
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(given)) return given;
+  }
+  return (how == Scatter::Combine::Max ? given > old : given < old) ? given : old;
+}
+
+template <class T>
+void combine_runs(Scatter::Combine how, const IndexedLoop& loop, const KernelCall& call) {
   loop.visit(call.in<int64_t>(1), 0, loop.rows(), [&](const IndexedLoop::Run& run) {
     for (int64_t i = 0; i < run.count; ++i) {
-      call.out<Sum>()[run.indexed + i * run.indexed_stride] += call.in<Sum>(2)[run.dense + i * run.dense_stride];
+      T& element = call.out<T>()[run.indexed + i * run.indexed_stride];
+      element = combined(how, element, call.in<T>(2)[run.dense + i * run.dense_stride]);
     }
   });
 }
@@ -110,13 +122,14 @@ Kernel compile(const Scatter& scatter, const Node& node, const Context& context)
   const StridedCopy copy(node.type.sizes, node.operands[0].view.strides, node.strides, size);
   const IndexedLoop loop(node.memory_view(), scatter.axis, node.operands[1].view, node.operands[2].view.strides,
                          Dims::iota(node.type.rank()));
-  const auto add = scatter.combine == Scatter::Combine::Replace
-                       ? nullptr
-                       : with_number_type(node.type.dtype, []<class T>(T /*tag*/) { return &add_runs<T>; });
+  const Scatter::Combine how = scatter.combine;
+  const auto combine = how == Scatter::Combine::Replace
+                           ? nullptr
+                           : with_number_type(node.type.dtype, []<class T>(T /*tag*/) { return &combine_runs<T>; });
   // On one thread, since indices may repeat.
   return {[=, &context](const KernelCall& call) {
     context.copy(copy, call.in(0), call.result);
-    if (add != nullptr) return add(loop, call);
+    if (combine != nullptr) return combine(how, loop, call);
     loop.visit(call.in<int64_t>(1), 0, loop.rows(), [&](const IndexedLoop::Run& run) {
       move_run(call.in(2) + run.dense * size, run.dense_stride, call.result + run.indexed * size, run.indexed_stride,
                run.count, size);
