@@ -28,6 +28,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict -Wno-psabi)
 endif()
 
+include(cmake/Dependencies.cmake)
 add_subdirectory(src)
 if(PENLIGHT_BUILD_CLI)
   add_subdirectory(cli)

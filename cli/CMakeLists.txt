@@ -1,9 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(fmt REQUIRED)
 find_package(JPEG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 find_package(PNG REQUIRED)
-find_package(ZLIB REQUIRED)
 # Debian's libsndfile has no CMake package.
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_library(SNDFILE_LIBRARY sndfile REQUIRED)
@@ -15,7 +12,7 @@ target_include_directories(penlight_cli_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_include_directories(penlight_cli_parts SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
 target_link_libraries(
   penlight_cli_parts
-  PUBLIC penlight fmt::fmt
+  PUBLIC penlight penlight_fmt
   PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG ${SNDFILE_LIBRARY} ZLIB::ZLIB)
 # A fused multiply-add would round the resampling weights differently from one processor to the next.
 set_source_files_properties(media/resize.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

@@ -1,20 +1,14 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Layer.cmake)
 
-find_package(Eigen3 CONFIG REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-
-penlight_layer(core LIBRARIES fmt::fmt Threads::Threads)
+penlight_layer(core LIBRARIES penlight_fmt Threads::Threads)
+set_source_files_properties(core/fmt_library.cpp PROPERTIES COMPILE_OPTIONS -Os)
 penlight_layer(graph KNOWS core)
 penlight_layer(values KNOWS graph)
 penlight_layer(ops SMALL KNOWS values)
 penlight_layer(program SMALL KNOWS ops)
 penlight_layer(formats SMALL KNOWS program LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
 penlight_layer(plan KNOWS graph)
-penlight_layer(backends/cpu KNOWS plan LIBRARIES hwy::hwy)
+penlight_layer(backends/cpu KNOWS plan LIBRARIES penlight_highway)
 penlight_layer(api SMALL KNOWS formats backends/cpu)
 target_compile_definitions(penlight_api PRIVATE PENLIGHT_VERSION="${PROJECT_VERSION}")
 

@@ -1,10 +1,9 @@
 find_package(GTest REQUIRED)
-find_package(fmt REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(penlight_test_support STATIC ${support})
 target_include_directories(penlight_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(penlight_test_support PUBLIC penlight fmt::fmt GTest::gmock GTest::gtest)
+target_link_libraries(penlight_test_support PUBLIC penlight penlight_fmt GTest::gmock GTest::gtest)
 
 # One program for each folder, which mirrors a folder of src/. It runs in this folder, to find the fixtures.
 foreach(folder IN ITEMS core graph values ops program formats plan backends api)
@@ -17,7 +16,6 @@ foreach(folder IN ITEMS core graph values ops program formats plan backends api)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
-find_package(nlohmann_json CONFIG REQUIRED)
 target_link_libraries(ops_test PRIVATE nlohmann_json::nlohmann_json)
 
 if(PENLIGHT_BUILD_CLI)

@@ -1,47 +1,48 @@
 #include "ops/operators.h"
 
 #include "ops/families.h"
+#include "ops/family.h"
 
 namespace penlight::impl {
 
 void add_tensor_operators(Registry& ops) {
   // Some names, such as aten::max, have overloads in several families, so this is also their order.
-  add_properties(ops);
-  add_views(ops);
-  add_conversion(ops);
-  add_factories(ops);
-  add_arithmetic(ops);
-  add_comparison(ops);
-  add_unary(ops);
-  add_complex(ops);
-  add_activations(ops);
-  add_joining(ops);
-  add_padding(ops);
-  add_rearranging(ops);
-  add_indexing(ops);
-  add_subscripts(ops);
-  add_masks(ops);
-  add_reductions(ops);
-  add_statistics(ops);
-  add_sorting(ops);
-  add_matmul(ops);
-  add_einsum(ops);
-  add_attention(ops);
-  add_convolution(ops);
-  add_pooling(ops);
-  add_resizing(ops);
-  add_sampling(ops);
-  add_normalization(ops);
-  add_recurrent(ops);
-  add_fourier(ops);
-  add_spectrogram(ops);
-  add_losses(ops);
-  add_detection(ops);
-  add_random(ops);
-  add_assertions(ops);
+  PENLIGHT_FAMILY(ops, add_properties);
+  PENLIGHT_FAMILY(ops, add_views);
+  PENLIGHT_FAMILY(ops, add_conversion);
+  PENLIGHT_FAMILY(ops, add_factories);
+  PENLIGHT_FAMILY(ops, add_arithmetic);
+  PENLIGHT_FAMILY(ops, add_comparison);
+  PENLIGHT_FAMILY(ops, add_unary);
+  PENLIGHT_FAMILY(ops, add_complex);
+  PENLIGHT_FAMILY(ops, add_activations);
+  PENLIGHT_FAMILY(ops, add_joining);
+  PENLIGHT_FAMILY(ops, add_padding);
+  PENLIGHT_FAMILY(ops, add_rearranging);
+  PENLIGHT_FAMILY(ops, add_indexing);
+  PENLIGHT_FAMILY(ops, add_subscripts);
+  PENLIGHT_FAMILY(ops, add_masks);
+  PENLIGHT_FAMILY(ops, add_reductions);
+  PENLIGHT_FAMILY(ops, add_statistics);
+  PENLIGHT_FAMILY(ops, add_sorting);
+  PENLIGHT_FAMILY(ops, add_matmul);
+  PENLIGHT_FAMILY(ops, add_einsum);
+  PENLIGHT_FAMILY(ops, add_attention);
+  PENLIGHT_FAMILY(ops, add_convolution);
+  PENLIGHT_FAMILY(ops, add_pooling);
+  PENLIGHT_FAMILY(ops, add_resizing);
+  PENLIGHT_FAMILY(ops, add_sampling);
+  PENLIGHT_FAMILY(ops, add_normalization);
+  PENLIGHT_FAMILY(ops, add_recurrent);
+  PENLIGHT_FAMILY(ops, add_fourier);
+  PENLIGHT_FAMILY(ops, add_spectrogram);
+  PENLIGHT_FAMILY(ops, add_losses);
+  PENLIGHT_FAMILY(ops, add_detection);
+  PENLIGHT_FAMILY(ops, add_random);
+  PENLIGHT_FAMILY(ops, add_assertions);
   // These two derive operators from those above.
-  add_functional_forms(ops);
-  add_core_forms(ops);
+  PENLIGHT_FAMILY(ops, add_functional_forms);
+  PENLIGHT_FAMILY(ops, add_core_forms);
 }
 
 }  // namespace penlight::impl

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "graph/record.h"
 #include "graph/recorder.h"
@@ -56,10 +57,13 @@ void check_signature(const Schema& schema, const BoxedFunction& function) {
   }
 }
 
+// "aten::add" of a schema, or of "aten::add.Tensor".
+std::string name_in(std::string_view text) { return std::string(text.substr(0, text.find_first_of(".("))); }
+
 }  // namespace
 
-Operator::Operator(Schema schema, BoxedFunction function, Form form)
-    : schema_(std::move(schema)), function_(function), form_(form) {
+Operator::Operator(Schema schema, BoxedFunction function, Form form, const Origin& origin)
+    : schema_(std::move(schema)), function_(function), form_(form), origin_(origin) {
   for (int i = 0; i < std::ssize(schema_.arguments); ++i) {
     const Argument& argument = schema_.arguments[i];
     const bool is_container = argument.type.kind == Type::Kind::List || argument.type.kind == Type::Kind::Dict;
@@ -114,6 +118,7 @@ Value Operator::compute(std::span<const Value> arguments) const {
 }
 
 std::span<const Operator* const> Registry::overloads(std::string_view name) const {
+  if (on_lookup != nullptr) on_lookup(name);
   const auto found = by_name_.find(name);
   if (found == by_name_.end()) return {};
   return found->second;
@@ -126,6 +131,14 @@ const Operator* Registry::find(std::string_view name, std::string_view overload)
   return nullptr;
 }
 
+bool Registry::admits(std::string_view name) const { return filter == nullptr || filter(name); }
+
+void Registry::add_family(const char* name, void (*add_operators)(Registry& ops)) {
+  const char* outer = std::exchange(family_, name);
+  add_operators(*this);
+  family_ = outer;
+}
+
 const Operator& Registry::plain_operator(std::string_view full_name) const {
   const size_t dot = std::min(full_name.find('.'), full_name.size());
   const Operator* found = find(full_name.substr(0, dot), full_name.substr(std::min(dot + 1, full_name.size())));
@@ -134,25 +147,36 @@ const Operator& Registry::plain_operator(std::string_view full_name) const {
 }
 
 void Registry::add_alias(std::string_view schema, std::string_view original) {
-  add_boxed(schema, plain_operator(original).function_, {});
+  if (!admits(name_in(schema))) return;
+  const Operator& same = plain_operator(original);
+  Schema parsed = parse_schema(schema);
+  check_signature(parsed, same.function_);
+  insert(std::move(parsed), same.function_, Operator::Form::Plain, {.family = family_, .original = &same});
 }
 
 void Registry::add_copying_form(std::string_view original) {
+  if (!admits(name_in(original) + "_copy")) return;
   const Operator& view = plain_operator(original);
   Schema schema = view.schema();
   schema.name += "_copy";
-  insert(std::move(schema), view.function_, Operator::Form::CopyOfResult);
+  insert(std::move(schema), view.function_, Operator::Form::CopyOfResult, {.family = family_, .original = &view});
 }
 
 void Registry::add_functional_form(std::string_view original) {
+  if (const std::string name = name_in(original); !admits(name.substr(0, name.size() - 1))) return;
   const Operator& in_place = plain_operator(original);
   Schema schema = in_place.schema();
   schema.name.pop_back();
   schema.arguments.at(0).is_written = false;
-  insert(std::move(schema), in_place.function_, Operator::Form::OnCopyOfSelf);
+  insert(std::move(schema), in_place.function_, Operator::Form::OnCopyOfSelf,
+         {.family = family_, .original = &in_place});
 }
 
-void Registry::add_boxed(std::string_view text, BoxedFunction function, Derive derive) {
+void Registry::add_boxed(std::string_view text, const BoxedFunction& function, const Derive& derive, const char* file,
+                         int line) {
+  // Before parsing, as the schema may name a class of a family that was left out.
+  if (const std::string name = name_in(text); !admits(name) && !(derive.in_place && admits(name + "_"))) return;
+  const Origin origin{family_, file, line};
   Schema schema = parse_schema(text);
   check_signature(schema, function);
   if (derive.in_place) {
@@ -160,21 +184,22 @@ void Registry::add_boxed(std::string_view text, BoxedFunction function, Derive d
     in_place.name += "_";
     if (derive.in_place_name != nullptr) in_place.overload = derive.in_place_name;
     in_place.arguments.at(0).is_written = true;
-    insert(std::move(in_place), function, Operator::Form::InPlace);
+    insert(std::move(in_place), function, Operator::Form::InPlace, origin);
   }
   Schema out = derive.out ? schema : Schema();
-  insert(std::move(schema), function, Operator::Form::Plain);
+  insert(std::move(schema), function, Operator::Form::Plain, origin);
   if (derive.out) {
     out.overload = out.overload.empty() ? "out" : out.overload + "_out";
     if (derive.out_name != nullptr) out.overload = derive.out_name;
     out.arguments.push_back({.name = "out", .type = {Type::Kind::Tensor}, .keyword_only = true, .is_written = true});
-    insert(std::move(out), function, Operator::Form::Out);
+    insert(std::move(out), function, Operator::Form::Out, origin);
   }
 }
 
-void Registry::insert(Schema schema, BoxedFunction function, Operator::Form form) {
+void Registry::insert(Schema schema, const BoxedFunction& function, Operator::Form form, const Origin& origin) {
+  if (!admits(schema.name)) return;
   require(find(schema.name, schema.overload) == nullptr, "{}.{} is registered twice", schema.name, schema.overload);
-  const Operator& added = operators_.emplace_back(std::move(schema), function, form);
+  const Operator& added = operators_.emplace_back(std::move(schema), function, form, origin);
   by_name_[added.schema().name].push_back(&added);
 }
 

@@ -12,13 +12,25 @@
 
 namespace penlight::impl {
 
+class Operator;
+
+/// Where an operator was registered, from which a selective build tells what to keep.
+struct Origin {
+  const char* family = nullptr;
+  /// Of the call of `Registry::add`. Null for an operator that shares the function of `original`.
+  const char* file = nullptr;
+  int line = 0;
+  const Operator* original = nullptr;
+};
+
 class Operator {
  public:
   enum class Form { Plain, InPlace, Out, CopyOfResult, OnCopyOfSelf };
 
-  Operator(Schema schema, BoxedFunction function, Form form);
+  Operator(Schema schema, BoxedFunction function, Form form, const Origin& origin = {});
 
   const Schema& schema() const { return schema_; }
+  const Origin& origin() const { return origin_; }
   /// Takes every argument of the schema in order, with defaults filled in.
   Value call(std::span<const Value> arguments) const;
   /// Whether a plain number may stand for this Tensor argument, as exported graphs have it. It promotes as a Scalar.
@@ -33,6 +45,7 @@ class Operator {
   Schema schema_;
   BoxedFunction function_;
   Form form_;
+  Origin origin_;
   int written_container_ = -1;     // The list or dict argument that the operator changes.
   uint64_t tensor_arguments_ = 0;  // A bit for each argument that is declared to be or to hold tensors.
 };
@@ -51,18 +64,32 @@ struct Derive {
     return {in_place, out, out_overload, in_place_overload};
   }
 };
+constexpr Derive kNoOtherForm{};
 constexpr Derive kInPlaceAndOut{.in_place = true, .out = true};
 constexpr Derive kInPlace{.in_place = true};
 constexpr Derive kOut{.out = true};
 
+// A selective build compiles a family with the lines of the `add` calls that it does not need.
+#ifndef PENLIGHT_DROPPED_LINES
+#define PENLIGHT_DROPPED_LINES 0
+#endif
+
 class Registry {
  public:
+  /// If set, an operator whose name it refuses is left out.
+  bool (*filter)(std::string_view name) = nullptr;
+  /// If set, it hears each name that is looked up.
+  void (*on_lookup)(std::string_view name) = nullptr;
+
   /// Binds a function, or a lambda without captures, to a schema. Throws if their parameters disagree.
   /// A script's call takes the first overload that matches, so add them in PyTorch's order.
   template <class Function>
-  void add(std::string_view schema, Function function, Derive derive = {}) {
-    add_boxed(schema, BoxedFunction(+function), derive);
+  [[gnu::always_inline]] void add(std::string_view schema, Function function, const Derive& derive = kNoOtherForm,
+                                  const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+    if (!is_among<PENLIGHT_DROPPED_LINES>(line)) add_boxed(schema, BoxedFunction(+function), derive, file, line);
   }
+  /// Calls `add_operators`, noting `name` in their origins. PENLIGHT_FAMILY in family.h is the way to call it.
+  void add_family(const char* name, void (*add_operators)(Registry& ops));
 
   /// Binds the function of `original`, such as "aten::add.Tensor", to another schema too.
   void add_alias(std::string_view schema, std::string_view original);
@@ -78,10 +105,18 @@ class Registry {
   const std::deque<Operator>& all() const { return operators_; }
 
  private:
-  const Operator& plain_operator(std::string_view full_name) const;
-  void add_boxed(std::string_view text, BoxedFunction function, Derive derive);
-  void insert(Schema schema, BoxedFunction function, Operator::Form form);
+  template <int... kLines>
+  [[gnu::always_inline]] static bool is_among(int line) {
+    return ((line == kLines) || ...);
+  }
 
+  bool admits(std::string_view name) const;
+  const Operator& plain_operator(std::string_view full_name) const;
+  void add_boxed(std::string_view text, const BoxedFunction& function, const Derive& derive, const char* file,
+                 int line);
+  void insert(Schema schema, const BoxedFunction& function, Operator::Form form, const Origin& origin);
+
+  const char* family_ = nullptr;
   std::deque<Operator> operators_;
   std::map<std::string, std::vector<const Operator*>, std::less<>> by_name_;
 };

@@ -3,19 +3,20 @@
 #include <memory>
 
 #include "ops/families.h"
+#include "ops/family.h"
 #include "ops/quantized/families.h"
 
 namespace penlight::impl {
 
 void add_quantized_operators(Registry& ops) {
-  add_quantized_conversion(ops);
-  add_quantized_arithmetic(ops);
-  add_quantized_layers(ops);
-  add_quantized_linear(ops);
-  add_quantized_convolution(ops);
-  add_quantized_embedding(ops);
-  add_quantized_recurrent(ops);  // Its class holds the linear one.
-  add_quantized_decomposed(ops);
+  PENLIGHT_FAMILY(ops, add_quantized_conversion);
+  PENLIGHT_FAMILY(ops, add_quantized_arithmetic);
+  PENLIGHT_FAMILY(ops, add_quantized_layers);
+  PENLIGHT_FAMILY(ops, add_quantized_linear);
+  PENLIGHT_FAMILY(ops, add_quantized_convolution);
+  PENLIGHT_FAMILY(ops, add_quantized_embedding);
+  PENLIGHT_FAMILY(ops, add_quantized_recurrent);  // Its class holds the linear one.
+  PENLIGHT_FAMILY(ops, add_quantized_decomposed);
 }
 
 Tensor call_float_layer(std::string_view name, std::vector<Value> arguments) {

@@ -1,19 +1,20 @@
 #include "program/builtins/builtins.h"
 
+#include "ops/family.h"
 #include "program/builtins/families.h"
 
 namespace penlight::impl {
 
 void add_builtins(Registry& ops) {
-  add_arithmetic_builtins(ops);
-  add_math_builtins(ops);
-  add_cast_builtins(ops);
-  add_list_builtins(ops);
-  add_dict_builtins(ops);
-  add_string_builtins(ops);
-  add_character_builtins(ops);
-  add_message_builtins(ops);
-  add_language_builtins(ops);
+  PENLIGHT_FAMILY(ops, add_arithmetic_builtins);
+  PENLIGHT_FAMILY(ops, add_math_builtins);
+  PENLIGHT_FAMILY(ops, add_cast_builtins);
+  PENLIGHT_FAMILY(ops, add_list_builtins);
+  PENLIGHT_FAMILY(ops, add_dict_builtins);
+  PENLIGHT_FAMILY(ops, add_string_builtins);
+  PENLIGHT_FAMILY(ops, add_character_builtins);
+  PENLIGHT_FAMILY(ops, add_message_builtins);
+  PENLIGHT_FAMILY(ops, add_language_builtins);
 }
 
 }  // namespace penlight::impl

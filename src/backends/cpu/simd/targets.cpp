@@ -6,10 +6,13 @@
 #include <limits>
 #include <vector>
 
+#include "backends/cpu/simd/cpu_features.h"
 #include "backends/cpu/simd/simd.h"
 
 // Each target costs size. The kernels also keep arrays of vectors, which the scalable targets don't allow.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+// Highway's assertions call into its library, which Penlight does not link.
+#define HWY_IS_DEBUG_BUILD 0
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -56,9 +59,11 @@ std::span<const Simd> supported_simd() {
                                                                       {HWY_AVX2, HWY_CHOOSE_AVX2(kSimd)},
                                                                       {HWY_SSE4, HWY_CHOOSE_SSE4(kSimd)},
                                                                       {HWY_NEON, HWY_CHOOSE_NEON(kSimd)}}};
-    const int64_t available = hwy::SupportedTargets() & ~HWY_STATIC_TARGET;
+    const CpuFeatures has = detect_cpu_features();
+    const int64_t available =
+        (has.avx512 ? HWY_AVX3 : 0) | (has.avx2 ? HWY_AVX2 : 0) | (has.sse4 ? HWY_SSE4 : 0) | (has.neon ? HWY_NEON : 0);
     for (const auto& [target, kernels] : optional) {
-      if (kernels != nullptr && (available & target) != 0) add(target, kernels);
+      if (kernels != nullptr && (available & target) != 0 && target != HWY_STATIC_TARGET) add(target, kernels);
     }
     add(HWY_STATIC_TARGET, &HWY_NAMESPACE::kSimd);
     return list;

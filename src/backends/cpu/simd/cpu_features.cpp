@@ -1,0 +1,71 @@
+#include "backends/cpu/simd/cpu_features.h"
+
+#if defined(__x86_64__) || defined(__i386__)
+#include <cpuid.h>
+#elif defined(__arm__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+namespace penlight::impl::cpu {
+
+#if defined(__x86_64__) || defined(__i386__)
+
+namespace {
+
+struct Leaf {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+};
+
+// All zeros if the CPU lacks the leaf.
+Leaf cpuid(unsigned number) {
+  Leaf leaf;
+  __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+  return leaf;
+}
+
+// A bit for each group of registers that the operating system saves when it switches threads.
+unsigned saved_registers() {
+  unsigned low = 0;
+  unsigned high = 0;
+  asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  return low;
+}
+
+bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+}  // namespace
+
+CpuFeatures detect_cpu_features() {
+  constexpr unsigned kYmmRegisters = 0x06;
+  constexpr unsigned kZmmRegisters = 0xe0;
+  const Leaf basic = cpuid(1);
+  const Leaf structured = cpuid(7);
+  const unsigned saved = has_all(basic.ecx, bit_OSXSAVE) ? saved_registers() : 0;
+
+  CpuFeatures has;
+  has.sse4 = has_all(basic.ecx, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_PCLMUL | bit_AES);
+  has.avx2 = has.sse4 && has_all(saved, kYmmRegisters) && has_all(basic.ecx, bit_AVX | bit_FMA | bit_F16C) &&
+             has_all(structured.ebx, bit_AVX2 | bit_BMI | bit_BMI2) && has_all(cpuid(0x80000001).ecx, bit_LZCNT);
+  has.avx512 = has.avx2 && has_all(saved, kZmmRegisters) &&
+               has_all(structured.ebx, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW | bit_AVX512CD);
+  return has;
+}
+
+#elif defined(__arm__) && defined(__linux__)
+
+CpuFeatures detect_cpu_features() {
+  constexpr unsigned long kNeonAndVfp4 = 1UL << 12 | 1UL << 16;
+  return {.neon = (getauxval(AT_HWCAP) & kNeonAndVfp4) == kNeonAndVfp4};
+}
+
+#else
+
+// Only the compiler's baseline runs, which on aarch64 is NEON.
+CpuFeatures detect_cpu_features() { return {}; }
+
+#endif
+
+}  // namespace penlight::impl::cpu
