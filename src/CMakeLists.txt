@@ -18,3 +18,5 @@ add_library(penlight::penlight ALIAS penlight)
 target_link_libraries(penlight PRIVATE ${layers})
 target_include_directories(penlight PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(penlight PUBLIC cxx_std_20)
+
+include(${PROJECT_SOURCE_DIR}/cmake/SharedLibrary.cmake)

@@ -15,11 +15,9 @@
 namespace penlight::cli {
 namespace {
 
-bool is_blocked(const MethodInfo& method) { return std::ranges::any_of(method.obstacles, &Obstacle::is_certain); }
-
 std::string verdict(const MethodInfo& method) {
   const char* outcome = method.obstacles.empty() ? "has everything that it needs"
-                        : is_blocked(method)     ? "cannot run"
+                        : method.is_blocked()    ? "cannot run"
                                                  : "runs unless a call takes a branch that needs one of these";
   std::string text = fmt::format("{}: {}\n", printable(method.name), outcome);
   std::vector<std::string> hints;
@@ -79,7 +77,7 @@ void check(const Request& request) {
     require(failures == 0, "{}: {} of the results differ from {}", request.model, failures, request.expect_file);
     return;
   }
-  const auto blocked = std::ranges::count_if(info.methods, is_blocked);
+  const auto blocked = std::ranges::count_if(info.methods, &MethodInfo::is_blocked);
   require(!info.methods.empty(), "{}: the model has no method to call", request.model);
   require(blocked == 0, "{}: {} of its {} methods cannot run", request.model, blocked, info.methods.size());
 }

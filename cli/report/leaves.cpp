@@ -19,7 +19,7 @@ Tensor bytes_of(const std::string& text) {
 }
 
 Tensor for_numpy(const Tensor& tensor) {
-  return tensor.dtype() == DType::BFloat16 ? tensor.to(DType::Float32) : tensor;
+  return tensor.dtype() == DType::BFloat16 || tensor.quantization() ? tensor.to(DType::Float32) : tensor;
 }
 
 // The library bounds the nesting of results.

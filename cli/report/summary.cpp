@@ -65,6 +65,7 @@ std::string tensor_lines(const Tensor& tensor, const std::string& indent) {
   for (const int64_t size : tensor.shape()) sizes.push_back(std::to_string(size));
   const DType dtype = tensor.dtype();
   const std::string type = fmt::format("{}[{}]", name_of(dtype), join(sizes, ","));
+  if (tensor.quantization()) return "q" + type + contents<double>(tensor, indent);
   if (dtype == DType::Bool) return type + contents<bool>(tensor, indent);
   if (dtype == DType::Complex64 || dtype == DType::Complex128) {
     return type + contents<std::complex<double>>(tensor, indent);

@@ -13,7 +13,7 @@ namespace {
 
 bool scores_classes(const Tensor& tensor, int64_t classes) {
   const Shape& shape = tensor.shape();
-  if (!is_floating(tensor.dtype()) || shape.empty()) return false;
+  if (!(is_floating(tensor.dtype()) || tensor.quantization()) || shape.empty()) return false;
   if (shape.size() == 1) return shape[0] == classes;
   return shape[1] == classes && tensor.numel() == shape[0] * classes;
 }

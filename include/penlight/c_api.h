@@ -139,6 +139,7 @@ PENLIGHT_API penlight_value* penlight_tensor_borrow(const void* data, size_t siz
                                                     const int64_t* shape, const int64_t* strides, size_t rank,
                                                     penlight_error** error);
 /// A contiguous copy with memory of its own, converted to `dtype` as PyTorch's `Tensor.to` would.
+/// A quantized tensor stays so if `dtype` is its own, and is dequantized for any other.
 PENLIGHT_API penlight_value* penlight_tensor_convert(const penlight_value* tensor, penlight_dtype dtype,
                                                      penlight_error** error);
 /// The same uint8, int8 or int32 elements as a quantized tensor, in which q stands for (q - zero_point) * scale.
@@ -232,6 +233,7 @@ PENLIGHT_API void penlight_module_free(penlight_module* module);
 
 /// Gets every argument of the schema, and returns a new value: a tuple for several results. Penlight frees it. To fail,
 /// it sets `*error` from `penlight_error_new` and returns NULL. Several threads may call it at once.
+/// Tensors arrive contiguous and are good until it returns. It may write only to those marked as in `Tensor(a!) x`.
 typedef penlight_value* (*penlight_operator)(void* context, const penlight_value* const* arguments, size_t count,
                                              penlight_error** error);
 

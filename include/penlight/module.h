@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "penlight/cancellation.h"
 #include "penlight/export.h"
 #include "penlight/value.h"
 
@@ -34,10 +36,17 @@ struct LoadOptions {
   bool allow_unrunnable = false;
 };
 
+struct CallOptions {
+  std::optional<Cancellation> cancellation = {};
+};
+
 struct ParameterInfo {
   std::string name;
   std::string type;           ///< As Python spells it, such as "Optional[Tensor]".
   std::string default_value;  ///< As Python spells it. Empty if the argument must be given.
+  /// Of a tensor, where the file says: .pt2 and .pte files do. A size that the file leaves open is -1.
+  std::optional<DType> dtype = {};
+  std::optional<Shape> shape = {};
 };
 
 /// Something that a method's code needs and this build lacks, such as an operator.
@@ -54,6 +63,9 @@ struct MethodInfo {
   std::vector<ParameterInfo> parameters;
   std::string result_type;
   std::vector<Obstacle> obstacles;
+
+  /// Whether no call can finish, because every call meets one of the obstacles.
+  PENLIGHT_API bool is_blocked() const noexcept;
 };
 
 struct OperatorInfo {
@@ -95,13 +107,16 @@ class PENLIGHT_API Module {
                                 const LoadOptions& options = {});
 
   /// Trailing arguments that have defaults may be left out.
-  Value forward(const std::vector<Value>& arguments) const;
-  Value call(std::string_view method, const std::vector<Value>& arguments) const;
+  Value forward(const std::vector<Value>& arguments, const CallOptions& options = {}) const;
+  Value call(std::string_view method, const std::vector<Value>& arguments, const CallOptions& options = {}) const;
 
   /// Makes the call, and returns the kernels that it ran, in order, in place of its result.
   std::vector<KernelTime> profile(std::string_view method, const std::vector<Value>& arguments) const;
 
   const ModelInfo& info() const noexcept;
+
+  /// Restarts the module's random numbers, as `torch.manual_seed` does. Until then they start from a random seed.
+  void seed(std::uint64_t value) const;
 
  private:
   class State;

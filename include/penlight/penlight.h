@@ -7,9 +7,11 @@
 
 #include <string_view>
 
+#include "penlight/cancellation.h"
 #include "penlight/dtype.h"
 #include "penlight/error.h"
 #include "penlight/module.h"
+#include "penlight/operator.h"
 #include "penlight/tensor.h"
 #include "penlight/value.h"
 

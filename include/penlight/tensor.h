@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -40,6 +41,12 @@ constexpr DType dtype_of() {
     return DType::Complex128;
   }
 }
+
+/// What the integers of a quantized tensor stand for: q is (q - zero_point) * scale.
+struct Quantization {
+  double scale = 1;
+  std::int64_t zero_point = 0;
+};
 
 /// An array that goes into a model or comes out of one. Copies of a Tensor share its memory.
 ///
@@ -92,7 +99,13 @@ class PENLIGHT_API Tensor {
   }
 
   /// A contiguous copy with memory of its own, converted to `dtype` as PyTorch's `Tensor.to` would.
+  /// A quantized tensor stays so if `dtype` is its own, and is dequantized for any other.
   Tensor to(DType dtype) const;
+
+  /// The same uint8, int8 or int32 elements, in the same memory, as a quantized tensor.
+  Tensor quantized(Quantization quantization) const;
+  /// Set for a quantized tensor, whose dtype and data are those of its integers.
+  std::optional<Quantization> quantization() const noexcept;
 
  private:
   friend struct impl::Boundary;

@@ -12,7 +12,7 @@
 
 namespace penlight {
 
-struct Tensor::State {
+struct __attribute__((visibility("hidden"))) Tensor::State {
   DType dtype;
   Shape shape;
   Shape strides;
@@ -21,6 +21,7 @@ struct Tensor::State {
   bool is_writable;
   /// Missing if the memory is borrowed.
   impl::Buffer owner;
+  std::optional<Quantization> quantization = {};
 };
 
 namespace impl {
@@ -50,8 +51,14 @@ struct Boundary {
   /// At the end of a call, however it went: copies the borrowed memory that the module has kept.
   void stop_borrowing();
 
+  /// An argument for a custom operator. Its tensors are contiguous: copies if `is_written`, and otherwise read-only.
+  /// If one of them is imported again, it is the tensor that was lent.
+  penlight::Value lend(const Value& value, bool is_written);
+  /// Once the operator's result is imported: writes those copies back, and copies the result's tensors.
+  void take_back();
+
   /// A contiguous tensor that owns `buffer`.
-  static penlight::Tensor own(Buffer buffer, DType dtype, const Dims& sizes);
+  static penlight::Tensor own(Buffer buffer, DType dtype, const Dims& sizes, bool is_writable = true);
 
  private:
   struct Borrowed {
@@ -60,11 +67,17 @@ struct Boundary {
     std::shared_ptr<Storage> storage;  // The tensor's at the start: a model can rebind it.
     View view;
   };
+  struct Lent {
+    penlight::Tensor given;
+    Tensor tensor;
+  };
 
+  penlight::Tensor lend_tensor(const Tensor& tensor, bool is_written);
   std::optional<Value> import_sequence(const penlight::Value& value, const Type& type, int depth);
   std::optional<Value> import_dict(const penlight::Value& value, const Type& type, int depth);
 
   std::vector<Borrowed> borrowed_;
+  std::vector<Lent> lent_;
 };
 
 }  // namespace impl

@@ -1,6 +1,7 @@
 #include <unordered_set>
 
 #include "api/boundary.h"
+#include "core/function_ref.h"
 #include "graph/record.h"
 #include "graph/recorder.h"
 #include "ops/quantized/quantized_tensor.h"
@@ -8,6 +9,16 @@
 
 namespace penlight::impl {
 namespace {
+
+// The interface has one scale for a tensor, so one with a scale for each channel crosses it as floats.
+bool crosses_as_floats(const Tensor& tensor) {
+  return tensor.is_quantized() && (tensor.quantization()->is_per_channel() || tensor.quantization()->is_four_bit);
+}
+
+penlight::Tensor described_like(const penlight::Tensor& plain, const Tensor& model) {
+  return model.is_quantized() ? plain.quantized({model.quantization()->scale, model.quantization()->zero_point})
+                              : plain;
+}
 
 // Makes a result's tensors fit to hand over: contiguous, and alone in a storage that nothing else will see.
 class Detacher {
@@ -33,7 +44,8 @@ class Detacher {
 
  private:
   Tensor detach(const Tensor& tensor) {
-    if (tensor.is_quantized()) return detach(dequantize(tensor));
+    if (crosses_as_floats(tensor)) return detach(dequantize(tensor));
+    if (tensor.is_quantized()) return detach(integers_of(tensor)).with_quantization(tensor.quantization());
     const Storage& storage = *tensor.storage();
     const bool fills_storage =
         tensor.view().is_contiguous() && tensor.numel() * (is_complex(tensor.dtype()) ? 2 : 1) == storage.numel();
@@ -45,7 +57,9 @@ class Detacher {
   std::unordered_set<const Storage*> taken_;
 };
 
-penlight::Value to_public(const Value& value) {
+penlight::Value to_public(const Value& value, FunctionRef<penlight::Tensor(const Tensor&)> convert, int depth) {
+  require(depth < kMaxNesting, "a value is nested more than {} deep", kMaxNesting);
+  const auto inner = [&](const Value& item) { return to_public(item, convert, depth + 1); };
   switch (value.kind()) {
     case Value::Kind::Bool: return value.to_bool();
     case Value::Kind::Int: return value.to_int();
@@ -53,20 +67,17 @@ penlight::Value to_public(const Value& value) {
     case Value::Kind::Complex: return std::complex<double>(value.to_scalar().to_double(), value.to_scalar().imag());
     case Value::Kind::String: return value.to_text();
     case Value::Kind::Device: return to_string(value);
-    case Value::Kind::Tensor: {
-      const Tensor tensor = value.to_tensor();
-      return Boundary::own(tensor.storage()->buffer(), tensor.dtype(), tensor.sizes());
-    }
+    case Value::Kind::Tensor: return convert(value.to_tensor());
     case Value::Kind::List:
     case Value::Kind::Tuple: {
       std::vector<penlight::Value> items;
-      for (const Value& item : value.items()) items.push_back(to_public(item));
+      for (const Value& item : value.items()) items.push_back(inner(item));
       return value.kind() == Value::Kind::List ? penlight::Value::list(std::move(items))
                                                : penlight::Value::tuple(std::move(items));
     }
     case Value::Kind::Dict: {
       penlight::Value::Entries entries;
-      for (const auto& [key, item] : value.to_dict().entries()) entries.emplace_back(to_public(key), to_public(item));
+      for (const auto& [key, item] : value.to_dict().entries()) entries.emplace_back(inner(key), inner(item));
       return penlight::Value::dict(std::move(entries));
     }
     default: return {};
@@ -79,7 +90,36 @@ penlight::Value Boundary::export_value(Value result) {
   // The original goes before the flush, so that only the copies are computed.
   result = Detacher().detach(result, 0);
   Recorder::current().flush();
-  return to_public(result);
+  const auto hand_over = [](const Tensor& tensor) {
+    return described_like(own(tensor.storage()->buffer(), tensor.dtype(), tensor.sizes()), tensor);
+  };
+  return to_public(result, hand_over, 0);
+}
+
+penlight::Value Boundary::lend(const Value& value, bool is_written) {
+  const auto convert = [&](const Tensor& tensor) { return lend_tensor(tensor, is_written); };
+  return to_public(value, convert, 0);
+}
+
+penlight::Tensor Boundary::lend_tensor(const Tensor& tensor, bool is_written) {
+  if (crosses_as_floats(tensor)) {
+    require(!is_written, "cannot write to {}, which has a scale for each channel", tensor);
+    return lend_tensor(dequantize(tensor), false);
+  }
+  if (is_written && tensor.storage()->is_state()) Recorder::current().begin_state_write();
+  const Buffer elements = contents(integers_of(tensor));
+  const Buffer memory = is_written ? Buffer::copy_of(elements.bytes()) : elements;
+  lent_.push_back({described_like(own(memory, tensor.dtype(), tensor.sizes(), is_written), tensor), tensor});
+  return lent_.back().given;
+}
+
+void Boundary::take_back() {
+  for (const Borrowed& result : borrowed_) result.storage->stop_borrowing();
+  for (const Lent& lent : lent_) {
+    const penlight::Tensor::State& state = *lent.given.state_;
+    if (!state.is_writable) continue;
+    write(integers_of(lent.tensor), Tensor::from_buffer(state.owner, state.dtype, Dims(state.shape)));
+  }
 }
 
 }  // namespace penlight::impl

@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "backends/cpu/strided.h"
+#include "ops/quantized/quantized_tensor.h"
 #include "values/dict.h"
 
 namespace penlight::impl {
@@ -91,12 +92,17 @@ Tensor Boundary::import_tensor(const penlight::Tensor& tensor) {
   for (const Borrowed& earlier : borrowed_) {
     if (earlier.original == tensor.state_) return earlier.tensor;
   }
+  for (const Lent& lent : lent_) {
+    if (lent.given.state_ == tensor.state_) return lent.tensor;
+  }
   const penlight::Tensor::State& state = *tensor.state_;
   const View view{Dims(state.shape), Dims(state.strides)};
   // Not writable, so a write makes a new buffer, and a call that fails or starts again leaves the argument as it was.
   const auto storage = Storage::variable(state.dtype, Buffer::borrow(state.memory));
-  borrowed_.push_back({tensor.state_, Tensor(storage, state.dtype, view), storage, view});
-  return borrowed_.back().tensor;
+  Tensor imported(storage, state.dtype, view);
+  if (state.quantization) imported = per_tensor(imported, state.quantization->scale, state.quantization->zero_point);
+  borrowed_.push_back({tensor.state_, imported, storage, view});
+  return imported;
 }
 
 void Boundary::write_back() const {

@@ -1,17 +1,19 @@
 #include "api/loaded_model.h"
 
 #include <algorithm>
+#include <random>
 
 #include "api/all_operators.h"
 #include "api/model_info.h"
 #include "api/signature.h"
+#include "core/cancellation.h"
 #include "formats/load.h"
 
 namespace penlight::impl {
 namespace {
 
 int thread_count(const LoadOptions& options) {
-  if (options.device != Device::Cpu) {
+  if (options.device == Device::Vulkan) {
     fail_with_hint(ErrorCode::Unsupported, "use the cpu device", "this build of Penlight has no Vulkan back end");
   }
   require(options.threads >= 0 && options.threads <= kMaxThreads, "the number of threads must be from 0 to {}, got {}",
@@ -35,6 +37,7 @@ class LoadedModel::Lease {
     if (model.idle_.empty()) {
       model.idle_.reserve(++model.workspace_count_);  // So that giving it back can't fail.
       workspace_ = std::make_unique<Workspace>(model.planner_);
+      workspace_->recorder.generator = &model.generator_;
     } else {
       workspace_ = std::move(model.idle_.back());
       model.idle_.pop_back();
@@ -55,12 +58,17 @@ class LoadedModel::Lease {
 };
 
 LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
-    : backend_(thread_count(options), cpu::best_simd()), planner_(backend_, {options.extra_weight_bytes}) {
+    : backend_(thread_count(options), cpu::best_simd()),
+      planner_(backend_, {options.extra_weight_bytes}),
+      generator_(std::random_device()()) {
   const Lease workspace(*this);
   const Recorder::Scope scope(workspace->recorder);
   std::vector<Buffer> data_files;
   for (const std::string& path : options.data_files) data_files.push_back(Buffer::map_file(path));
-  program_ = load_program(file, all_operators(), data_files);
+  {
+    const auto lock = lock_operators();
+    program_ = load_program(file, all_operators(), data_files);
+  }
   workspace->recorder.flush();
   info_ = describe_model(*program_);
   if (!options.allow_unrunnable) require_runnable(*program_, info_);
@@ -87,8 +95,14 @@ penlight::Value LoadedModel::call(std::string_view name, const std::vector<penli
   }
 }
 
+void LoadedModel::seed(uint64_t value) {
+  const std::unique_lock lock(state_mutex_);
+  generator_.seed(value);
+}
+
 penlight::Value LoadedModel::attempt(size_t method, const std::vector<penlight::Value>& arguments,
                                      Recorder::Access access, std::vector<StepTime>* profile) {
+  check_cancellation();
   const Lease workspace(*this);
   Recorder& recorder = workspace->recorder;
   const Recorder::Scope scope(recorder, access);

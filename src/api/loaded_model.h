@@ -8,6 +8,7 @@
 
 #include "api/boundary.h"
 #include "backends/cpu/cpu_backend.h"
+#include "graph/generator.h"
 #include "graph/recorder.h"
 #include "penlight/module.h"
 #include "plan/planner.h"
@@ -24,6 +25,7 @@ class LoadedModel {
   penlight::Value call(std::string_view name, const std::vector<penlight::Value>& arguments,
                        std::vector<StepTime>* profile);
   const ModelInfo& info() const { return info_; }
+  void seed(uint64_t value);
 
  private:
   /// What one call needs for itself. Workspaces are pooled, so memory follows the calls at once, not the threads.
@@ -41,6 +43,7 @@ class LoadedModel {
 
   cpu::CpuBackend backend_;
   Planner planner_;
+  Generator generator_;
   std::unique_ptr<Program> program_;
   ModelInfo info_;
 

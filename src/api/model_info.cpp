@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "api/signature.h"
+#include "formats/declared_inputs.h"
 #include "program/survey.h"
+
+bool penlight::MethodInfo::is_blocked() const noexcept { return std::ranges::any_of(obstacles, &Obstacle::is_certain); }
 
 namespace penlight::impl {
 namespace {
@@ -38,6 +41,16 @@ std::string line_for(const Obstacle& obstacle) {
                      obstacle.is_certain ? "" : ", on a branch that may not be taken");
 }
 
+ParameterInfo describe_parameter(const Argument& parameter, const std::optional<TensorType>& declared) {
+  ParameterInfo info{parameter.name, to_string(parameter.type),
+                     parameter.default_value ? to_string(*parameter.default_value) : ""};
+  if (declared) {
+    info.dtype = declared->dtype;
+    info.shape.emplace(declared->sizes.begin(), declared->sizes.end());
+  }
+  return info;
+}
+
 }  // namespace
 
 ModelInfo describe_model(const Program& program) {
@@ -49,8 +62,8 @@ ModelInfo describe_model(const Program& program) {
     const Survey survey = survey_method(program, function);
     MethodInfo method{program.methods[i].first, {}, to_string(function.result), grouped(survey)};
     for (const Argument& parameter : parameters_of(program, i)) {
-      method.parameters.push_back({parameter.name, to_string(parameter.type),
-                                   parameter.default_value ? to_string(*parameter.default_value) : ""});
+      const auto index = static_cast<int32_t>(method.parameters.size()) + 1;  // The module comes first.
+      method.parameters.push_back(describe_parameter(parameter, declared_input(function, index)));
     }
     info.methods.push_back(std::move(method));
     for (const Survey::Training& use : survey.training) {
@@ -69,10 +82,7 @@ ModelInfo describe_model(const Program& program) {
 }
 
 void require_runnable(const Program& program, const ModelInfo& info) {
-  const auto is_blocked = [](const MethodInfo& method) {
-    return std::ranges::any_of(method.obstacles, &Obstacle::is_certain);
-  };
-  if (info.methods.empty() || !std::ranges::all_of(info.methods, is_blocked)) return;
+  if (info.methods.empty() || !std::ranges::all_of(info.methods, &MethodInfo::is_blocked)) return;
   const Survey survey = survey_method(program, program.functions[program.methods[0].second]);
   const Survey::Obstacle& first = *std::ranges::find_if(survey.obstacles, &Survey::Obstacle::is_certain);
   throw with_other_obstacles(located(*first.error, first.site), info.methods);

@@ -1,14 +1,17 @@
 #include "api/loaded_model.h"
+#include "core/cancellation.h"
 #include "penlight/penlight.h"
 
 namespace penlight {
 
-class Module::State : public impl::LoadedModel {
+class __attribute__((visibility("hidden"))) Module::State : public impl::LoadedModel {
  public:
   using LoadedModel::LoadedModel;
 };
 
 std::string_view version() noexcept { return PENLIGHT_VERSION; }
+
+Cancellation::Cancellation() : flag_(impl::guarded([] { return std::make_shared<std::atomic<bool>>(false); })) {}
 
 Module Module::load(const std::string& path, const LoadOptions& options) {
   return impl::guarded([&] { return Module(std::make_shared<State>(impl::Buffer::map_file(path), options)); });
@@ -23,9 +26,12 @@ Module Module::load_descriptor(int descriptor, std::uint64_t offset, std::uint64
       [&] { return Module(std::make_shared<State>(impl::Buffer::map_descriptor(descriptor, offset, size), options)); });
 }
 
-Value Module::forward(const std::vector<Value>& arguments) const { return call("forward", arguments); }
+Value Module::forward(const std::vector<Value>& arguments, const CallOptions& options) const {
+  return call("forward", arguments, options);
+}
 
-Value Module::call(std::string_view method, const std::vector<Value>& arguments) const {
+Value Module::call(std::string_view method, const std::vector<Value>& arguments, const CallOptions& options) const {
+  const impl::CancellationScope scope(options.cancellation ? options.cancellation->flag_.get() : nullptr);
   return impl::guarded([&] { return state_->call(method, arguments, nullptr); });
 }
 
@@ -43,5 +49,9 @@ std::vector<KernelTime> Module::profile(std::string_view method, const std::vect
 }
 
 const ModelInfo& Module::info() const noexcept { return state_->info(); }
+
+void Module::seed(std::uint64_t value) const {
+  impl::guarded([&] { state_->seed(value); });
+}
 
 }  // namespace penlight

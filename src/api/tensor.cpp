@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cmath>
 
 #include "api/boundary.h"
 #include "backends/cpu/strided.h"
 #include "core/convert.h"
+#include "ops/quantized/affine.h"
 
 namespace penlight {
 namespace {
@@ -18,13 +20,23 @@ Dims checked_sizes(DType dtype, const Shape& shape) {
   return sizes;
 }
 
+Tensor dequantized(const Tensor& dense, const Quantization& quantization) {
+  Tensor floats = Tensor::zeros(DType::Float32, dense.shape());
+  const std::span<float> values = floats.mutable_data<float>();
+  impl::convert(dense.bytes().data(), dense.dtype(), values.data(), DType::Float32, dense.numel());
+  const auto zero_point = static_cast<float>(quantization.zero_point);
+  for (float& value : values) value = (value - zero_point) * static_cast<float>(quantization.scale);
+  return floats;
+}
+
 }  // namespace
 
-Tensor impl::Boundary::own(Buffer buffer, DType dtype, const Dims& sizes) {
+Tensor impl::Boundary::own(Buffer buffer, DType dtype, const Dims& sizes, bool is_writable) {
   const Dims strides = View::contiguous(sizes).strides;
-  const std::span memory(buffer.mutable_data(), numel(sizes) * size_of(dtype));
+  std::byte* first = is_writable ? buffer.mutable_data() : const_cast<std::byte*>(buffer.data());
+  const std::span memory(first, numel(sizes) * size_of(dtype));
   return penlight::Tensor(std::make_shared<const penlight::Tensor::State>(penlight::Tensor::State{
-      dtype, {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}, memory, true, std::move(buffer)}));
+      dtype, {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}, memory, is_writable, std::move(buffer)}));
 }
 
 Tensor Tensor::zeros(DType dtype, Shape shape) {
@@ -87,8 +99,7 @@ std::span<std::byte> Tensor::mutable_bytes() {
 void Tensor::expect_dtype(DType wanted) const {
   if (wanted == dtype()) return;
   impl::fail_with_hint(ErrorCode::InvalidArgument, "Tensor::to converts",
-                       "expected elements of {}, but the tensor is {}", wanted,
-                       impl::TensorType{dtype(), Dims(shape())});
+                       "expected elements of {}, but the tensor is {}", wanted, Value(*this).describe());
 }
 
 Tensor Tensor::to(DType dtype) const {
@@ -98,6 +109,11 @@ Tensor Tensor::to(DType dtype) const {
     const Buffer dense = Buffer::allocate(numel() * size_of(from));
     impl::cpu::StridedCopy(sizes, Dims(strides()), impl::View::contiguous(sizes).strides, size_of(from))
         .run(bytes().data(), dense.mutable_data());
+    if (state_->quantization) {
+      const Tensor integers = impl::Boundary::own(dense, from, sizes);
+      if (dtype == from) return integers.quantized(*state_->quantization);
+      return dequantized(integers, *state_->quantization).to(dtype);
+    }
     if (dtype == from) return impl::Boundary::own(dense, dtype, sizes);
 
     const Buffer converted = Buffer::allocate(numel() * size_of(dtype));
@@ -113,5 +129,21 @@ Tensor Tensor::to(DType dtype) const {
     return impl::Boundary::own(converted, dtype, sizes);
   });
 }
+
+Tensor Tensor::quantized(Quantization quantization) const {
+  return impl::guarded([&] {
+    require(dtype() == DType::UInt8 || dtype() == DType::Int8 || dtype() == DType::Int32,
+            "a quantized tensor has uint8, int8 or int32 elements, got {}", dtype());
+    const impl::IntegerRange range = impl::range_of(dtype());
+    require(quantization.zero_point >= range.low && quantization.zero_point <= range.high,
+            "the zero point {} is out of range for q{}", quantization.zero_point, dtype());
+    require(std::isfinite(quantization.scale), "the scale must be finite, got {}", quantization.scale);
+    State state = *state_;
+    state.quantization = quantization;
+    return Tensor(std::make_shared<const State>(std::move(state)));
+  });
+}
+
+std::optional<Quantization> Tensor::quantization() const noexcept { return state_->quantization; }
 
 }  // namespace penlight

@@ -1,25 +1,37 @@
+#include <algorithm>
 #include <variant>
 
 #include "api/boundary.h"
 
 namespace penlight {
 
-struct Value::State {
+struct __attribute__((visibility("hidden"))) Value::State {
   Kind kind;
   std::variant<bool, std::int64_t, double, std::complex<double>, std::string, penlight::Tensor, std::vector<Value>,
                Entries>
       payload;
+  int depth;
+
+  static int depth_of(const Value& value) { return value.state_ ? value.state_->depth : 0; }
 
   template <class T>
-  static std::shared_ptr<const State> make(Kind kind, T payload) {
-    return impl::guarded([&] { return std::make_shared<const State>(State{kind, std::move(payload)}); });
+  static std::shared_ptr<const State> make(Kind kind, T payload, int depth = 0) {
+    // Freeing a value is recursive too.
+    impl::require(depth <= impl::kMaxNesting, "a value may be nested at most {} deep", impl::kMaxNesting);
+    return impl::guarded([&] { return std::make_shared<const State>(State{kind, std::move(payload), depth}); });
+  }
+
+  static std::shared_ptr<const State> sequence(Kind kind, std::vector<Value> items) {
+    int depth = 0;
+    for (const Value& item : items) depth = std::max(depth, depth_of(item));
+    return make(kind, std::move(items), depth + 1);
   }
 
   template <class T>
   static const T& get(const Value& value, std::string_view wanted) {
     const T* payload = value.state_ ? std::get_if<T>(&value.state_->payload) : nullptr;
     if (payload != nullptr) return *payload;
-    const bool is_nested = value.kind() >= Kind::List;
+    const bool is_nested = value.kind() >= Kind::List && std::is_same_v<T, penlight::Tensor>;
     impl::fail_with_hint(ErrorCode::InvalidArgument, is_nested ? "Value::tensors gives every tensor inside it" : "",
                          "expected {}, but the value is {}", wanted, value.describe());
   }
@@ -52,8 +64,11 @@ std::string describe_at(const Value& value, int level) {
     case Kind::Float: return "float";
     case Kind::Complex: return "complex";
     case Kind::String: return "str";
-    case Kind::Tensor:
-      return to_string(impl::TensorType{value.to_tensor().dtype(), impl::Dims(value.to_tensor().shape())});
+    case Kind::Tensor: {
+      const Tensor tensor = value.to_tensor();
+      return (tensor.quantization() ? "q" : "") +
+             to_string(impl::TensorType{tensor.dtype(), impl::Dims(tensor.shape())});
+    }
     case Kind::List: return "a list of [" + join(value.items().size(), item) + "]";
     case Kind::Tuple: return "a tuple of (" + join(value.items().size(), item) + ")";
     case Kind::Dict: return "a dict of {" + join(value.entries().size(), entry) + "}";
@@ -70,9 +85,13 @@ Value::Value(const char* value) : Value(value != nullptr ? Value(std::string(val
 Value::Value(penlight::Tensor value) : Value(State::make(Kind::Tensor, std::move(value))) {}
 Value Value::of_bool(bool value) { return Value(State::make(Kind::Bool, value)); }
 Value Value::of_int(std::int64_t value) { return Value(State::make(Kind::Int, value)); }
-Value Value::list(std::vector<Value> items) { return Value(State::make(Kind::List, std::move(items))); }
-Value Value::tuple(std::vector<Value> items) { return Value(State::make(Kind::Tuple, std::move(items))); }
-Value Value::dict(Entries entries) { return Value(State::make(Kind::Dict, std::move(entries))); }
+Value Value::list(std::vector<Value> items) { return Value(State::sequence(Kind::List, std::move(items))); }
+Value Value::tuple(std::vector<Value> items) { return Value(State::sequence(Kind::Tuple, std::move(items))); }
+Value Value::dict(Entries entries) {
+  int depth = 0;
+  for (const auto& [key, item] : entries) depth = std::max({depth, State::depth_of(key), State::depth_of(item)});
+  return Value(State::make(Kind::Dict, std::move(entries), depth + 1));
+}
 
 Value::Kind Value::kind() const noexcept { return state_ ? state_->kind : Kind::None; }
 

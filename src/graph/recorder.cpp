@@ -1,7 +1,10 @@
 #include "graph/recorder.h"
 
 #include <array>
+#include <optional>
 #include <utility>
+
+#include "core/cancellation.h"
 
 namespace penlight::impl {
 namespace {
@@ -78,8 +81,12 @@ void Recorder::write(const Tensor& target, Tensor source) {
 void Recorder::flush() {
   std::vector<int32_t>& outputs = scratch_nodes_;
   outputs.clear();
+  // Stopping halfway would tear the module's state, or leave it a tensor without contents.
+  std::optional<CancellationScope> unstoppable;
   for (int32_t node = 0; node < std::ssize(owners_); ++node) {
-    if (owners_[node] != nullptr) outputs.push_back(node);
+    if (owners_[node] == nullptr) continue;
+    outputs.push_back(node);
+    if (owners_[node]->is_state() && !unstoppable) unstoppable.emplace(nullptr);
   }
   try {
     if (!outputs.empty()) {

@@ -80,7 +80,9 @@ Value Operator::call(std::span<const Value> arguments) const {
     Recorder::current().begin_state_store();
     for (const Value& argument : arguments) argument.mark_as_state();
   }
-  if (!has_quantized(arguments)) return compute(arguments);
+  // An app's own operator, which alone has a fixed schema and no C++ signature, gets quantized tensors as they are.
+  const bool is_custom = !function_.parameters() && !schema_.is_variadic;
+  if (is_custom || !has_quantized(arguments)) return compute(arguments);
   return call_on_quantized(schema_, arguments, [this](std::span<const Value> plain) { return compute(plain); });
 }
 

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "core/cancellation.h"
+
 namespace penlight::impl {
 
 std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape) {
@@ -21,6 +23,7 @@ std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape) {
     }
     for (const Plan::Step& step : plan.steps) {
       origin = step.origin;
+      check_cancellation();
       const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
       run_step(step, plan, tape, outputs);
       if (profile == nullptr) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/cancellation.h"
 #include "graph/recorder.h"
 #include "ops/registry.h"
 #include "values/dict.h"
@@ -64,7 +65,10 @@ Value Interpreter::execute(const Program& program, Recorder& recorder) {
         if (operands_[0].to_bool()) break;
         [[fallthrough]];
       case OpCode::Jump:
-        if (&function.code[at.immediate] <= &at) recorder.flush_if_long();
+        if (&function.code[at.immediate] <= &at) {
+          check_cancellation();
+          recorder.flush_if_long();
+        }
         frame.next = &function.code[at.immediate];
         break;
       case OpCode::Fail: throw Error(function.errors[at.immediate]);

@@ -39,11 +39,13 @@ TEST(Quantized, ModelsMatchPyTorch) {
   }
 }
 
-TEST(Quantized, ResultsLeaveAsFloats) {
+TEST(Quantized, ResultsConvertToFloats) {
   const Module module = Module::load("fixtures/quantized/tensors.pt");
   const std::vector<float> input = {0.0231F, 0.1F, -9};
   const penlight::Tensor result = module.call("result", {penlight::Tensor::borrow(input, {1, 3})}).to_tensor();
-  EXPECT_THAT(result.data<float>(), testing::Pointwise(testing::FloatEq(), {0.0231F, 4 * 0.0231F, -117 * 0.0231F}));
+  EXPECT_TRUE(result.quantization());
+  EXPECT_THAT(result.to(DType::Float32).data<float>(),
+              testing::Pointwise(testing::FloatEq(), {0.0231F, 4 * 0.0231F, -117 * 0.0231F}));
 }
 
 TEST(Quantized, NothingComputesOnTheRawIntegers) {

@@ -86,6 +86,9 @@ void expect_close(const std::vector<double>& got, const std::vector<double>& exp
 }
 
 void expect_same(const Value& got, const Value& expected) {
+  if (got.kind() == Value::Kind::Tensor && got.to_tensor().quantization()) {
+    return expect_same(got.to_tensor().to(DType::Float32), expected);  // The records have them dequantized.
+  }
   ASSERT_EQ(got.kind(), expected.kind()) << got.describe() << " is not " << expected.describe();
   switch (expected.kind()) {
     case Value::Kind::None: break;

@@ -85,11 +85,12 @@ void check_guard(const Value& holds, std::string_view guard, const Value& names,
 
 // It is none of the model's operators, so it has no name to put before its errors.
 template <auto kCheck>
-Slot call_check(Emitter& code, const std::vector<Slot>& arguments) {
+Slot call_check(Emitter& code, const std::vector<Slot>& arguments, const char* overload = "") {
   // Never destroyed, like the registry.
-  static const Operator* const op = [] {
+  static const Operator* const op = [&] {
     const BoxedFunction function(kCheck);
     Schema schema;
+    schema.overload = overload;  // It has no name, which would show in its errors.
     schema.arguments.resize(function.parameters().value_or(std::span<const BoxedFunction::Fits>()).size());
     return new Operator(std::move(schema), function, Operator::Form::Plain);
   }();
@@ -175,7 +176,9 @@ class InputChecker {
       fixed.emplace_back(choice.tag == "as_int" ? choice.value->to_int() : kDynamic);
     }
     const Slot dtype = code_.constant(static_cast<int64_t>(dtype_of(meta["dtype"])));
-    call_check<check_tensor>(code_, {argument.slot, text(argument.path), dtype, code_.constant(Value::list(fixed))});
+    // `declared_input` looks for this call.
+    call_check<check_tensor>(code_, {argument.slot, text(argument.path), dtype, code_.constant(Value::list(fixed))},
+                             "tensor");
     for (size_t dim = 0; dim < fixed.size(); ++dim) {
       const Slot size = fixed[dim].to_int() == kDynamic
                             ? code_.builtin("aten::size.int", {argument.slot, code_.constant(dim)})

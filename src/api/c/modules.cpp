@@ -1,0 +1,141 @@
+#include <mutex>
+#include <optional>
+
+#include "api/c/handles.h"
+#include "api/c/info.h"
+#include "penlight/penlight.h"
+
+using namespace penlight;
+using namespace penlight::c;
+
+// NOLINTBEGIN(readability-identifier-naming): the names are the C interface's.
+struct penlight_options {
+  LoadOptions load;
+  penlight_device device = PENLIGHT_DEVICE_CPU;  // As it was given: a setter can't fail, so the load checks it.
+};
+
+struct penlight_cancellation {
+  Cancellation cancellation;
+};
+
+struct penlight_module {
+  std::mutex mutex;
+  std::optional<Module> open;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace {
+
+static_assert(static_cast<penlight_device>(Device::Cpu) == PENLIGHT_DEVICE_CPU &&
+              static_cast<penlight_device>(Device::Auto) == PENLIGHT_DEVICE_AUTO);
+
+LoadOptions options_of(const penlight_options* options) {
+  if (options == nullptr) return {};
+  impl::require(options->device >= PENLIGHT_DEVICE_CPU && options->device <= PENLIGHT_DEVICE_AUTO,
+                "there is no device with the number {}", options->device);
+  LoadOptions load = options->load;
+  load.device = static_cast<Device>(options->device);
+  return load;
+}
+
+penlight_module* new_module(Module module) { return new penlight_module{{}, std::move(module)}; }
+
+// The copy keeps the model alive through a close.
+Module module_of(penlight_module* handle) {
+  const std::lock_guard lock(not_null(handle, "module")->mutex);
+  if (!handle->open) impl::fail(ErrorCode::Closed, "the module is closed");
+  return *handle->open;
+}
+
+}  // namespace
+
+int32_t penlight_interface_version() { return PENLIGHT_INTERFACE_VERSION; }
+
+const char* penlight_version() { return PENLIGHT_VERSION; }
+
+penlight_options* penlight_options_new(penlight_error** error) {
+  return reporting(error, [] { return new penlight_options; });
+}
+
+void penlight_options_free(penlight_options* options) { delete options; }
+
+void penlight_options_set_threads(penlight_options* options, int32_t threads) {
+  if (options != nullptr) options->load.threads = threads;
+}
+
+void penlight_options_set_device(penlight_options* options, penlight_device device) {
+  if (options != nullptr) options->device = device;
+}
+
+void penlight_options_set_extra_weight_bytes(penlight_options* options, size_t bytes) {
+  if (options != nullptr) options->load.extra_weight_bytes = bytes;
+}
+
+void penlight_options_set_allow_unrunnable(penlight_options* options, bool allow) {
+  if (options != nullptr) options->load.allow_unrunnable = allow;
+}
+
+bool penlight_options_add_data_file(penlight_options* options, const char* path, penlight_error** error) {
+  return reporting(error, [&] {
+    not_null(options, "options")->load.data_files.emplace_back(not_null(path, "path"));
+    return true;
+  });
+}
+
+penlight_cancellation* penlight_cancellation_new(penlight_error** error) {
+  return reporting(error, [] { return new penlight_cancellation; });
+}
+
+void penlight_cancel(penlight_cancellation* cancellation) {
+  if (cancellation != nullptr) cancellation->cancellation.cancel();
+}
+
+void penlight_cancellation_free(penlight_cancellation* cancellation) { delete cancellation; }
+
+penlight_module* penlight_load(const char* path, const penlight_options* options, penlight_error** error) {
+  return reporting(error, [&] { return new_module(Module::load(not_null(path, "path"), options_of(options))); });
+}
+
+penlight_module* penlight_load_bytes(const void* data, size_t size, const penlight_options* options,
+                                     penlight_error** error) {
+  return reporting(error, [&] {
+    const std::span<const std::byte> bytes = array_of(static_cast<const std::byte*>(data), size, "data");
+    return new_module(Module::load_bytes(bytes, options_of(options)));
+  });
+}
+
+penlight_module* penlight_load_descriptor(int descriptor, uint64_t offset, uint64_t size,
+                                          const penlight_options* options, penlight_error** error) {
+  return reporting(error,
+                   [&] { return new_module(Module::load_descriptor(descriptor, offset, size, options_of(options))); });
+}
+
+penlight_value* penlight_call(penlight_module* module, const char* method, const penlight_value* const* arguments,
+                              size_t count, const penlight_cancellation* cancellation, penlight_error** error) {
+  return reporting(error, [&] {
+    CallOptions options;
+    if (cancellation != nullptr) options.cancellation = cancellation->cancellation;
+    return new_handle(module_of(module).call(method != nullptr ? method : "forward",
+                                             values_of(arguments, count, "arguments"), options));
+  });
+}
+
+penlight_value* penlight_module_info(penlight_module* module, penlight_error** error) {
+  return reporting(error, [&] { return new_handle(to_value(module_of(module).info())); });
+}
+
+bool penlight_module_seed(penlight_module* module, uint64_t seed, penlight_error** error) {
+  return reporting(error, [&] {
+    module_of(module).seed(seed);
+    return true;
+  });
+}
+
+void penlight_module_close(penlight_module* module) {
+  if (module == nullptr) return;
+  std::optional<Module> closing;  // Freed after the lock is let go.
+  const std::lock_guard lock(module->mutex);
+  closing.swap(module->open);
+}
+
+void penlight_module_free(penlight_module* module) { delete module; }
