@@ -15,24 +15,11 @@ namespace {
 using Kind = Type::Kind;
 
 constexpr auto kTypeNames = std::to_array<std::pair<std::string_view, Kind>>({
-    {"Tensor", Kind::Tensor},
-    {"int", Kind::Int},
-    {"SymInt", Kind::Int},
-    {"ScalarType", Kind::Int},
-    {"Layout", Kind::Int},
-    {"QScheme", Kind::Int},
-    {"MemoryFormat", Kind::Int},
-    {"float", Kind::Float},
-    {"bool", Kind::Bool},
-    {"complex", Kind::Complex},
-    {"Scalar", Kind::Number},
-    {"str", Kind::String},
-    {"Device", Kind::Device},
-    {"NoneType", Kind::None},
-    {"Any", Kind::Any},
-    {"Generator", Kind::Any},
-    {"Dict", Kind::Dict},
-    {"Future", Kind::Future},
+    {"Tensor", Kind::Tensor}, {"int", Kind::Int},         {"SymInt", Kind::Int},       {"ScalarType", Kind::Int},
+    {"Layout", Kind::Int},    {"QScheme", Kind::Int},     {"MemoryFormat", Kind::Int}, {"float", Kind::Float},
+    {"bool", Kind::Bool},     {"complex", Kind::Complex}, {"Scalar", Kind::Number},    {"str", Kind::String},
+    {"Device", Kind::Device}, {"NoneType", Kind::None},   {"Any", Kind::Any},          {"Generator", Kind::Any},
+    {"SymBool", Kind::Bool},  {"Dict", Kind::Dict},       {"Future", Kind::Future},
 });
 
 constexpr auto kNamedIntegers = std::to_array<std::pair<std::string_view, int>>(

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "graph/generator.h"
 #include "graph/record.h"
 #include "ops/operators.h"
 
@@ -264,6 +265,7 @@ void check_row(const Row& row) {
     if (inputs == Inputs::Strided && row.contains("only_as_given")) continue;
     for (const Operator* form : forms) {
       SCOPED_TRACE(full_name(form->schema()) + ", with inputs " + description);
+      Generator::for_drawing().seed(0);
       try {
         (form == forms[0] ? check_plain_form : check_writing_form)(*form, row, inputs);
       } catch (const Error& error) {

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include <cmath>
 #include "ops/harness.h"
 #include "support/runtime.h"
 
@@ -110,21 +111,29 @@ std::vector<Refusal> numbers_out_of_range() {
   };
 }
 
-std::vector<Refusal> unsupported() {
-  const Tensor x = ones({2, 2});
-  std::vector<Refusal> rows = {
-      {"aten::dropout", {x, 0.5, true}, "call model.eval() before saving"},
-      {"aten::log", {ones({1}, DType::Complex64)}, "complex64 is not supported"},
-      {"aten::linalg_matrix_norm", {x, 2}, "singular values"},
-      {"aten::zeros", {list({1}), {}, 1}, "only strided tensors"},
-      {"aten::_nested_tensor_from_mask", {x, x}, "enable_nested_tensor=False"},
+std::vector<Refusal> bad_data() {
+  const Tensor singular = ones({2, 2});
+  const Tensor not_finite = make_tensor(DType::Float32, View::contiguous({1, 1}), {NAN});
+  return {
+      {"aten::linalg_inv", {singular}, "the matrix is singular"},
+      {"aten::linalg_solve", {ones({3, 2, 2}), ones({2})}, "matrix 0 of the batch is singular"},
+      {"aten::linalg_cholesky", {singular}, "not positive definite"},
+      {"aten::linalg_det", {ones({2, 3})}, "expected square matrices, got float32[2,3]"},
+      {"aten::linalg_svdvals", {not_finite}, "not finite"},
+      {"aten::linalg_lu_solve", {singular, i64({1, 3}), singular}, "a pivot must be from 1 to 2, got 3"},
+      {"aten::linalg_ldl_solve", {singular, i64({1, -2}), singular}, "-2 is no valid pivot"},
+      {"aten::multinomial", {not_finite, 1}, "must be finite"},
+      {"aten::bincount", {i64({-1, 2})}, "-1"},
+      {"aten::binary_cross_entropy", {not_finite, not_finite}, "from 0 to 1"},
+      {"aten::ctc_loss.IntList", {ones({2, 1, 3}), i64({1}), list({2}), list({2})}, "the length 2 does not fit"},
   };
-  for (const std::string name : {"bernoulli", "bernoulli_.float", "uniform_", "normal_", "multinomial", "rand", "randn",
-                                 "rand_like", "randn_like", "randperm"}) {
-    rows.push_back({"aten::" + name, {}, "random numbers are not supported"});
-  }
-  for (Refusal& row : rows) row.code = ErrorCode::Unsupported;
-  return rows;
+}
+
+std::vector<Refusal> unsupported() {
+  return {
+      {"aten::erfc", {ones({1}, DType::Complex64)}, "complex64 is not supported", ErrorCode::Unsupported},
+      {"aten::zeros", {list({1}), {}, 1}, "only strided tensors", ErrorCode::Unsupported},
+  };
 }
 
 void expect_refusals(const std::vector<Refusal>& rows) {
@@ -145,6 +154,8 @@ TEST(Operators, ExplainTheCallersMistakes) { expect_refusals(mistakes_of_callers
 
 TEST(Operators, RefuseNumbersOutOfRange) { expect_refusals(numbers_out_of_range()); }
 
+TEST(Operators, RefuseDataWithoutAnAnswer) { expect_refusals(bad_data()); }
+
 TEST(Operators, SayWhatIsUnsupported) { expect_refusals(unsupported()); }
 
 TEST(Operators, EachHasARow) {
@@ -154,7 +165,7 @@ TEST(Operators, EachHasARow) {
       for (const Operator* form : forms_of(row)) covered.insert(form);
     }
   }
-  for (const Refusal& row : unsupported()) covered.insert(&operator_named(row.op));
+
   for (const Operator& op : tensor_operators().all()) {
     EXPECT_TRUE(covered.contains(&op)) << full_name(op.schema()) << " has no row";
   }

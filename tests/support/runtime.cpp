@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/cpu_backend.h"
+#include "graph/generator.h"
 #include "graph/recorder.h"
 
 namespace penlight::impl {
@@ -67,9 +68,11 @@ std::vector<std::string> simd_targets() {
 }
 
 struct TestRuntime::Parts {
-  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits)
-      : backend(threads, simd), planner(backend, limits) {}
+  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits) : backend(threads, simd), planner(backend, limits) {
+    recorder.generator = &generator;
+  }
 
+  Generator generator{0};
   PoisoningBackend backend;
   Planner planner;
   PlannedEvaluator evaluator{planner};

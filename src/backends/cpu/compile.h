@@ -8,6 +8,7 @@ namespace penlight::impl::cpu {
 
 Kernel compile(const Chain& chain, const Node& node, const Context& context);
 Kernel compile(const Iota& iota, const Node& node, const Context& context);
+Kernel compile(const Special& special, const Node& node, const Context& context);
 Kernel compile(const Update& update, const Node& node, const Context& context);
 Kernel compile(const Concat& concat, const Node& node, const Context& context);
 Kernel compile(const Gather& gather, const Node& node, const Context& context);
@@ -23,6 +24,8 @@ Kernel compile(const Pool& pool, const Node& node, const Context& context);
 Kernel compile(const AdaptivePool& pool, const Node& node, const Context& context);
 Kernel compile(const Lstm& lstm, const Node& node, const Context& context);
 Kernel compile(const Fft& fft, const Node& node, const Context& context);
+Kernel compile(const Factorize& factorize, const Node& node, const Context& context);
+Kernel compile(const SolveTriangular& solve, const Node& node, const Context& context);
 Kernel compile(const Pack& pack, const Node& node, const Context& context);
 
 // The forms of Conv, as its weights were packed.

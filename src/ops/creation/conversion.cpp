@@ -1,6 +1,7 @@
 #include "ops/creation/conversion.h"
 
 #include "graph/record.h"
+#include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
 
 namespace penlight::impl {
@@ -46,6 +47,30 @@ Tensor copy_into(const Tensor& self, const Term& source) {
 Tensor fill(const Tensor& self, const Term& value) {
   require(value.rank() == 0, "the value must have no dimensions, got {}", value.tensor());
   return copy_into(self, value);
+}
+
+// The elements that the storage has from the tensor's first one on stay, and zeros follow them.
+Tensor resize(const Tensor& self, const Dims& sizes, OptionalFormat format) {
+  if (sizes == self.sizes() && !format) return self;
+  View view = View::dense(sizes, order_of(format.value_or(MemoryFormat::Contiguous), View::contiguous(sizes)));
+  const int64_t offset = self.view().offset;
+  const int64_t held = std::max<int64_t>(self.storage()->numel() / (is_complex(self.dtype()) ? 2 : 1) - offset, 0);
+  const int64_t lacking = std::max<int64_t>(numel(sizes) - held, 0);
+  if (lacking == 0) view.offset = offset;
+  self.rebind(pad_dim(self.with_view({{held}, {1}, offset}), 0, 0, lacking).with_view(view));
+  return self;
+}
+
+// A copy, where PyTorch gives a view, since a storage has one dtype.
+Tensor reinterpret(const Tensor& self, DType dtype) {
+  Dims sizes = self.sizes();
+  if (size_of(dtype) != size_of(self.dtype())) {
+    const auto bytes = static_cast<int64_t>(self.size(-1) * size_of(self.dtype()));
+    require(bytes % size_of(dtype) == 0, "the rows of {} do not divide into elements of {}", self, dtype);
+    sizes.back() = bytes / static_cast<int64_t>(size_of(dtype));
+  }
+  require(dtype != DType::Bool || self.dtype() == DType::Bool, "{} can't be viewed as bool", self);
+  return Tensor::from_buffer(Buffer::copy_of(contents(self).bytes()), dtype, sizes);
 }
 
 template <class T>
@@ -147,6 +172,12 @@ void add_conversion(Registry& ops) {
   ops.add("aten::fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)", fill);
   ops.add("aten::fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)", fill);
   ops.add("aten::zero_(Tensor(a!) self) -> Tensor(a!)", [](const Tensor& self) { return fill(self, 0); });
+  ops.add("aten::resize_(Tensor(a!) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a!)", resize);
+  ops.add("aten::resize_as_(Tensor(a!) self, Tensor the_template, *, MemoryFormat? memory_format=None) -> Tensor(a!)",
+          [](const Tensor& self, const Tensor& other, OptionalFormat format) {
+            return resize(self, other.sizes(), format);
+          });
+  ops.add("aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)", reinterpret);
 }
 
 }  // namespace penlight::impl

@@ -6,20 +6,15 @@
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
+#include "ops/creation/options.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/complex.h"
 #include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {
 
-// Adapts `make(arguments..., dtype)` to a schema that ends in kTensorOptions.
-template <auto kMake, class... Arguments>
-Tensor with_options(Arguments... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
-                    Unused /*pin_memory*/) {
-  return kMake(arguments..., dtype);
-}
-
-// The same for one that ends in a memory format too.
+// As `with_options`, for a schema that ends in a memory format too.
 template <auto kMake, class... Arguments>
 Tensor with_format(Arguments... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
                    Unused /*pin_memory*/, OptionalFormat format) {
@@ -72,6 +67,8 @@ Tensor square_eye(int64_t size, OptionalDType dtype) { return eye(size, size, dt
 
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, OptionalDType dtype) {
   const bool whole = start.is_integral() && end.is_integral() && step.is_integral();
+  // For int64, and for no other integer, PyTorch first truncates all three.
+  if (!whole && dtype == DType::Int64) return arange(start.to_int(), end.to_int(), step.to_int(), dtype);
   // Subtracting as integers keeps the length exact for bounds that a double would round.
   int64_t distance = 0;
   const bool exact = whole && !__builtin_sub_overflow(end.to_int(), start.to_int(), &distance);
@@ -90,58 +87,20 @@ Tensor arange_to(const Scalar& end, OptionalDType dtype) { return arange(0, end,
 // Ranges of integers first truncate their bounds.
 Scalar bound_in(DType dtype, const Scalar& x) { return is_integer(dtype) ? std::trunc(x.to_double()) : x; }
 
-Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, OptionalDType dtype) {
-  require(steps >= 0, "the number of steps must not be negative, got {}", steps);
-  require_real(start);
-  require_real(end);
-  const DType result = dtype.value_or(DType::Float32);
-  if (steps <= 1) return full({steps}, start, result);
-  const Scalar first = bound_in(result, start);
-  const Scalar last = bound_in(result, end);
-  const Scalar step = (last.to_double() - first.to_double()) / static_cast<double>(steps - 1);
-  const Tensor i = cast(iota(steps), DType::Float64);
-  // Measured from the nearer end, so that both ends are exact.
-  return cast(where(i < steps / 2, i * step + first, last - (steps - 1 - i) * step), result);
-}
-
 Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double base, OptionalDType dtype) {
   const DType result = dtype.value_or(DType::Float32);
   const auto bound = [&](const Scalar& x) { return steps > 1 ? bound_in(result, x) : x; };
   return cast(pow(base, linspace(bound(start), bound(end), steps, DType::Float64)), result);
 }
 
-// a0 - a1 cos(x) + a2 cos(2x), over one period.
-Tensor cosine_window(int64_t length, bool periodic, std::array<double, 3> a, OptionalDType dtype) {
-  require(length >= 0, "the window's length must not be negative, got {}", length);
-  if (length <= 1) return filled<1>({length}, dtype);
-  const auto period = static_cast<double>(periodic ? length : length - 1);
-  const Tensor angle = cast(iota(length), DType::Float64) * (2 * std::numbers::pi / period);
-  return cast(a[0] - a[1] * cos(angle) + a[2] * cos(2 * angle), dtype.value_or(DType::Float32));
+Scalar number_in(const Term& x) { return x.is_tensor() ? item(x.tensor()) : x.number(); }
+
+Tensor linspace_between(const Term& start, const Term& end, int64_t steps, OptionalDType dtype) {
+  return linspace(number_in(start), number_in(end), steps, dtype);
 }
 
-Tensor general_hamming(int64_t length, bool periodic, double alpha, double beta, OptionalDType dtype) {
-  return cosine_window(length, periodic, {alpha, beta, 0}, dtype);
-}
-
-Tensor hamming_alpha(int64_t length, bool periodic, double alpha, OptionalDType dtype) {
-  return general_hamming(length, periodic, alpha, 0.46, dtype);
-}
-
-Tensor hamming(int64_t length, bool periodic, OptionalDType dtype) {
-  return hamming_alpha(length, periodic, 0.54, dtype);
-}
-
-Tensor hann(int64_t length, bool periodic, OptionalDType dtype) {
-  return general_hamming(length, periodic, 0.5, 0.5, dtype);
-}
-
-Tensor blackman(int64_t length, bool periodic, OptionalDType dtype) {
-  return cosine_window(length, periodic, {0.42, 0.5, 0.08}, dtype);
-}
-
-template <auto kWindow>
-Tensor periodic_window(int64_t length, OptionalDType dtype) {
-  return kWindow(length, true, dtype);
+Tensor logspace_between(const Term& start, const Term& end, int64_t steps, double base, OptionalDType dtype) {
+  return logspace(number_in(start), number_in(end), steps, base, dtype);
 }
 
 void collect_numbers(const Value& data, const Dims& sizes, int dim, std::vector<Scalar>& numbers) {
@@ -197,9 +156,6 @@ void add_from_values(Registry& ops) {
   ops.add("prim::NumToTensor.bool(bool a) -> Tensor", from_number);
 }
 
-// `head` is a schema up to its options.
-std::string factory(std::string_view head) { return fmt::format("aten::{}, *, {}) -> Tensor", head, kTensorOptions); }
-
 std::string factory_with_format(std::string_view head) {
   return fmt::format("aten::{}, *, {}, MemoryFormat? memory_format=None) -> Tensor", head, kTensorOptions);
 }
@@ -228,18 +184,33 @@ void add_ranges(Registry& ops) {
   ops.add(factory("arange.start(Scalar start, Scalar end"), with_options<arange_from, Scalar, Scalar>);
   ops.add(factory("arange.start_step(Scalar start, Scalar end, Scalar step=1"),
           with_options<arange, Scalar, Scalar, Scalar>);
-  ops.add(factory("linspace(Scalar start, Scalar end, int steps"), with_options<linspace, Scalar, Scalar, int64_t>);
-  ops.add(factory("logspace(Scalar start, Scalar end, int steps, float base=10."),
-          with_options<logspace, Scalar, Scalar, int64_t, double>);
-}
-
-template <auto kWindow>
-void add_window(Registry& ops, const std::string& name) {
-  ops.add(factory(name + "(int window_length"), with_options<periodic_window<kWindow>, int64_t>);
-  ops.add(factory(name + ".periodic(int window_length, bool periodic"), with_options<kWindow, int64_t, bool>);
+  for (const std::string bounds : {".Tensor_Tensor(Tensor start, Tensor end", ".Tensor_Scalar(Tensor start, Scalar end",
+                                   ".Scalar_Tensor(Scalar start, Tensor end", "(Scalar start, Scalar end"}) {
+    ops.add(factory("linspace" + bounds + ", int steps"), with_options<linspace_between, Term, Term, int64_t>);
+    ops.add(factory("logspace" + bounds + ", int steps, float base=10."),
+            with_options<logspace_between, Term, Term, int64_t, double>);
+  }
 }
 
 }  // namespace
+
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, OptionalDType dtype) {
+  require(steps >= 0, "the number of steps must not be negative, got {}", steps);
+  const DType result = dtype.value_or(is_complex(result_type(start, end)) ? DType::Complex64 : DType::Float32);
+  if (is_complex(result)) {
+    return make_complex(linspace(start.to_double(), end.to_double(), steps, real_dtype(result)),
+                        linspace(start.imag(), end.imag(), steps, real_dtype(result)));
+  }
+  require_real(start);
+  require_real(end);
+  if (steps <= 1) return full({steps}, start, result);
+  const Scalar first = bound_in(result, start);
+  const Scalar last = bound_in(result, end);
+  const Scalar step = (last.to_double() - first.to_double()) / static_cast<double>(steps - 1);
+  const Tensor i = cast(iota(steps), DType::Float64);
+  // Measured from the nearer end, so that both ends are exact.
+  return cast(where(i < steps / 2, i * step + first, last - (steps - 1 - i) * step), result);
+}
 
 Tensor iota(int64_t count) { return record(Iota{count}, {}); }
 
@@ -254,13 +225,6 @@ void add_factories(Registry& ops) {
   add_from_values(ops);
   add_filled(ops);
   add_ranges(ops);
-  add_window<hann>(ops, "hann_window");
-  add_window<blackman>(ops, "blackman_window");
-  add_window<hamming>(ops, "hamming_window");
-  ops.add(factory("hamming_window.periodic_alpha(int window_length, bool periodic, float alpha"),
-          with_options<hamming_alpha, int64_t, bool, double>);
-  ops.add(factory("hamming_window.periodic_alpha_beta(int window_length, bool periodic, float alpha, float beta"),
-          with_options<general_hamming, int64_t, bool, double, double>);
 }
 
 }  // namespace penlight::impl

@@ -14,5 +14,6 @@ Tensor repeated(const Term& value, const Dims& sizes, DType dtype);
 
 /// A new contiguous tensor.
 Tensor full(const Dims& sizes, const Term& value, DType dtype);
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, std::optional<DType> dtype);
 
 }  // namespace penlight::impl

@@ -2,9 +2,11 @@
 
 #include <limits>
 
+#include <numbers>
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
+#include "ops/creation/factories.h"
 #include "ops/elementwise/complex.h"
 
 namespace penlight::impl {
@@ -158,6 +160,25 @@ void add_products(Registry& ops) {
   ops.add("aten::pow.Scalar(Scalar self, Tensor exponent) -> Tensor", pow);
 }
 
+Tensor logaddexp2(const Tensor& a, const Tensor& b) {
+  return logaddexp(a * std::numbers::ln2, b * std::numbers::ln2) / std::numbers::ln2;
+}
+
+Tensor float_power(const Term& base, const Term& exponent) {
+  const DType dtype = is_complex(result_type(base, exponent)) ? DType::Complex128 : DType::Float64;
+  return pow(base.as(dtype), exponent.as(dtype));
+}
+
+Tensor ldexp(const Tensor& self, const Tensor& other) {
+  const DType dtype = fractional_dtype(result_type(self, other));
+  // In float64, since the power alone may be out of range when the product is not.
+  return cast(cast(self, promote_types(dtype, DType::Float64)) * float_power(2, other), dtype);
+}
+
+Tensor heaviside(const Tensor& self, const Tensor& values) {
+  return where(eq(self, false), values, cast(self > false, self.dtype()));
+}
+
 }  // namespace
 
 Tensor unary(ElementOp op, const Tensor& x) {
@@ -191,6 +212,8 @@ Tensor pow(const Term& base, const Term& exponent) {
   const Tensor x = base.as(dtype);
   if (power.equals(2)) return x * x;
   if (power.equals(3)) return x * x * x;
+  if (is_complex(dtype))
+    return power.equals(0) ? full(x.sizes(), 1, dtype) : binary_in(dtype, ElementOp::Pow, x, exponent);
   if (power.equals(0.5)) return sqrt(x);
   if (power.equals(-0.5)) return 1 / sqrt(x);
   if (power.equals(-1)) return 1 / x;
@@ -217,7 +240,16 @@ void add_arithmetic(Registry& ops) {
   ops.add("aten::atan2(Tensor self, Tensor other) -> Tensor", apply_to_floats<ElementOp::Atan2>, kInPlaceAndOut);
   ops.add("aten::hypot(Tensor self, Tensor other) -> Tensor", apply_to_floats<ElementOp::Hypot>, kInPlaceAndOut);
   ops.add("aten::logaddexp(Tensor self, Tensor other) -> Tensor", logaddexp, kOut);
+  ops.add("aten::logaddexp2(Tensor self, Tensor other) -> Tensor", logaddexp2, kOut);
   ops.add("aten::xlogy.Tensor(Tensor self, Tensor other) -> Tensor", xlogy, kInPlace);
+  ops.add("aten::xlogy.Scalar_Other(Tensor self, Scalar other) -> Tensor", xlogy, kInPlace);
+  ops.add("aten::xlogy.Scalar_Self(Scalar self, Tensor other) -> Tensor", xlogy);
+  ops.add("aten::float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor", float_power);
+  ops.add("aten::float_power.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor", float_power);
+  ops.add("aten::float_power.Scalar(Scalar self, Tensor exponent) -> Tensor", float_power);
+  ops.add("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp);
+  ops.add("aten::heaviside(Tensor self, Tensor values) -> Tensor", heaviside, kInPlace);
+  ops.add("aten::positive(Tensor(a) self) -> Tensor(a)", [](const Tensor& self) { return self; });
   ops.add("aten::lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor", lerp, kInPlaceAndOut);
   ops.add("aten::lerp.Tensor(Tensor self, Tensor end, Tensor weight) -> Tensor", lerp, kInPlaceAndOut);
   ops.add("aten::addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor", addcmul,

@@ -97,7 +97,7 @@ double largest_of(DType dtype) {
 
 Tensor nan_to_num(const Tensor& self, std::optional<double> nan, std::optional<double> posinf,
                   std::optional<double> neginf) {
-  require_real(self);
+  if (is_complex(self.dtype())) return view_as_complex(nan_to_num(view_as_real(self), nan, posinf, neginf));
   if (!is_floating(self.dtype())) return clone(self);
   const double largest = largest_of(self.dtype());
   const Tensor bounded = where(eq(self, kInfinity), posinf.value_or(largest),
@@ -117,8 +117,18 @@ void add_relations(Registry& ops) {
     // TorchScript's own, for a number on the left.
     ops.add(fmt::format("aten::{}.Scalar_Tensor(Scalar a, Tensor b) -> Tensor", name), function);
   }
+  for (const auto& [name, function] : {std::pair<const char*, Binary>{"not_equal", apply<ElementOp::NotEqual>},
+                                       {"less", apply<ElementOp::Less>},
+                                       {"less_equal", apply<ElementOp::LessEqual>},
+                                       {"greater", apply_reversed<ElementOp::Less>},
+                                       {"greater_equal", apply_reversed<ElementOp::LessEqual>}}) {
+    for (const std::string_view other : {"Tensor", "Scalar"})
+      ops.add(fmt::format("aten::{0}.{1}(Tensor self, {1} other) -> Tensor", name, other), function);
+  }
   ops.add("aten::isnan(Tensor self) -> Tensor", isnan);
   ops.add("aten::isinf(Tensor self) -> Tensor", isinf);
+  ops.add("aten::isposinf(Tensor self) -> Tensor", [](const Tensor& self) { return eq(self, kInfinity); });
+  ops.add("aten::isneginf(Tensor self) -> Tensor", [](const Tensor& self) { return eq(self, -kInfinity); });
   ops.add("aten::isfinite(Tensor self) -> Tensor", isfinite);
   constexpr std::string_view kTolerances = "float rtol=1e-05, float atol=1e-08, bool equal_nan=False";
   ops.add(fmt::format("aten::isclose(Tensor self, Tensor other, {}) -> Tensor", kTolerances), isclose);
@@ -151,6 +161,7 @@ void add_connective(Registry& ops, std::string_view name) {
   ops.add(fmt::format("aten::bitwise_{}.Tensor(Tensor self, Tensor other) -> Tensor", name), apply<kOp>,
           kInPlaceAndOut);
   ops.add(fmt::format("aten::bitwise_{}.Scalar(Tensor self, Scalar other) -> Tensor", name), apply<kOp>, kInPlace);
+  ops.add(fmt::format("aten::bitwise_{}.Scalar_Tensor(Scalar self, Tensor other) -> Tensor", name), apply<kOp>);
   ops.add(fmt::format("aten::logical_{}(Tensor self, Tensor other) -> Tensor", name), logical<kOp>, kInPlaceAndOut);
 }
 

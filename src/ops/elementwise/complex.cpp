@@ -28,13 +28,18 @@ Tensor divide(DType dtype, const Term& a, const Term& b) {
   return a.as(dtype) * (conj(divisor) / magnitude) / magnitude;
 }
 
+Tensor power(const Tensor& base, const Tensor& exponent) {
+  const Tensor general = exp(exponent * make_complex(log(abs(base)), angle(base)));
+  return where(eq(base, 0) & (real(exponent) > 0), 0, general);
+}
+
+}  // namespace
+
 Tensor angle(const Tensor& self) {
   if (is_complex(self.dtype())) return contiguous(binary(ElementOp::Atan2, imag(self), real(self)));
   const Tensor x = cast(self, fractional_dtype(self.dtype()));
   return where(x < 0, std::numbers::pi, where(isnan(x), x, 0));
 }
-
-}  // namespace
 
 Tensor make_complex(const Tensor& real_part, const Tensor& imaginary_part) {
   const Dims sizes = broadcast_shapes(real_part.sizes(), imaginary_part.sizes());
@@ -54,6 +59,10 @@ Tensor imag(const Tensor& x) { return select(view_as_real(x), -1, 1); }
 
 Tensor conj(const Tensor& x) { return is_complex(x.dtype()) ? make_complex(real(x), -imag(x)) : x; }
 
+Tensor sgn(const Tensor& x) {
+  return is_complex(x.dtype()) ? where(eq(x, 0), 0, x / abs(x)) : unary(ElementOp::Sign, x);
+}
+
 Tensor complex_binary(DType dtype, ElementOp op, const Term& a, const Term& b) {
   if (op == ElementOp::Mul) return multiply(dtype, a, b);
   if (op == ElementOp::Div) return divide(dtype, a, b);
@@ -62,6 +71,7 @@ Tensor complex_binary(DType dtype, ElementOp op, const Term& a, const Term& b) {
   switch (op) {
     case ElementOp::Add:
     case ElementOp::Sub: return view_as_complex(binary(op, view_as_real(x), view_as_real(y)));
+    case ElementOp::Pow: return power(x, y);
     case ElementOp::Equal: return eq(real(x), real(y)) & eq(imag(x), imag(y));
     case ElementOp::NotEqual: return ne(real(x), real(y)) | ne(imag(x), imag(y));
     default: fail(ErrorCode::Unsupported, "{} is not supported for {}", name_of(op), dtype);
@@ -84,6 +94,15 @@ void add_complex(Registry& ops) {
   ops.add("aten::complex(Tensor real, Tensor imag) -> Tensor", make_complex, kOut);
   ops.add("aten::polar(Tensor abs, Tensor angle) -> Tensor", polar, kOut);
   ops.add("aten::angle(Tensor self) -> Tensor", angle, kOut);
+  ops.add("aten::sgn(Tensor self) -> Tensor", sgn, kInPlaceAndOut);
+  ops.add("aten::_conj(Tensor(a) self) -> Tensor(a)", conj);
+  ops.add("aten::conj_physical(Tensor self) -> Tensor", conj, kInPlace);
+  ops.add("aten::isreal(Tensor self) -> Tensor",
+          [](const Tensor& self) { return is_complex(self.dtype()) ? eq(imag(self), 0) : eq(self, self) | true; });
+  for (const std::string_view name : {"mH", "adjoint", "matrix_H"}) {
+    ops.add(fmt::format("aten::{}(Tensor(a) self) -> Tensor(a)", name),
+            [](const Tensor& self) { return conj(self.rank() == 0 ? self : transpose(self, -2, -1)); });
+  }
 }
 
 }  // namespace penlight::impl

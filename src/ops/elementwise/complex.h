@@ -17,6 +17,10 @@ Tensor imag(const Tensor& x);
 /// A real tensor is its own conjugate. A complex one is copied, where PyTorch only marks a view.
 Tensor conj(const Tensor& x);
 
+Tensor angle(const Tensor& self);
+/// `x` over its magnitude, or 0.
+Tensor sgn(const Tensor& x);
+
 /// The part of `binary` for a complex `dtype`.
 Tensor complex_binary(DType dtype, ElementOp op, const Term& a, const Term& b);
 

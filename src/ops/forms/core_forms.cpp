@@ -8,7 +8,7 @@
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
-#include "ops/creation/random.h"
+
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/layers/normalization.h"
@@ -59,6 +59,14 @@ TensorTriple batch_norm_in_evaluation(const Tensor& input, const OptionalTensor&
   return native_batch_norm(input, weight, bias, running_mean, running_var, false, momentum, eps);
 }
 
+// The last result is cuDNN's.
+template <bool kTraining, class Statistic>
+auto batch_norm_and_reserve(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
+                            const Statistic& running_mean, const Statistic& running_var, double momentum, double eps) {
+  return std::tuple_cat(native_batch_norm(input, weight, bias, running_mean, running_var, kTraining, momentum, eps),
+                        std::tuple(full({0}, 0, DType::UInt8)));
+}
+
 // It returns the new running statistics too, and leaves the given ones alone.
 Value functional_batch_norm(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
                             const Tensor& running_mean, const Tensor& running_var, bool training, double momentum,
@@ -82,11 +90,6 @@ TensorTriple native_group_norm(const Tensor& input, const OptionalTensor& weight
   const Tensor result = group_norm(input, groups, weight, bias, eps);
   const Tensor grouped = unflatten(input, 1, {groups, input.size(1) / groups});
   return with_statistics(result, grouped, weight, Dims::iota(grouped.rank()).slice(2, grouped.rank()), false, eps);
-}
-
-TensorPair native_dropout(const Tensor& input, double p, std::optional<bool> train) {
-  require_no_dropout(p, train.value_or(true));
-  return {clone(input), full(input.sizes(), true, DType::Bool)};
 }
 
 // A row that is masked out altogether gives zeros, not NaN.
@@ -173,6 +176,10 @@ void add_native_norms(Registry& ops) {
   ops.add(schema("_native_batch_norm_legit_functional", "Tensor running_mean, Tensor running_var, bool training",
                  ", Tensor, Tensor"),
           functional_batch_norm);
+  ops.add(schema("_batch_norm_with_update", "Tensor(a!) running_mean, Tensor(b!) running_var", ", Tensor"),
+          batch_norm_and_reserve<true, Tensor>);
+  ops.add(schema("_batch_norm_no_update", "Tensor? running_mean, Tensor? running_var", ", Tensor"),
+          batch_norm_and_reserve<false, OptionalTensor>);
   ops.add(
       "aten::native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, float eps) -> "
       "(Tensor, Tensor, Tensor)",
@@ -199,11 +206,23 @@ void add_other_names(Registry& ops) {
   ops.add_alias(
       "aten::_unsafe_index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
       "aten::index_put");
-  ops.add_alias(
-      "aten::grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) "
-      "-> "
-      "Tensor",
-      "aten::grid_sampler");
+  for (const int rank : {2, 3}) {
+    ops.add_alias(fmt::format("aten::grid_sampler_{}d(Tensor input, Tensor grid, int interpolation_mode, int "
+                              "padding_mode, bool align_corners) -> Tensor",
+                              rank),
+                  "aten::grid_sampler");
+  }
+  ops.add_alias("aten::native_channel_shuffle(Tensor self, SymInt groups) -> Tensor", "aten::channel_shuffle");
+  ops.add_alias("aten::special_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", "aten::softmax.int");
+  ops.add_alias("aten::special_log_softmax(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
+                "aten::log_softmax.int");
+  ops.add_alias("aten::special_logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor", "aten::logsumexp");
+  ops.add_alias("aten::special_logit(Tensor self, float? eps=None) -> Tensor", "aten::logit");
+  ops.add_alias("aten::special_round(Tensor self, *, int decimals=0) -> Tensor", "aten::round.decimals");
+  ops.add_alias("aten::special_xlogy(Tensor self, Tensor other) -> Tensor", "aten::xlogy.Tensor");
+  ops.add_alias("aten::arctan2(Tensor self, Tensor other) -> Tensor", "aten::atan2");
+  ops.add_alias("aten::divide.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor",
+                "aten::div.Tensor_mode");
 }
 
 }  // namespace
@@ -211,7 +230,7 @@ void add_other_names(Registry& ops) {
 void add_core_forms(Registry& ops) {
   add_native_norms(ops);
   add_other_names(ops);
-  ops.add("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)", native_dropout);
+
   ops.add("aten::_safe_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", safe_softmax);
   ops.add("aten::lift_fresh_copy(Tensor self) -> Tensor", copy_of);
   ops.add(
@@ -221,6 +240,12 @@ void add_core_forms(Registry& ops) {
       to_copy);
   ops.add(fmt::format("aten::empty_strided(SymInt[] size, SymInt[] stride, *, {}) -> Tensor", kTensorOptions),
           empty_strided);
+  ops.add(fmt::format("aten::new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, {}) -> Tensor",
+                      kTensorOptions),
+          [](const Tensor& self, const Dims& sizes, const Dims& strides, OptionalDType dtype, Strided layout,
+             Unused device, Unused pin_memory) {
+            return empty_strided(sizes, strides, dtype.value_or(self.dtype()), layout, device, pin_memory);
+          });
   ops.add(fmt::format("aten::empty_permuted(SymInt[] size, int[] physical_layout, *, {}) -> Tensor", kTensorOptions),
           empty_permuted);
   ops.add("aten::_fft_c2c(Tensor self, SymInt[] dim, int normalization, bool forward) -> Tensor", complex_fft);

@@ -46,6 +46,7 @@ void add_functional_forms(Registry& ops) {
   ops.add("aten::view_copy(Tensor self, SymInt[] size) -> Tensor",
           [](const Tensor& self, const Dims& sizes) { return reshape(copy_of(self), sizes); });
 
+  ops.add_copying_form("aten::view.dtype");
   for (const std::string_view in_place : {"aten::copy_", "aten::fill_.Scalar", "aten::fill_.Tensor", "aten::zero_"}) {
     ops.add_functional_form(in_place);
   }

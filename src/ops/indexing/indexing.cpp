@@ -11,6 +11,8 @@
 namespace penlight::impl {
 namespace {
 
+using Combine = Scatter::Combine;
+
 Tensor at_least_vector(const Tensor& x) { return x.rank() == 0 ? unsqueeze(x, 0) : x; }
 
 Tensor for_both_parts(const Tensor& index) { return expand(unsqueeze(index, -1), concat(index.sizes(), {2})); }
@@ -21,14 +23,13 @@ Tensor record_gather(const Tensor& x, int axis, const Tensor& index) {
   return view_as_complex(record(Gather{axis}, {view_as_real(x), for_both_parts(index)}));
 }
 
-Tensor record_scatter(const Tensor& x, int axis, const Tensor& index, const Tensor& source, bool accumulate) {
+Tensor record_scatter(const Tensor& x, int axis, const Tensor& index, const Tensor& source, Combine combine) {
   require(x.dtype() == source.dtype(), "the source {} must have the dtype of {}", source, x);
-  if (is_complex(x.dtype())) {
-    return view_as_complex(
-        record_scatter(view_as_real(x), axis, for_both_parts(index), view_as_real(source), accumulate));
+  if (is_complex(x.dtype()) && combine <= Combine::Add) {
+    return view_as_complex(record_scatter(view_as_real(x), axis, for_both_parts(index), view_as_real(source), combine));
   }
-  if (!accumulate) return record(Scatter{axis}, {x, index, source});
-  return cast(record(Scatter{axis, Scatter::Combine::Add}, {widen(x), index, widen(source)}), x.dtype());
+  if (combine == Combine::Replace) return record(Scatter{axis}, {x, index, source});
+  return cast(record(Scatter{axis, combine}, {widen(x), index, widen(source)}), x.dtype());
 }
 
 // The corner of `x` that `index` covers. Along `whole_axis` it keeps its size.
@@ -51,27 +52,46 @@ Tensor spread(const Tensor& index, const Tensor& x, int axis) {
   return expand(along(at_least_vector(as_indices(index)), axis, x.rank()), sizes);
 }
 
-Tensor scatter_into(const Tensor& self, int64_t dim, const Tensor& index, const Term& source, bool accumulate) {
+template <Combine kCombine>
+Tensor scatter_by(const Tensor& self, int64_t dim, const Tensor& index, const Term& source) {
+  return scatter(self, dim, index, source, kCombine);
+}
+
+Tensor scatter_named(const Tensor& self, int64_t dim, const Tensor& index, const Term& source, std::string_view how) {
+  require(how == "add" || how == "multiply", "reduce must be 'add' or 'multiply', got '{}'", how);
+  return scatter(self, dim, index, source, how == "add" ? Combine::Add : Combine::Multiply);
+}
+
+Tensor index_combine(const Tensor& self, int64_t dim, const Tensor& index, const Term& source, Combine combine) {
   const int axis = wrap_dim(dim, self.rank());
-  if (index.numel() == 0) return copy_of(self);
   const Tensor x = at_least_vector(self);
-  const Tensor positions = at_least_vector(as_indices(index));
-  const Tensor values = source.is_tensor() ? corner(at_least_vector(source.tensor()), positions, -1)
-                                           : repeated(source, positions.sizes(), x.dtype());
-  const Tensor region = corner(x, positions, axis);
-  Tensor updated = record_scatter(region, axis, positions, values, accumulate);
-  if (region.sizes() == x.sizes()) return self.rank() == 0 ? squeeze(updated, 0) : updated;
-  Tensor result = copy_of(x);
-  write(corner(result, positions, axis), std::move(updated));
-  return result;
+  const Tensor positions = spread(index, x, axis);
+  const Tensor values = expand(source.is_tensor() ? source.tensor() : source.as(x.dtype()), positions.sizes());
+  return reshape(record_scatter(x, axis, positions, values, combine), self.sizes());
 }
 
-Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, const Term& source) {
-  return scatter_into(self, dim, index, source, false);
+// `update` is `scatter` or `index_combine`.
+Tensor reduce_into(decltype(&index_combine) update, const Tensor& self, int64_t dim, const Tensor& index,
+                   const Tensor& source, std::string_view how, bool include_self) {
+  const bool is_extreme = how == "amax" || how == "max" || how == "amin" || how == "min";
+  require(is_extreme || how == "sum" || how == "mean" || how == "prod", "there is no reduction '{}'", how);
+  const Combine combine = is_extreme      ? (how.ends_with("max") ? Combine::Max : Combine::Min)
+                          : how == "prod" ? Combine::Multiply
+                                          : Combine::Add;
+  // Any of the elements that meet is a neutral start for their extreme.
+  const Term neutral = is_extreme ? Term(source) : Term(how == "prod" ? 1 : 0);
+  const Tensor start = include_self ? self : update(self, dim, index, neutral, Combine::Replace);
+  Tensor result = update(start, dim, index, source, combine);
+  if (how != "mean") return result;
+  const Tensor none = repeated(include_self ? 1 : 0, self.sizes(), DType::Int64);
+  const Tensor counts = maximum(update(none, dim, index, 1, Combine::Add), 1);
+  const bool is_whole = compute_dtype(self.dtype()) == DType::Int64;
+  return cast(is_whole ? binary(ElementOp::FloorDiv, result, counts) : result / counts, self.dtype());
 }
 
-Tensor scatter_add(const Tensor& self, int64_t dim, const Tensor& index, const Term& source) {
-  return scatter_into(self, dim, index, source, true);
+Tensor scatter_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, std::string_view how,
+                      bool include_self) {
+  return reduce_into(scatter, self, dim, index, source, how, include_self);
 }
 
 Tensor index_add(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha) {
@@ -92,6 +112,12 @@ Tensor take(const Tensor& self, const Tensor& index) {
   return reshape(index_select(flatten(self), 0, positions), index.sizes());
 }
 
+Tensor put(const Tensor& self, const Tensor& index, const Tensor& source, bool accumulate) {
+  require(index.numel() == source.numel(), "the index {} and the source {} differ in length", index, source);
+  const Tensor positions = binary(ElementOp::WrapIndex, flatten(as_indices(index)), self.numel());
+  return reshape(index_update(flatten(self), 0, positions, flatten(source), accumulate), self.sizes());
+}
+
 Tensor take_along_dim(const Tensor& self, const Tensor& indices, OptionalInt dim) {
   if (!dim) return take(self, flatten(indices));
   require(self.rank() == indices.rank() && self.rank() > 0, "the indices {} must have as many dimensions as {}",
@@ -106,45 +132,11 @@ Tensor take_along_dim(const Tensor& self, const Tensor& indices, OptionalInt dim
   return gather(expand(self, outside(common, -1)), axis, expand(positions, outside(common, -1)));
 }
 
-Tensor embedding(const Tensor& weight, const Tensor& indices, Unused /*padding_idx*/, Unused /*scale_grad_by_freq*/,
-                 Unused /*sparse*/) {
-  require(weight.rank() == 2, "the weight must have 2 dimensions, got {}", weight);
-  const Tensor rows = index_select(weight, 0, flatten(as_indices(indices)));
-  return reshape(rows, concat(indices.sizes(), {weight.size(1)}));
-}
-
-// The numbers are PyTorch's.
-constexpr int64_t kSumOfBag = 0;
-constexpr int64_t kMeanOfBag = 1;
-
-// The last three results are PyTorch's notes for the gradient, which `F.embedding_bag` drops. Here they are empty.
-Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused scale_grad_by_freq,
-                    int64_t mode, Unused sparse, const OptionalTensor& sample_weights, bool include_last_offset,
-                    OptionalInt padding) {
-  if (mode != kSumOfBag && mode != kMeanOfBag) {
-    fail_with_hint(ErrorCode::Unsupported, "use the mode 'sum' or 'mean'", "bags in mode {} are not supported", mode);
-  }
-  require(indices.rank() == 1 && offsets.rank() == 1 && offsets.numel() > 0,
-          "expected vectors of indices and offsets, got {} and {}", indices, offsets);
-  Tensor rows = embedding(weight, indices, {}, scale_grad_by_freq, sparse);
-  if (sample_weights) rows = rows * unsqueeze(expand(*sample_weights, indices.sizes()), 1);
-  const Tensor counted = unsqueeze(ne(indices, !padding ? -1 : *padding < 0 ? *padding + weight.size(0) : *padding), 1);
-  // Each element's bag is the number of offsets up to it, less one.
-  const Tensor starts = scatter_add(repeated(0, {indices.numel() + 1}, DType::Int64), 0, offsets, 1);
-  const Tensor bags = narrow(cumsum(starts, 0), 0, 0, indices.numel()) - 1;
-  const auto per_bag = [&](const Tensor& x) {
-    const Tensor sums = index_update(repeated(0, {offsets.numel(), x.size(1)}, x.dtype()), 0, bags, x, true);
-    return narrow(sums, 0, 0, offsets.numel() - (include_last_offset ? 1 : 0));
-  };
-  const Tensor sums = per_bag(where(counted, rows, 0));
-  const Tensor result = mode == kSumOfBag ? sums : sums / maximum(per_bag(widen(counted)), 1);
-  return Value::tuple({result, iota(0), iota(0), iota(0)});
-}
-
 Tensor one_hot(const Tensor& self, int64_t classes) {
   const Tensor labels = as_indices(self);
   if (classes == -1) classes = std::min(item(reduce(labels, Reduction::Max, {}, false)).to_int(), kMaxElements) + 1;
-  return scatter(repeated(0, concat(self.sizes(), {classes}), DType::Int64), -1, unsqueeze(labels, -1), 1);
+  const Tensor zeros = repeated(0, concat(self.sizes(), {classes}), DType::Int64);
+  return scatter(zeros, -1, unsqueeze(labels, -1), 1, Combine::Replace);
 }
 
 }  // namespace
@@ -173,10 +165,27 @@ Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
 }
 
 Tensor index_update(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, bool accumulate) {
+  return index_combine(self, dim, index, source, accumulate ? Combine::Add : Combine::Replace);
+}
+
+Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, const Term& source, Combine combine) {
   const int axis = wrap_dim(dim, self.rank());
+  if (index.numel() == 0) return copy_of(self);
   const Tensor x = at_least_vector(self);
-  const Tensor positions = spread(index, x, axis);
-  return reshape(record_scatter(x, axis, positions, expand(source, positions.sizes()), accumulate), self.sizes());
+  const Tensor positions = at_least_vector(as_indices(index));
+  const Tensor values = source.is_tensor() ? corner(at_least_vector(source.tensor()), positions, -1)
+                                           : repeated(source, positions.sizes(), x.dtype());
+  const Tensor region = corner(x, positions, axis);
+  Tensor updated = record_scatter(region, axis, positions, values, combine);
+  if (region.sizes() == x.sizes()) return self.rank() == 0 ? squeeze(updated, 0) : updated;
+  Tensor result = copy_of(x);
+  write(corner(result, positions, axis), std::move(updated));
+  return result;
+}
+
+Tensor index_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, std::string_view how,
+                    bool include_self) {
+  return reduce_into(index_combine, self, dim, index, source, how, include_self);
 }
 
 void add_indexing(Registry& ops) {
@@ -189,9 +198,25 @@ void add_indexing(Registry& ops) {
   ops.add("aten::index_select(Tensor self, int dim, Tensor index) -> Tensor", index_select, kOut);
   ops.add("aten::take(Tensor self, Tensor index) -> Tensor", take, kOut);
   ops.add("aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor", take_along_dim, kOut);
-  ops.add("aten::scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor", scatter, kInPlaceAndOut);
-  ops.add("aten::scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", scatter, kInPlaceAndOut);
-  ops.add("aten::scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", scatter_add, kInPlaceAndOut);
+  ops.add("aten::scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor",
+          scatter_by<Combine::Replace>, kInPlaceAndOut);
+  ops.add("aten::scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", scatter_by<Combine::Replace>,
+          kInPlaceAndOut);
+  ops.add("aten::scatter.reduce(Tensor self, int dim, Tensor index, Tensor src, *, str reduce) -> Tensor",
+          scatter_named, kInPlaceAndOut);
+  ops.add("aten::scatter.value_reduce(Tensor self, int dim, Tensor index, Scalar value, *, str reduce) -> Tensor",
+          scatter_named, kInPlaceAndOut);
+  ops.add("aten::scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor", scatter_by<Combine::Add>,
+          kInPlaceAndOut);
+  ops.add(
+      "aten::scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) "
+      "-> Tensor",
+      scatter_reduce, kInPlaceAndOut);
+  ops.add(
+      "aten::index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> "
+      "Tensor",
+      index_reduce, kInPlaceAndOut);
+  ops.add("aten::put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor", put, kInPlaceAndOut);
   ops.add("aten::index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor", index_add,
           kInPlaceAndOut);
   ops.add("aten::index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor", index_copy, kInPlaceAndOut);
@@ -199,23 +224,6 @@ void add_indexing(Registry& ops) {
           kInPlace);
   ops.add("aten::index_fill.int_Scalar(Tensor self, int dim, Tensor index, Scalar value) -> Tensor", index_fill,
           kInPlace);
-  ops.add(
-      "aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool "
-      "sparse=False) -> Tensor",
-      embedding);
-  ops.add(
-      "aten::embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, "
-      "bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False) -> (Tensor, Tensor, Tensor, "
-      "Tensor)",
-      [](const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused scale, int64_t mode, Unused sparse,
-         const OptionalTensor& sample_weights, bool include_last_offset) {
-        return embedding_bag(weight, indices, offsets, scale, mode, sparse, sample_weights, include_last_offset, {});
-      });
-  ops.add(
-      "aten::embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq, int "
-      "mode, bool sparse, Tensor? per_sample_weights, bool include_last_offset, int? padding_idx) -> (Tensor, Tensor, "
-      "Tensor, Tensor)",
-      embedding_bag);
   ops.add("aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", one_hot);
 }
 

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 
+#include "graph/primitives.h"
 #include "graph/tensor.h"
+#include "ops/term.h"
 
 namespace penlight::impl {
 
@@ -14,5 +16,12 @@ Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index);
 
 /// `self` with the slices at `index` replaced by, or added to, those of `source`, which broadcasts.
 Tensor index_update(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, bool accumulate);
+
+/// As `torch.scatter`, with any way to combine what meets.
+Tensor scatter(const Tensor& self, int64_t dim, const Tensor& index, const Term& source, Scatter::Combine combine);
+
+/// As `torch.index_reduce`, where `how` may also be "sum".
+Tensor index_reduce(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source, std::string_view how,
+                    bool include_self);
 
 }  // namespace penlight::impl

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <limits>
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -16,11 +17,6 @@ namespace penlight::impl {
 namespace {
 
 int64_t length_of(const Tensor& x, int64_t dim) { return x.rank() == 0 ? 1 : x.size(dim); }
-
-// The positions of the first `count` elements in sorted order.
-Tensor leading(const Tensor& x, int64_t dim, int64_t count, bool descending) {
-  return from_rows(record(ArgSort{count, descending ? 1 : 0}, {to_rows(widen(x), dim)}), dim, x.rank());
-}
 
 // The elements at `positions`, which have a size of 1 in `dim`, and those positions.
 TensorPair chosen(const Tensor& x, int64_t dim, const Tensor& positions, bool keepdim) {
@@ -50,12 +46,12 @@ TensorPair sort(const Tensor& self, int64_t dim, bool descending) {
 
 TensorPair topk(const Tensor& self, int64_t k, int64_t dim, bool largest, Unused /*sorted*/) {
   require(k >= 0 && k <= length_of(self, dim), "k = {} is out of range for dimension {} of {}", k, dim, self);
-  return chosen(self, dim, leading(self, dim, self.rank() == 0 ? 1 : k, largest), true);
+  return chosen(self, dim, leading_positions(self, dim, self.rank() == 0 ? 1 : k, largest), true);
 }
 
 Tensor kth_position(const Tensor& self, int64_t k, int64_t dim) {
   require(k >= 1 && k <= length_of(self, dim), "k = {} is out of range for dimension {} of {}", k, dim, self);
-  const Tensor positions = leading(self, dim, k, false);
+  const Tensor positions = leading_positions(self, dim, k, false);
   return self.rank() == 0 ? positions : narrow(positions, dim, k - 1, 1);
 }
 
@@ -68,8 +64,50 @@ TensorPair median(const Tensor& self, int64_t dim, bool keepdim) {
   return chosen(self, dim, where(any(isnan(self), Dims{dim}, true), first_extreme(self, dim, true), middle), keepdim);
 }
 
+TensorPair nanmedian(const Tensor& self, int64_t dim, bool keepdim) {
+  const Tensor order = argsort(self, dim, false);
+  const Tensor count = sum(eq(self, self), Dims{dim}, true);
+  return chosen(self, dim, gather(order, dim, binary(ElementOp::Div, count - 1, 2)), keepdim);
+}
+
+template <auto kMedian>
+Tensor median_of_all(const Tensor& self) {
+  return self.numel() == 0 ? full({}, std::numeric_limits<double>::quiet_NaN(), self.dtype())
+                           : std::get<0>(kMedian(flatten(self), 0, false));
+}
+
+// The least of the commonest values, and its last position.
+TensorPair mode(const Tensor& self, int64_t dim, bool keepdim) {
+  require(length_of(self, dim) > 0, "there is no mode of no elements, in dimension {} of {}", dim, self);
+  const auto [sorted, order] = sort(to_rows(self, dim), -1, false);
+  const Tensor place = iota(sorted.size(-1));
+  const Tensor is_first = ne(sorted, index_select(sorted, -1, maximum(place - 1, 0)));
+  const Tensor run_so_far = place - record(Scan{Reduction::Max}, {where(is_first, place, 0)});
+  const Tensor position = gather(order, -1, first_extreme(run_so_far, -1, true));
+  return chosen(self, dim, from_rows(position, dim, self.rank()), keepdim);
+}
+
+Tensor searchsorted(const Tensor& sorted, const Term& values, bool out_int32, bool right,
+                    std::optional<std::string_view> side, const OptionalTensor& sorter) {
+  require(!side || side == "right" || (side == "left" && !right),
+          "side must be 'left' or 'right', and agree with right");
+  const Tensor below = search_sorted(sorter ? gather(sorted, -1, *sorter) : sorted, values, right || side == "right");
+  return cast(below, out_int32 ? DType::Int32 : DType::Int64);
+}
+
+Tensor bucketize(const Term& self, const Tensor& boundaries, bool out_int32, bool right) {
+  require(boundaries.rank() == 1, "the boundaries must be a vector, got {}", boundaries);
+  return searchsorted(boundaries, self, out_int32, right, {}, {});
+}
+
+}  // namespace
+
+Tensor leading_positions(const Tensor& x, int64_t dim, int64_t count, bool descending) {
+  return from_rows(record(ArgSort{count, descending ? 1 : 0}, {to_rows(widen(x), dim)}), dim, x.rank());
+}
+
 // A binary search of all values at once.
-Tensor search(const Tensor& sorted, const Term& values, bool out_int32, bool right) {
+Tensor search_sorted(const Tensor& sorted, const Term& values, bool right) {
   const DType dtype = result_type(sorted, values);
   const Tensor wanted = values.as(dtype);
   const int64_t size = sorted.size(-1);
@@ -83,33 +121,19 @@ Tensor search(const Tensor& sorted, const Term& values, bool out_int32, bool rig
     const Tensor boundary = gather(sorted, -1, next - 1);
     below = where(right ? boundary > rows : boundary >= rows, below, next);
   }
-  return cast(contiguous(reshape(below, wanted.sizes())), out_int32 ? DType::Int32 : DType::Int64);
+  return contiguous(reshape(below, wanted.sizes()));
 }
-
-Tensor searchsorted(const Tensor& sorted, const Term& values, bool out_int32, bool right,
-                    std::optional<std::string_view> side, const OptionalTensor& sorter) {
-  require(!side || side == "right" || (side == "left" && !right),
-          "side must be 'left' or 'right', and agree with right");
-  return search(sorter ? gather(sorted, -1, *sorter) : sorted, values, out_int32, right || side == "right");
-}
-
-Tensor bucketize(const Term& self, const Tensor& boundaries, bool out_int32, bool right) {
-  require(boundaries.rank() == 1, "the boundaries must be a vector, got {}", boundaries);
-  return search(boundaries, self, out_int32, right);
-}
-
-}  // namespace
 
 Tensor first_extreme(const Tensor& x, int64_t dim, bool maximum) {
   require(length_of(x, dim) > 0, "there is no extreme of no elements, in dimension {} of {}", dim, x);
   // NaN sorts as the largest, so the minimum of floats is found as the maximum of their negatives.
-  if (!maximum && is_floating(x.dtype())) return leading(-x, dim, 1, true);
-  return leading(x, dim, 1, maximum);
+  if (!maximum && is_floating(x.dtype())) return leading_positions(-x, dim, 1, true);
+  return leading_positions(x, dim, 1, maximum);
 }
 
 Tensor argsort(const Tensor& self, int64_t dim, bool descending) {
   const Dims order = self.view().is_dense() ? self.view().memory_order() : Dims::iota(self.rank());
-  return in_order(leading(self, dim, length_of(self, dim), descending), order);
+  return in_order(leading_positions(self, dim, length_of(self, dim), descending), order);
 }
 
 void add_sorting(Registry& ops) {
@@ -131,9 +155,13 @@ void add_sorting(Registry& ops) {
       fmt::format("aten::topk(Tensor self, SymInt k, int dim=-1, bool largest=True, bool sorted=True) -> {}", kPair),
       topk);
   ops.add(fmt::format("aten::kthvalue(Tensor self, SymInt k, int dim=-1, bool keepdim=False) -> {}", kPair), kthvalue);
-  ops.add("aten::median(Tensor self) -> Tensor",
-          [](const Tensor& self) { return std::get<0>(median(flatten(self), 0, false)); });
+  ops.add("aten::median(Tensor self) -> Tensor", median_of_all<median>);
   ops.add(fmt::format("aten::median.dim(Tensor self, int dim, bool keepdim=False) -> {}", kPair), median);
+  ops.add("aten::nanmedian(Tensor self) -> Tensor", median_of_all<nanmedian>);
+  ops.add(fmt::format("aten::nanmedian.dim(Tensor self, int dim, bool keepdim=False) -> {}", kPair), nanmedian);
+  ops.add(fmt::format("aten::mode(Tensor self, int dim=-1, bool keepdim=False) -> {}", kPair), mode);
+  ops.add(
+      "aten::msort(Tensor self) -> Tensor", [](const Tensor& self) { return std::get<0>(sort(self, 0, false)); }, kOut);
   for (const std::string_view kind : {"Tensor", "Scalar"}) {
     ops.add(fmt::format("aten::searchsorted.{0}(Tensor sorted_sequence, {0} self, *, bool out_int32=False, bool "
                         "right=False, str? side=None, Tensor? sorter=None) -> Tensor",

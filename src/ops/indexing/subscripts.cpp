@@ -3,6 +3,7 @@
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
+#include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/masks.h"
@@ -100,6 +101,29 @@ Tensor index_put(const Tensor& self, const Subscripts& subscripts, const Tensor&
   return index_put_(clone(self), subscripts, values, accumulate);
 }
 
+// The subscripts of a masked access may be out of range where the mask is false.
+Subscripts clamped(const Tensor& self, Subscripts subscripts) {
+  for (int dim = 0; dim < std::ssize(subscripts); ++dim) {
+    OptionalTensor& subscript = subscripts[dim];
+    if (subscript) subscript = clamp(as_indices(*subscript), -self.size(dim), self.size(dim) - 1);
+  }
+  return subscripts;
+}
+
+Tensor masked_index(const Tensor& self, const Tensor& mask, const Subscripts& subscripts, const Scalar& fill) {
+  Dims sizes = self.sizes();
+  for (int dim = 0; dim < std::min<int64_t>(self.rank(), std::ssize(subscripts)); ++dim) {
+    if (subscripts[dim] && sizes[dim] == 0) sizes[dim] = 1;
+  }
+  const Tensor x = sizes == self.sizes() ? self : repeated(fill, sizes, self.dtype());
+  return where(mask, index(x, clamped(x, subscripts)), Term(fill).as(self.dtype()));
+}
+
+Tensor masked_accumulate(const Tensor& self, const Tensor& mask, const Subscripts& subscripts, const Tensor& values) {
+  if (self.numel() == 0) return clone(self);
+  return index_put(self, clamped(self, subscripts), where(mask, values, false), true);
+}
+
 // Lists are invariant, so a script's list with no None in it needs overloads of its own.
 Subscripts all_present(const Tensors& tensors) { return {tensors.begin(), tensors.end()}; }
 
@@ -120,6 +144,17 @@ void add_subscripts(Registry& ops) {
   ops.add(fmt::format("aten::index_put_(Tensor(a!) self, Tensor?[] {}(a!)", kRest), index_put_);
   ops.add(fmt::format("aten::index_put_.hacked_twin(Tensor(a!) self, Tensor[] {}(a!)", kRest),
           put_without_none<index_put_>);
+  ops.add(
+      "aten::_index_put_impl_(Tensor(a!) self, Tensor?[] indices, Tensor values, bool accumulate=False, bool "
+      "unsafe=False) -> Tensor(a!)",
+      [](const Tensor& self, const Subscripts& subscripts, const Tensor& values, bool accumulate, Unused /*unsafe*/) {
+        return index_put_(self, subscripts, values, accumulate);
+      });
+  ops.add("aten::_unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] indices, Scalar fill) -> Tensor",
+          masked_index);
+  ops.add(
+      "aten::_unsafe_masked_index_put_accumulate(Tensor self, Tensor mask, Tensor?[] indices, Tensor values) -> Tensor",
+      masked_accumulate);
 }
 
 }  // namespace penlight::impl

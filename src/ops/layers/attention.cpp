@@ -5,9 +5,9 @@
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
-#include "ops/creation/random.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/layers/dropout.h"
 #include "ops/layers/normalization.h"
 #include "ops/linalg/matmul.h"
 #include "ops/reductions/reductions.h"
@@ -39,9 +39,8 @@ Tensor share_among_heads(const Tensor& x, const Tensor& query) {
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const OptionalTensor& mask, double dropout, bool is_causal,
+                                    const OptionalTensor& mask, double dropout_p, bool is_causal,
                                     std::optional<double> scale, bool grouped) {
-  require_no_dropout(dropout, true);
   require(query.rank() >= 2 && key.rank() >= 2 && value.rank() >= 2 && query.size(-1) == key.size(-1) &&
               key.size(-2) == value.size(-2),
           "the query {}, key {} and value {} do not fit together", query, key, value);
@@ -56,7 +55,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     const Tensor causal = bias_from(iota(k.size(-2)) <= unsqueeze(iota(q.size(-2)), 1), q.dtype());
     bias = bias ? *bias + causal : causal;
   }
-  Tensor result = matmul(attention_weights(q, k, bias, scale), v);
+  Tensor result = matmul(dropout(attention_weights(q, k, bias, scale), dropout_p, true), v);
   // A query that may see no key gives zeros, not NaN.
   if (mask) result = contiguous(where(any(ne(*bias, kNever), Dims{-1}, true), result, 0));
   result = cast(result, query.dtype());
@@ -107,6 +106,15 @@ Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const T
                      bool norm_first, double eps, const Tensor& norm_weight1, const Tensor& norm_bias1,
                      const Tensor& norm_weight2, const Tensor& norm_bias2, const Tensor& weight1, const Tensor& bias1,
                      const Tensor& weight2, const Tensor& bias2, const OptionalTensor& mask, OptionalInt mask_type) {
+  // See `nest`.
+  if (source.rank() == 3 && source.size(2) - 1 == width && !mask) {
+    const Tensor marks = narrow(source, 2, width, 1);
+    return cat({encoder_layer(narrow(source, 2, 0, width), width, heads, qkv_weight, qkv_bias, out_weight, out_bias,
+                              use_gelu, norm_first, eps, norm_weight1, norm_bias1, norm_weight2, norm_bias2, weight1,
+                              bias1, weight2, bias2, eq(squeeze(marks, 2), 0), 1),
+                marks},
+               2);
+  }
   const auto residual = [&](const Tensor& x, const Tensor& weight, const Tensor& bias, const auto& block) {
     if (norm_first) return block(layer_norm(x, {width}, weight, bias, eps)) + x;
     return layer_norm(block(x) + x, {width}, weight, bias, eps);
@@ -126,9 +134,21 @@ bool is_left_aligned(Unused /*tensor*/, const Tensor& mask) {
   return item(all(slice(mask, 1, 1, {}, 1) <= slice(mask, 1, 0, -1, 1), {}, false)).to_bool();
 }
 
-Tensor refuse_nested(Unused /*tensor*/, Unused /*mask*/, Unused /*mask_check*/) {
-  fail_with_hint(ErrorCode::Unsupported, "build the TransformerEncoder with enable_nested_tensor=False before saving",
-                 "nested tensors are not supported");
+// TransformerEncoder nests a padded batch for its fused layers, and pads it again after them. Here the batch stays
+// padded, with one more feature that marks the real tokens. Any other layer refuses that width.
+Tensor nest(const Tensor& x, const Tensor& mask, Unused /*mask_check*/) {
+  require(x.rank() == 3 && mask.sizes() == x.sizes().slice(0, 2), "the mask {} does not fit {}", mask, x);
+  return cat({x, unsqueeze(iota(x.size(1)) < sum(mask, Dims{1}, true), 2)}, 2);
+}
+
+Tensor unnest(const Tensor& nested, double padding, const OptionalDims& sizes) {
+  require(nested.rank() == 3 && nested.size(2) > 0, "expected a nested tensor, got {}", nested);
+  const Tensor is_token = ne(slice(nested, 2, -1, {}, 1), 0);
+  const Tensor padded = where(is_token, slice(nested, 2, 0, -1, 1), padding);
+  if (!sizes) return contiguous(narrow(padded, 1, 0, item(sum(any(is_token, Dims{0}, false))).to_int()));
+  require(*sizes == padded.sizes(), "a nested tensor pads only to the shape {} that it came from, got {}",
+          padded.sizes(), *sizes);
+  return contiguous(padded);
 }
 
 }  // namespace
@@ -150,7 +170,8 @@ void add_attention(Registry& ops) {
       "ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
       encoder_layer);
   ops.add("aten::_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool", is_left_aligned);
-  ops.add("aten::_nested_tensor_from_mask(Tensor t, Tensor mask, bool mask_check=True) -> Tensor", refuse_nested);
+  ops.add("aten::_nested_tensor_from_mask(Tensor t, Tensor mask, bool mask_check=True) -> Tensor", nest);
+  ops.add("aten::to_padded_tensor(Tensor self, float padding, SymInt[]? output_size=None) -> Tensor", unnest);
 }
 
 }  // namespace penlight::impl

@@ -7,6 +7,7 @@
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/complex.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/rearranging.h"
 #include "ops/shapes/views.h"
@@ -150,8 +151,12 @@ Tensor run(const Tensor& input, const Tensor& weight, const OptionalTensor& bias
   settings.dilation = per_dimension(settings.dilation, spatial, "dilation");
   if (settings.transposed) settings.output_padding = per_dimension(settings.output_padding, spatial, "output_padding");
 
-  Tensor result =
-      (settings.transposed ? convolve_transposed : convolve_forward)(widen_floats(input), widen(weight), settings);
+  const auto product = [&](const Tensor& x, const Tensor& w) {
+    // There are no kernels for integers, and float64 is exact for any sum below 2^53.
+    const DType dtype = is_integer(x.dtype()) ? DType::Float64 : compute_dtype(x.dtype());
+    return (settings.transposed ? convolve_transposed : convolve_forward)(cast(x, dtype), cast(w, dtype), settings);
+  };
+  Tensor result = is_complex(input.dtype()) ? complex_product(input, weight, product) : product(input, weight);
   if (bias) {
     require(bias->sizes() == Dims{result.size(1)}, "the bias {} does not fit {} output channels", *bias,
             result.size(1));
@@ -209,6 +214,12 @@ void add_convolutions_of(Registry& ops) {
           conv_transpose<kSpatial>);
 }
 
+// [time, batch, channels], with weights [kernel, in, out].
+Tensor conv_tbc(const Tensor& self, const Tensor& weight, const Tensor& bias, int64_t pad) {
+  return contiguous(
+      permute(run(permute(self, {1, 2, 0}), permute(weight, {2, 1, 0}), bias, {{1}, {pad}, {1}}, false), {2, 0, 1}));
+}
+
 }  // namespace
 
 Tensor general_convolution(const Tensor& input, const Tensor& weight, const OptionalTensor& bias, const Dims& stride,
@@ -234,6 +245,7 @@ void add_convolution(Registry& ops) {
       "aten::_convolution_mode(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, str padding, SymInt[] "
       "dilation, SymInt groups) -> Tensor",
       conv_named_padding);
+  ops.add("aten::conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor", conv_tbc);
 }
 
 }  // namespace penlight::impl

@@ -1,3 +1,7 @@
+#include "ops/layers/losses.h"
+
+#include <numbers>
+
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -9,19 +13,6 @@
 
 namespace penlight::impl {
 namespace {
-
-// The numbers are PyTorch's.
-constexpr int64_t kNone = 0;
-constexpr int64_t kMean = 1;
-constexpr int64_t kSum = 2;
-
-// A mean divides by `count`.
-Tensor total(const Tensor& losses, int64_t reduction, const Term& count) {
-  require(reduction >= kNone && reduction <= kSum, "there is no reduction {}", reduction);
-  return reduction == kNone ? losses : reduction == kMean ? sum(losses) / count : sum(losses);
-}
-
-Tensor total(const Tensor& losses, int64_t reduction) { return total(losses, reduction, losses.numel()); }
 
 Tensor weighted(const Tensor& losses, const OptionalTensor& weight) { return weight ? losses * *weight : losses; }
 
@@ -49,6 +40,29 @@ Tensor binary_cross_entropy_with_logits(const Tensor& self, const Tensor& target
   const Tensor log_p = log_sigmoid(self);
   const Tensor losses = (1 - target) * self - (positive_weight ? log_p * ((*positive_weight - 1) * target + 1) : log_p);
   return total(weighted(losses, weight), reduction);
+}
+
+Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const OptionalTensor& weight, int64_t reduction) {
+  require(self.numel() == target.numel(), "the input {} and the target {} differ in size", self, target);
+  require(item(all((self >= 0) & (self <= 1), {}, false)).to_bool(), "every element of the input must be from 0 to 1");
+  const Tensor p = widen_floats(self);
+  const Tensor y = reshape(target, self.sizes());
+  return cast(total(weighted((y - 1) * maximum(log1p(-p), -100) - y * maximum(log(p), -100), weight), reduction),
+              self.dtype());
+}
+
+Tensor kl_div(const Tensor& self, const Tensor& target, int64_t reduction, bool log_target) {
+  return total(
+      log_target ? exp(target) * (target - self) : where(eq(target, 0), 0, target * log(target)) - target * self,
+      reduction);
+}
+
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, bool log_input, bool whole, double eps,
+                        int64_t reduction) {
+  const Tensor losses = log_input ? exp(input) - target * input : input - target * log(input + eps);
+  if (!whole) return total(losses, reduction);
+  const Tensor stirling = target * log(target) - target + 0.5 * log(2 * std::numbers::pi * target);
+  return total(losses + where(target <= 1, 0, stirling), reduction);
 }
 
 int class_dim(const Tensor& scores) { return scores.rank() > 1 ? 1 : 0; }
@@ -95,7 +109,22 @@ Tensor cross_entropy_loss(const Tensor& self, const Tensor& target, const Option
   return cast(total(-sum(weighted(log_p * p, along_classes(weight, self)), Dims{dim}), reduction), self.dtype());
 }
 
+TensorPair nll_loss_forward(const Tensor& self, const Tensor& target, const OptionalTensor& weight, int64_t reduction,
+                            int64_t ignored) {
+  const Tensor minus_ones = expand(literal(-1, self.dtype()), self.sizes());
+  const bool is_weighed = reduction != kEachLoss || self.rank() == 1;
+  return {nll_loss(self, target, weight, reduction, ignored),
+          is_weighed ? nll_loss(minus_ones, target, weight, kSummedLoss, ignored) : literal(0, self.dtype())};
+}
+
 }  // namespace
+
+Tensor total(const Tensor& losses, int64_t reduction, const Term& count) {
+  require(reduction >= kEachLoss && reduction <= kSummedLoss, "there is no reduction {}", reduction);
+  return reduction == kEachLoss ? losses : reduction == kMeanLoss ? sum(losses) / count : sum(losses);
+}
+
+Tensor total(const Tensor& losses, int64_t reduction) { return total(losses, reduction, losses.numel()); }
 
 void add_losses(Registry& ops) {
   ops.add("aten::l1_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor", l1_loss);
@@ -113,6 +142,19 @@ void add_losses(Registry& ops) {
     ops.add(fmt::format("aten::{}({}) -> Tensor", name, kLabels), nll_loss);
   }
   ops.add(fmt::format("aten::cross_entropy_loss({}, float label_smoothing=0.) -> Tensor", kLabels), cross_entropy_loss);
+  for (const std::string_view name : {"nll_loss_forward", "nll_loss2d_forward"}) {
+    ops.add(fmt::format("aten::{}(Tensor self, Tensor target, Tensor? weight, int reduction, SymInt ignore_index) -> "
+                        "(Tensor output, Tensor total_weight)",
+                        name),
+            nll_loss_forward);
+  }
+  ops.add("aten::binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=Mean) -> Tensor",
+          binary_cross_entropy);
+  ops.add("aten::kl_div(Tensor self, Tensor target, int reduction=Mean, *, bool log_target=False) -> Tensor", kl_div);
+  ops.add(
+      "aten::poisson_nll_loss(Tensor input, Tensor target, bool log_input, bool full, float eps, int reduction) -> "
+      "Tensor",
+      poisson_nll_loss);
 }
 
 }  // namespace penlight::impl

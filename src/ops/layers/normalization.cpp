@@ -104,6 +104,7 @@ Tensor weight_norm(const Tensor& v, const Tensor& g, int64_t dim) { return v * (
 Tensor batch_norm(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
                   const OptionalTensor& running_mean, const OptionalTensor& running_var, bool training, double momentum,
                   double eps, Unused /*cudnn_enabled*/) {
+  if (input.numel() == 0) return clone(input);
   require_channels(input);
   if (training) {
     return like_image(affine(normalize_by_batch(input, running_mean, running_var, momentum, eps), input, weight, bias),

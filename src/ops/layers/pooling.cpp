@@ -1,3 +1,5 @@
+#include "ops/layers/pooling.h"
+
 #include <algorithm>
 #include <limits>
 
@@ -112,19 +114,59 @@ TensorPair max_pool_with_indices(const Tensor& self, const Dims& kernel, const D
                       window_positions(last_sizes(self, kSpatial), last_sizes(values, kSpatial), geometry));
 }
 
-Tensor max_unpool2d(const Tensor& self, const Tensor& indices, const Dims& output_size) {
-  require((self.rank() == 3 || self.rank() == 4) && indices.sizes() == self.sizes(),
-          "expected an input with 3 or 4 dimensions and indices of its shape, got {} and {}", self, indices);
-  const Dims plane = per_dimension(output_size, 2, "output_size");
-  const Tensor zeros = repeated(0, concat(self.sizes().slice(0, self.rank() - 2), {numel(plane)}), self.dtype());
-  const Tensor filled = record(Scatter{self.rank() - 2}, {zeros, flatten(indices, -2, -1), flatten(self, -2, -1)});
+template <int kSpatial, class... Settings>
+Tensor max_unpool(const Tensor& self, const Tensor& indices, const Dims& output_size, Settings... /*settings*/) {
+  const int outer = self.rank() - kSpatial;
+  require((outer == 1 || outer == 2) && indices.sizes() == self.sizes(),
+          "expected an input with {} or {} dimensions and indices of its shape, got {} and {}", kSpatial + 1,
+          kSpatial + 2, self, indices);
+  const Dims plane = per_dimension(output_size, kSpatial, "output_size");
+  const Tensor zeros = repeated(0, concat(self.sizes().slice(0, outer), {numel(plane)}), self.dtype());
+  const Tensor filled = record(Scatter{outer}, {zeros, flatten(indices, outer, -1), flatten(self, outer, -1)});
   return like_image(unflatten(filled, -1, plane), self);
+}
+
+// Each plane has a sample in [0, 1) for each dimension, which shifts where the windows start.
+template <int kSpatial>
+TensorPair fractional_max_pool(const Tensor& self, const Dims& kernel_size, const Dims& output_size,
+                               const Tensor& samples) {
+  const int outer = self.rank() - kSpatial;
+  require((outer == 1 || outer == 2) && samples.rank() == 3, "the input {} and the samples {} do not fit together",
+          self, samples);
+  const Dims kernel = per_dimension(kernel_size, kSpatial, "kernel_size");
+  const Dims output = per_dimension(output_size, kSpatial, "output_size");
+  const Dims planes = self.sizes().slice(0, outer);
+  const Tensor shifts = outer == 2 ? narrow(samples, 0, 0, planes[0]) : select(samples, 0, 0);
+  const int rank = outer + 2 * kSpatial;
+  Tensor positions = literal(0, DType::Int64);
+  for (int i = 0; i < kSpatial; ++i) {
+    const int64_t room = self.size(outer + i) - kernel[i];
+    require(kernel[i] > 0 && output[i] > 0 && output[i] - 1 <= room, "the kernel {} and the output {} do not fit {}",
+            kernel, output, self);
+    const Tensor shift =
+        reshape(select(shifts, -1, kSpatial == 2 ? 1 - i : i), concat(planes, Dims::filled(2 * kSpatial, 1)));
+    const Tensor index = along(iota(output[i]), outer + i, rank);
+    const double step = static_cast<double>(room) / static_cast<double>(std::max<int64_t>(output[i] - 1, 1));
+    const Tensor start = cast((index + shift) * step, DType::Int64) - cast(shift * step, DType::Int64);
+    positions = positions * self.size(outer + i) + where(eq(index, output[i] - 1), room, start) +
+                along(iota(kernel[i]), outer + kSpatial + i, rank);
+  }
+  const Tensor windows = flatten(positions, -kSpatial, -1);
+  const Tensor values = reshape(gather(flatten(self, outer, -1), -1, flatten(windows, outer, -1)), windows.sizes());
+  const Tensor best = first_extreme(values, -1, true);
+  return {squeeze(gather(values, -1, best), -1), squeeze(gather(windows, -1, best), -1)};
 }
 
 template <int kSpatial>
 Tensor avg_pool(const Tensor& self, const Dims& kernel, const Dims& stride, const Dims& padding, bool ceil_mode,
                 bool count_include_pad, OptionalInt divisor) {
   const Geometry g(kSpatial, kernel, stride, padding, {1});
+  if (is_integer(self.dtype())) {
+    // A whole average may come out a rounding below its value, which truncating would make a whole step.
+    const Tensor average =
+        avg_pool<kSpatial>(cast(self, DType::Float64), kernel, stride, padding, ceil_mode, count_include_pad, divisor);
+    return cast(average + unary(ElementOp::Sign, average) * 1e-7, self.dtype());
+  }
   const Tensor x = widen_floats(self);
   if (!divisor) {
     return cast(pool(x, count_include_pad ? Pool::Kind::AverageWithPadding : Pool::Kind::Average, g, ceil_mode),
@@ -179,6 +221,12 @@ void add_pools_of(Registry& ops) {
   } else {
     ops.add(average + ", int? divisor_override=None) -> Tensor", avg_pool<kSpatial>);
   }
+  if constexpr (kSpatial > 1) {
+    ops.add(fmt::format("aten::fractional_max_pool{0}d(Tensor self, int[{0}] kernel_size, int[{0}] output_size, Tensor "
+                        "random_samples) -> (Tensor, Tensor)",
+                        kSpatial),
+            fractional_max_pool<kSpatial>);
+  }
   const std::string adaptive = fmt::format("pool{0}d(Tensor self, int[{0}] output_size)", kSpatial);
   ops.add(fmt::format("aten::adaptive_avg_{} -> Tensor", adaptive), adaptive_avg_pool<kSpatial>);
   ops.add(fmt::format("aten::adaptive_max_{} -> (Tensor, Tensor)", adaptive), adaptive_max_pool<kSpatial>);
@@ -186,11 +234,23 @@ void add_pools_of(Registry& ops) {
 
 }  // namespace
 
+Tensor avg_pool_rows(const Tensor& self, int64_t kernel, int64_t stride, int64_t padding, bool ceil_mode,
+                     bool count_include_pad, OptionalInt divisor) {
+  return avg_pool<1>(self, {kernel}, {stride}, {padding}, ceil_mode, count_include_pad, divisor);
+}
+
+Tensor adaptive_avg_pool_rows(const Tensor& self, int64_t output_size) {
+  return adaptive_avg_pool<1>(self, {output_size});
+}
+
 void add_pooling(Registry& ops) {
   add_pools_of<1>(ops);
   add_pools_of<2>(ops);
   add_pools_of<3>(ops);
-  ops.add("aten::max_unpool2d(Tensor self, Tensor indices, SymInt[2] output_size) -> Tensor", max_unpool2d);
+  ops.add("aten::max_unpool2d(Tensor self, Tensor indices, SymInt[2] output_size) -> Tensor", &max_unpool<2>);
+  ops.add(
+      "aten::max_unpool3d(Tensor self, Tensor indices, SymInt[3] output_size, int[3] stride, int[3] padding) -> Tensor",
+      &max_unpool<3, Unused, Unused>);
 }
 
 }  // namespace penlight::impl

@@ -99,6 +99,45 @@ Tensor bilinear(const Tensor& first, const Tensor& second, const Tensor& weight,
   return bias ? result + *bias : result;
 }
 
+Tensor addbmm(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  require_ranks(a, b, 3, 3);
+  return add_product<2, 2>(self, flatten(transpose(a, 0, 1), 1, 2), flatten(b, 0, 1), beta, alpha);
+}
+
+Tensor addr(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta, const Scalar& alpha) {
+  const DType dtype = promote_types(self.dtype(), promote_types(a.dtype(), b.dtype()));
+  const Tensor product = outer(cast(a, dtype), b) * Term(alpha).as(dtype);
+  return beta.equals(0) ? product : product + expand(self, product.sizes()) * Term(beta).as(dtype);
+}
+
+Tensor inner(const Tensor& self, const Tensor& other) {
+  if (self.rank() == 0 || other.rank() == 0) return self * other;
+  return reshape(matmul(self, transpose(as_matrix(other), 0, 1)),
+                 concat(self.sizes().slice(0, self.rank() - 1), other.sizes().slice(0, other.rank() - 1)));
+}
+
+Tensor kron(const Tensor& self, const Tensor& other) {
+  const int rank = std::max(self.rank(), other.rank());
+  Dims outer_sizes;
+  Dims inner_sizes;
+  Dims sizes;
+  for (int dim = -rank; dim < 0; ++dim) {
+    const int64_t blocks = -dim <= self.rank() ? self.size(dim) : 1;
+    const int64_t block = -dim <= other.rank() ? other.size(dim) : 1;
+    outer_sizes = concat(outer_sizes, {blocks, 1});
+    inner_sizes = concat(inner_sizes, {1, block});
+    sizes.push_back(numel({blocks, block}));
+  }
+  return reshape(contiguous(reshape(self, outer_sizes) * reshape(other, inner_sizes)), sizes);
+}
+
+Tensor multi_dot(const Tensors& matrices) {
+  require(!matrices.empty(), "expected at least one matrix");
+  Tensor result = matrices[0];
+  for (size_t i = 1; i < matrices.size(); ++i) result = matmul(result, matrices[i]);
+  return matrices.size() == 1 ? clone(result) : result;
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& self, const Tensor& other) { return cast(checked_product(self, other), self.dtype()); }
@@ -138,6 +177,19 @@ void add_matmul(Registry& ops) {
   ops.add("aten::trace(Tensor self) -> Tensor", trace);
   ops.add("aten::outer(Tensor self, Tensor vec2) -> Tensor", outer, kOut);
   ops.add("aten::ger(Tensor self, Tensor vec2) -> Tensor", outer, kOut);
+  ops.add("aten::addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor", addbmm,
+          kInPlaceAndOut);
+  ops.add("aten::addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor", addr,
+          kInPlaceAndOut);
+  ops.add("aten::inner(Tensor self, Tensor other) -> Tensor", inner);
+  ops.add("aten::kron(Tensor self, Tensor other) -> Tensor", kron);
+  ops.add("aten::vdot(Tensor self, Tensor other) -> Tensor",
+          [](const Tensor& a, const Tensor& b) { return ranked_product<1, 1>(conj(a), b); });
+  ops.add("aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
+          [](const Tensor& x, const Tensor& y, int64_t dim) { return sum(conj(x) * y, Dims{dim}); });
+  ops.add("aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", matmul);
+  ops.add("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", multi_dot);
+  ops.add("aten::chain_matmul(Tensor[] matrices) -> Tensor", multi_dot);
 }
 
 }  // namespace penlight::impl

@@ -5,9 +5,11 @@
 
 #include "graph/record.h"
 #include "ops/creation/conversion.h"
+#include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
 #include "ops/shapes/joining.h"
+#include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
 
 namespace penlight::impl {
@@ -35,6 +37,21 @@ Tensor nansum(const Tensor& self, const OptionalDims& dims, bool keepdim, Option
 
 Tensor mean_in(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDType dtype) {
   return mean(cast(self, dtype.value_or(self.dtype())), dims, keepdim);
+}
+
+Tensor nanmean(const Tensor& self, const OptionalDims& dims, bool keepdim, OptionalDType dtype) {
+  const Tensor total = nansum(is_complex(self.dtype()) ? self : widen_floats(self), dims, keepdim, dtype);
+  return cast(total / sum(eq(self, self), dims, keepdim), dtype.value_or(self.dtype()));
+}
+
+Tensor sum_to_size(const Tensor& self, const Dims& sizes) {
+  const View target = View::contiguous(sizes).broadcast_to(self.sizes());
+  const int lead = target.rank() - sizes.size();
+  Dims dims;
+  for (int dim = 0; dim < self.rank(); ++dim) {
+    if (dim < lead || sizes[dim - lead] != self.size(dim)) dims.push_back(dim);
+  }
+  return dims.empty() ? self : reshape(sum(self, dims, true), sizes);
 }
 
 template <auto kReduction>
@@ -84,22 +101,33 @@ void add_test(Registry& ops, std::string_view name) {
           test_dims<kTest>, kOut);
 }
 
-Tensor logsumexp(const Tensor& self, const Dims& dims, bool keepdim) {
-  const DType dtype = fractional_dtype(self.dtype());
-  const Tensor x = widen_floats(cast(self, dtype));
-  if (x.numel() == 0) return cast(log(sum(x, dims, keepdim)), dtype);
-  const Tensor top = reduce(x, Reduction::Max, dims, true);
-  const Tensor shift = where(abs(top) < std::numeric_limits<double>::infinity(), top, 0);
-  const Tensor total = sum(exp(x - shift), dims, keepdim);
-  return cast(log(total) + reshape(shift, total.sizes()), dtype);
-}
-
 template <Reduction kReduction>
 Tensor scan(const Tensor& self, int64_t dim, OptionalDType dtype) {
   const Tensor x = accumulated(self, dtype);
   if (is_complex(x.dtype()) && kReduction == Reduction::Sum)
     return make_complex(cumsum(real(x), dim), cumsum(imag(x), dim));
+  if (is_complex(x.dtype())) return contiguous(polar(cumprod(abs(x), dim), cumsum(angle(x), dim)));
   return contiguous(cast(from_rows(record(Scan{kReduction}, {to_rows(widen(x), dim)}), dim, x.rank()), x.dtype()));
+}
+
+// With the last position of each extreme so far.
+template <Reduction kReduction>
+TensorPair running_extreme(const Tensor& self, int64_t dim) {
+  const Tensor rows = to_rows(widen(self), dim);
+  const Tensor values = record(Scan{kReduction}, {rows});
+  const Tensor records = where(eq(rows, values) | isnan(rows), iota(rows.size(-1)), 0);
+  return {contiguous(cast(from_rows(values, dim, self.rank()), self.dtype())),
+          contiguous(from_rows(record(Scan{Reduction::Max}, {records}), dim, self.rank()))};
+}
+
+// Each step doubles how far back the sums reach. One shift for the whole row would lose the small early terms.
+Tensor logcumsumexp(const Tensor& self, int64_t dim) {
+  Tensor rows = copy_of(to_rows(widen_floats(self), dim));
+  for (int64_t reach = 1; reach < rows.size(-1); reach *= 2) {
+    const Tensor earlier = pad_dim(rows, -1, reach, -reach, -std::numeric_limits<double>::infinity());
+    rows = maximum(rows, earlier) + log1p(exp(-where(eq(rows, earlier), 0, abs(rows - earlier))));
+  }
+  return contiguous(cast(from_rows(rows, dim, self.rank()), self.dtype()));
 }
 
 Tensor diff(const Tensor& self, int64_t n, int64_t dim, const OptionalTensor& prepend, const OptionalTensor& append) {
@@ -117,6 +145,9 @@ Tensor diff(const Tensor& self, int64_t n, int64_t dim, const OptionalTensor& pr
 Tensor reduce(const Tensor& x, Reduction reduction, const OptionalDims& dims, bool keepdim) {
   if (is_complex(x.dtype()) && reduction == Reduction::Sum) {
     return make_complex(sum(real(x), dims, keepdim), sum(imag(x), dims, keepdim));
+  }
+  if (is_complex(x.dtype()) && reduction == Reduction::Product) {
+    return polar(reduce(abs(x), reduction, dims, keepdim), sum(angle(x), dims, keepdim));
   }
   const Dims reduced = reduced_dims(x, dims);
   Dims kept;
@@ -146,6 +177,18 @@ Tensor any(const Tensor& self, const OptionalDims& dims, bool keepdim) {
 }
 
 Tensor cumsum(const Tensor& self, int64_t dim) { return scan<Reduction::Sum>(self, dim, {}); }
+
+Tensor cumprod(const Tensor& self, int64_t dim) { return scan<Reduction::Product>(self, dim, {}); }
+
+Tensor logsumexp(const Tensor& self, const Dims& dims, bool keepdim) {
+  const DType dtype = fractional_dtype(self.dtype());
+  const Tensor x = widen_floats(cast(self, dtype));
+  if (x.numel() == 0) return cast(log(sum(x, dims, keepdim)), dtype);
+  const Tensor top = reduce(x, Reduction::Max, dims, true);
+  const Tensor shift = where(abs(top) < std::numeric_limits<double>::infinity(), top, 0);
+  const Tensor total = sum(exp(x - shift), dims, keepdim);
+  return cast(log(total) + reshape(shift, total.sizes()), dtype);
+}
 
 int64_t reduced_count(const Tensor& x, const OptionalDims& dims) {
   return numel(x.sizes().permuted(reduced_dims(x, dims)));
@@ -186,6 +229,16 @@ void add_reductions(Registry& ops) {
           kInPlaceAndOut);
   ops.add("aten::diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor", diff,
           kOut);
+  ops.add("aten::nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
+          nanmean, kOut);
+  ops.add("aten::sum_to_size(Tensor self, SymInt[] size) -> Tensor", sum_to_size);
+  ops.add("aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)", running_extreme<Reduction::Max>);
+  ops.add("aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)", running_extreme<Reduction::Min>);
+  ops.add("aten::logcumsumexp(Tensor self, int dim) -> Tensor", logcumsumexp, kOut);
+  ops.add("aten::_aminmax(Tensor self) -> (Tensor, Tensor)",
+          [](const Tensor& self) { return aminmax(self, {}, false); });
+  ops.add("aten::_aminmax.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor, Tensor)",
+          [](const Tensor& self, int64_t dim, bool keepdim) { return aminmax(self, dim, keepdim); });
 }
 
 }  // namespace penlight::impl

@@ -15,6 +15,8 @@ Tensor mean(const Tensor& self, const OptionalDims& dims = {}, bool keepdim = fa
 Tensor all(const Tensor& self, const OptionalDims& dims, bool keepdim);
 Tensor any(const Tensor& self, const OptionalDims& dims, bool keepdim);
 Tensor cumsum(const Tensor& self, int64_t dim);
+Tensor cumprod(const Tensor& self, int64_t dim);
+Tensor logsumexp(const Tensor& self, const Dims& dims, bool keepdim);
 
 /// How many elements of `x` go into each one of the result.
 int64_t reduced_count(const Tensor& x, const OptionalDims& dims);

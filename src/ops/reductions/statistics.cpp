@@ -4,7 +4,12 @@
 #include <cmath>
 
 #include "graph/record.h"
+#include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/complex.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/masks.h"
+#include "ops/linalg/matmul.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/views.h"
 
@@ -49,33 +54,6 @@ void add_spread(Registry& ops, std::string_view name, std::string_view result) {
 Tensor norm(const Tensor& self, const std::optional<Scalar>& order, const OptionalDims& dims, bool keepdim,
             OptionalDType dtype) {
   return vector_norm(cast(self, dtype.value_or(self.dtype())), order.value_or(2).to_double(), dims, keepdim);
-}
-
-[[noreturn]] void fail_for_singular_values() {
-  fail_with_hint(ErrorCode::Unsupported, "use the Frobenius norm, or an order of 1 or infinity",
-                 "matrix norms that need singular values are not supported");
-}
-
-Tensor matrix_norm(const Tensor& self, const Value& order, const Dims& dims, bool keepdim, OptionalDType dtype) {
-  require(self.rank() >= 2 && dims.size() == 2, "a matrix norm needs 2 dimensions, got {} of {}", dims, self);
-  if (!order.is_number()) {
-    if (order.to_text() == "nuc") fail_for_singular_values();
-    require(order.to_text() == "fro", "there is no matrix norm '{}'", order.to_text());
-    return norm(self, 2, dims, keepdim, dtype);
-  }
-  const double p = order.to_scalar().to_double();
-  if (std::abs(p) == 2) fail_for_singular_values();
-  require(std::abs(p) == 1 || std::isinf(p), "there is no matrix norm of order {}", p);
-  const Tensor sums = norm(self, 1, Dims{dims[std::isinf(p) ? 1 : 0]}, true, dtype);
-  return reduce(sums, p > 0 ? Reduction::Max : Reduction::Min, dims, keepdim);
-}
-
-Tensor linalg_norm(const Tensor& self, const Value& order, const OptionalDims& dims, bool keepdim,
-                   OptionalDType dtype) {
-  if (order.is_none()) return norm(self, 2, dims, keepdim, dtype);
-  const Dims chosen = dims.value_or(Dims::iota(self.rank()));
-  if (chosen.size() == 1) return norm(self, order.to_scalar(), chosen, keepdim, dtype);
-  return matrix_norm(self, order, chosen, keepdim, dtype);
 }
 
 Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, int64_t dim, double eps) {
@@ -132,10 +110,51 @@ void add_norms(Registry& ops) {
         return norm(self, p, dims, keepdim, dtype);
       },
       kOut);
-  ops.add(linalg("matrix_norm(Tensor self, Scalar ord, int[] dim=[-2, -1]"), matrix_norm, kOut);
-  ops.add(linalg("matrix_norm.str_ord(Tensor self, str ord='fro', int[] dim=[-2, -1]"), matrix_norm, kOut);
-  ops.add(linalg("norm(Tensor self, Scalar? ord=None, int[1]? dim=None"), linalg_norm, kOut);
-  ops.add(linalg("norm.ord_str(Tensor self, str ord, int[1]? dim=None"), linalg_norm, kOut);
+}
+
+Tensor pdist(const Tensor& self, double p) {
+  require(self.rank() == 2, "expected a matrix, got {}", self);
+  const Tensor row = iota(self.size(0));
+  return index_select(flatten(cdist(self, self, p, {})), 0, flat_nonzero(unsqueeze(row, 1) < row));
+}
+
+Tensor renorm(const Tensor& self, const Scalar& p, int64_t dim, const Scalar& limit) {
+  require(self.rank() >= 2 && p.to_double() > 0 && limit.to_double() >= 0,
+          "expected 2 or more dimensions, p above 0 and a limit of at least 0, got {}, {} and {}", self, p, limit);
+  Dims others = Dims::iota(self.rank());
+  others.erase(wrap_dim(dim, self.rank()));
+  const Tensor norms = vector_norm(self, p.to_double(), others, true);
+  return self * where(norms > limit, limit / (norms + 1e-7), 1);
+}
+
+// The rows are variables, and the columns observations.
+Tensor cov(const Tensor& self, int64_t correction, const OptionalTensor& frequencies,
+           const OptionalTensor& importances) {
+  require(self.rank() <= 2 && self.dtype() != DType::Bool, "expected numbers in at most 2 dimensions, got {}", self);
+  const Tensor x = cast(self.rank() == 2 ? self : reshape(self, {1, self.numel()}), fractional_dtype(self.dtype()));
+  Tensor weights = repeated(1, {x.size(1)}, real_dtype(x.dtype()));
+  for (const OptionalTensor& given : {frequencies, importances}) {
+    if (!given) continue;
+    require(given->rank() <= 1 && given->numel() == x.size(1) && !item(any(*given < 0, {}, false)).to_bool(),
+            "expected {} weights that are not negative, got {}", x.size(1), *given);
+    weights = weights * cast(*given, weights.dtype());
+  }
+  const Tensor total = sum(weights);
+  const Tensor centred = x - sum(x * weights, Dims{1}, true) / total;
+  const Tensor freedom =
+      importances && correction != 0 ? total - correction * sum(weights * *importances) / total : total - correction;
+  // As in PyTorch, one observation has no spread, however its weight rounds.
+  const Tensor products =
+      matmul(x.size(1) == 1 && !frequencies ? centred * 0 : centred, conj(transpose(centred * weights, 0, 1)));
+  return cast(reshape(products / maximum(freedom, 0), x.size(0) == 1 ? Dims() : products.sizes()), x.dtype());
+}
+
+Tensor corrcoef(const Tensor& self) {
+  const Tensor c = cov(self, 1, {}, {});
+  if (c.rank() == 0) return c / c;
+  const Tensor deviations = sqrt(real(diagonal(c, 0, 0, 1)));
+  const Tensor r = c / unsqueeze(deviations, 1) / deviations;
+  return is_complex(r.dtype()) ? view_as_complex(clamp(view_as_real(r), -1, 1)) : clamp(r, -1, 1);
 }
 
 }  // namespace
@@ -168,6 +187,14 @@ void add_statistics(Registry& ops) {
   ops.add("aten::pairwise_distance(Tensor x1, Tensor x2, float p=2., float eps=1e-06, bool keepdim=False) -> Tensor",
           pairwise_distance);
   ops.add("aten::cdist(Tensor x1, Tensor x2, float p=2., int? compute_mode=None) -> Tensor", cdist);
+  ops.add("aten::pdist(Tensor self, float p=2.) -> Tensor", pdist);
+  ops.add("aten::_pdist_forward(Tensor self, float p=2.) -> Tensor", pdist);
+  ops.add(
+      "aten::dist(Tensor self, Tensor other, Scalar p=2) -> Tensor",
+      [](const Tensor& self, const Tensor& other, const Scalar& p) { return norm(self - other, p, {}, false, {}); });
+  ops.add("aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor", renorm, kInPlace);
+  ops.add("aten::cov(Tensor self, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor", cov);
+  ops.add("aten::corrcoef(Tensor self) -> Tensor", corrcoef);
 }
 
 }  // namespace penlight::impl

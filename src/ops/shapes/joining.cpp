@@ -5,6 +5,7 @@
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
+#include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
 
 namespace penlight::impl {
@@ -65,6 +66,48 @@ Tensor hstack(Tensors tensors) {
 Tensor vstack(Tensors tensors) {
   for (Tensor& tensor : tensors) tensor = tensor.rank() < 2 ? reshape(tensor, {1, tensor.numel()}) : tensor;
   return cat(tensors, 0);
+}
+
+Tensor dstack(Tensors tensors) {
+  for (Tensor& tensor : tensors) tensor = at_least(tensor, 3);
+  return cat(tensors, 2);
+}
+
+Tensor column_stack(Tensors tensors) {
+  for (Tensor& tensor : tensors) tensor = tensor.rank() < 2 ? reshape(tensor, {tensor.numel(), 1}) : tensor;
+  return cat(tensors, 1);
+}
+
+Tensor chunk_cat(Tensors tensors, int64_t dim, int64_t chunks) {
+  require_pieces(chunks);
+  require(!tensors.empty(), "expected at least one tensor");
+  const int axis = wrap_dim(dim, tensors[0].rank());
+  for (Tensor& tensor : tensors) {
+    const Tensor padded = pad_dim(tensor, axis, 0, round_up(tensor.size(axis), chunks) - tensor.size(axis));
+    tensor = reshape(padded, concat(tensor.sizes().slice(0, axis), {chunks, -1}));
+  }
+  return cat(tensors, axis + 1);
+}
+
+Tensor pad_sequence(Tensors sequences, bool batch_first, double value, std::string_view side) {
+  require(side == "left" || side == "right", "padding_side must be 'left' or 'right', got '{}'", side);
+  int64_t longest = 0;
+  for (const Tensor& sequence : sequences) longest = std::max(longest, sequence.size(0));
+  for (Tensor& sequence : sequences) {
+    const int64_t lacking = longest - sequence.size(0);
+    sequence = pad_dim(sequence, 0, side == "left" ? lacking : 0, side == "left" ? 0 : lacking, value);
+  }
+  return contiguous(stack(sequences, batch_first ? 0 : 1));
+}
+
+// `how` is a number of equal pieces, or the places between pieces.
+template <int kDim>
+Tensors split_along(const Tensor& self, const Value& how) {
+  const int dim = kDim == 1 && self.rank() == 1 ? 0 : kDim;
+  if (how.is_sequence()) return split_at(self, Boxing<std::vector<int64_t>>::unbox(how), dim);
+  require(how.to_int() > 0 && self.size(dim) % how.to_int() == 0, "dimension {} of {} does not divide into {} pieces",
+          dim, self, how.to_int());
+  return split_evenly(self, how.to_int(), dim);
 }
 
 }  // namespace
@@ -139,6 +182,21 @@ void add_joining(Registry& ops) {
       "dim=0) -> Tensor(a)[]",
       split_by_tensor);
   ops.add("aten::unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]", unbind);
+  ops.add("aten::row_stack(Tensor[] tensors) -> Tensor", vstack);
+  ops.add("aten::dstack(Tensor[] tensors) -> Tensor", dstack);
+  ops.add("aten::column_stack(Tensor[] tensors) -> Tensor", column_stack);
+  ops.add("aten::_chunk_cat(Tensor[] tensors, int dim, int num_chunks) -> Tensor", chunk_cat);
+  ops.add(
+      "aten::pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0., str "
+      "padding_side='right') -> Tensor",
+      pad_sequence);
+  ops.add("aten::unsafe_split_with_sizes(Tensor self, SymInt[] split_sizes, int dim=0) -> Tensor[]", split_with_sizes);
+  for (const std::string_view form :
+       {"int(Tensor(a -> *) self, int sections", "array(Tensor(a -> *) self, int[] indices"}) {
+    ops.add(fmt::format("aten::vsplit.{}) -> Tensor(a)[]", form), split_along<0>);
+    ops.add(fmt::format("aten::hsplit.{}) -> Tensor(a)[]", form), split_along<1>);
+    ops.add(fmt::format("aten::dsplit.{}) -> Tensor(a)[]", form), split_along<2>);
+  }
 }
 
 }  // namespace penlight::impl

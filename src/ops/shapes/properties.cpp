@@ -60,6 +60,20 @@ void add_properties(Registry& ops) {
   ops.add("prim::dtype(Tensor a) -> int", [](const Tensor& self) { return self.dtype(); });
   ops.add("aten::item(Tensor self) -> Scalar", item);
   ops.add("aten::is_nonzero(Tensor self) -> bool", [](const Tensor& self) { return item(self).to_bool(); });
+  ops.add("aten::_shape_as_tensor(Tensor self) -> Tensor",
+          [](const Tensor& self) { return host_vector(std::span(self.sizes().begin(), self.sizes().end())); });
+  ops.add("aten::sym_is_contiguous(Tensor self, MemoryFormat memory_format=contiguous_format) -> SymBool",
+          is_contiguous_in);
+  ops.add("aten::is_same_size(Tensor self, Tensor other) -> bool",
+          [](const Tensor& self, const Tensor& other) { return self.sizes() == other.sizes(); });
+  ops.add("aten::is_signed(Tensor self) -> bool",
+          [](const Tensor& self) { return self.dtype() != DType::UInt8 && self.dtype() != DType::Bool; });
+  ops.add("aten::promote_types(ScalarType type1, ScalarType type2) -> ScalarType", promote_types);
+  for (const std::string_view form :
+       {"Tensor(Tensor tensor, Tensor other", "Scalar(Tensor tensor, Scalar other",
+        "Scalar_Tensor(Scalar scalar, Tensor tensor", "Scalar_Scalar(Scalar scalar1, Scalar scalar2"}) {
+    ops.add(fmt::format("aten::result_type.{}) -> ScalarType", form), result_type);
+  }
   add_devices(ops);
 }
 

@@ -9,7 +9,10 @@
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
+#include "ops/indexing/masks.h"
+#include "ops/reductions/reductions.h"
 #include "ops/shapes/joining.h"
+#include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
 
 namespace penlight::impl {
@@ -81,11 +84,19 @@ Tensor repeat_interleave(const Tensor& self, const Term& repeats, OptionalInt di
   return index_select(x, axis, repeated_positions(expand(repeats.tensor(), {x.size(axis)}), output_size));
 }
 
-template <bool kUpper>
-Tensor triangle(const Tensor& self, int64_t diagonal) {
+Tensor triangle(const Tensor& self, int64_t diagonal, bool upper) {
   require(self.rank() >= 2, "expected at least 2 dimensions, got {}", self);
   const Tensor above = iota(self.size(-1)) - unsqueeze(iota(self.size(-2)), 1);
-  return contiguous(where(kUpper ? above >= Scalar(diagonal) : above <= Scalar(diagonal), self, false));
+  return contiguous(where(upper ? above >= Scalar(diagonal) : above <= Scalar(diagonal), self, false));
+}
+
+template <bool kUpper>
+Tensor triangle_indices(int64_t rows, int64_t columns, int64_t offset, OptionalDType dtype, Strided /*layout*/,
+                        Unused /*device*/, Unused /*pin_memory*/) {
+  const Tensor places = flat_nonzero(triangle(repeated(true, {rows, columns}, DType::Bool), offset, kUpper));
+  const int64_t width = std::max<int64_t>(columns, 1);
+  return cast(stack({binary(ElementOp::Div, places, width), binary(ElementOp::Remainder, places, width)}, 0),
+              dtype.value_or(DType::Int64));
 }
 
 Tensor diag_embed(const Tensor& self, int64_t offset, int64_t dim1, int64_t dim2) {
@@ -137,6 +148,45 @@ Tensor channel_shuffle(const Tensor& self, int64_t groups) {
   return like_image(flatten(copy_of(transpose(grouped, 1, 2)), 1, 2), self);
 }
 
+Tensor block_diag(Tensors blocks) {
+  int64_t width = 0;
+  for (Tensor& block : blocks) {
+    require(block.rank() <= 2, "a block must have at most 2 dimensions, got {}", block);
+    if (block.rank() < 2) block = reshape(block, {1, block.numel()});
+    width += block.size(1);
+  }
+  if (blocks.empty()) return full({1, 0}, 0, DType::Float32);
+  int64_t left = 0;
+  for (Tensor& block : blocks) {
+    const int64_t own_width = block.size(1);
+    block = pad_dim(block, 1, left, width - left - own_width);
+    left += own_width;
+  }
+  return cat(blocks, 0);
+}
+
+Tensor cartesian_prod(Tensors vectors) {
+  Dims sizes;
+  for (const Tensor& vector : vectors) {
+    require(vector.rank() == 1, "expected vectors, got {}", vector);
+    sizes.push_back(vector.size(0));
+  }
+  if (vectors.size() == 1) return vectors[0];
+  for (int dim = 0; dim < sizes.size(); ++dim)
+    vectors[dim] = flatten(expand(along(vectors[dim], dim, sizes.size()), sizes));
+  return stack(vectors, 1);
+}
+
+Tensor combinations(const Tensor& self, int64_t count, bool with_replacement) {
+  require(self.rank() == 1 && count >= 0 && count <= kMaxRank, "cannot choose {} elements of {}", count, self);
+  if (count == 0) return full({0}, 0, self.dtype());
+  const Tensor places =
+      reshape(cartesian_prod(Tensors(count, iota(self.size(0)))), {numel(Dims::filled(count, self.size(0))), count});
+  const Tensor steps = slice(places, 1, 1, {}, 1) - slice(places, 1, 0, -1, 1);
+  const Tensor chosen = index_select(places, 0, flat_nonzero(all(steps >= (with_replacement ? 0 : 1), Dims{1}, false)));
+  return reshape(index_select(self, 0, flatten(chosen)), chosen.sizes());
+}
+
 }  // namespace
 
 Tensor flip(const Tensor& self, const Dims& dims) {
@@ -147,6 +197,10 @@ Tensor flip(const Tensor& self, const Dims& dims) {
   }
   return result.is(self) ? clone(self) : in_order(result, self.view().memory_order());
 }
+
+Tensor triu(const Tensor& self, int64_t diagonal) { return triangle(self, diagonal, true); }
+
+Tensor tril(const Tensor& self, int64_t diagonal) { return triangle(self, diagonal, false); }
 
 Tensor repeat_each(const Tensor& self, int64_t repeats, int64_t dim) {
   require(self.rank() > 0 && repeats >= 0, "cannot repeat the elements of {} {} times", self, repeats);
@@ -168,13 +222,23 @@ void add_rearranging(Registry& ops) {
   constexpr std::string_view kRest = "repeats, int? dim=None, *, SymInt? output_size=None) -> Tensor";
   ops.add(fmt::format("aten::repeat_interleave.self_Tensor(Tensor self, Tensor {}", kRest), repeat_interleave);
   ops.add(fmt::format("aten::repeat_interleave.self_int(Tensor self, SymInt {}", kRest), repeat_interleave);
-  ops.add("aten::triu(Tensor self, SymInt diagonal=0) -> Tensor", triangle<true>, kInPlaceAndOut);
-  ops.add("aten::tril(Tensor self, SymInt diagonal=0) -> Tensor", triangle<false>, kInPlaceAndOut);
+  ops.add("aten::triu(Tensor self, SymInt diagonal=0) -> Tensor", triu, kInPlaceAndOut);
+  ops.add("aten::tril(Tensor self, SymInt diagonal=0) -> Tensor", tril, kInPlaceAndOut);
   ops.add("aten::diag(Tensor self, int diagonal=0) -> Tensor", diag, kOut);
   ops.add("aten::diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor", diag_embed);
   ops.add("aten::pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", pixel_shuffle);
   ops.add("aten::pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor", pixel_unshuffle);
   ops.add("aten::channel_shuffle(Tensor self, SymInt groups) -> Tensor", channel_shuffle);
+  ops.add("aten::diagflat(Tensor self, int offset=0) -> Tensor",
+          [](const Tensor& self, int64_t offset) { return diag(flatten(self), offset); });
+  ops.add("aten::block_diag(Tensor[] tensors) -> Tensor", block_diag);
+  ops.add("aten::cartesian_prod(Tensor[] tensors) -> Tensor", cartesian_prod);
+  ops.add("aten::combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor", combinations);
+  constexpr std::string_view kIndices =
+      "indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? "
+      "pin_memory=None) -> Tensor";
+  ops.add(fmt::format("aten::triu_{}", kIndices), triangle_indices<true>);
+  ops.add(fmt::format("aten::tril_{}", kIndices), triangle_indices<false>);
 }
 
 }  // namespace penlight::impl

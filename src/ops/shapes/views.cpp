@@ -86,9 +86,14 @@ View part_of(View view, int dim, int64_t start, int64_t length, int64_t step) {
   return view;
 }
 
-Tensor at_least(const Tensor& self, int rank) {
-  if (self.rank() >= rank) return self;
-  return at_least(unsqueeze(self, self.rank() == 2 ? 2 : 0), rank);
+template <int kRank>
+void add_at_least(Registry& ops) {
+  ops.add(fmt::format("aten::atleast_{}d(Tensor self) -> Tensor", kRank),
+          [](const Tensor& self) { return at_least(self, kRank); });
+  ops.add(fmt::format("aten::atleast_{}d.Sequence(Tensor[] tensors) -> Tensor[]", kRank), [](Tensors tensors) {
+    for (Tensor& tensor : tensors) tensor = at_least(tensor, kRank);
+    return tensors;
+  });
 }
 
 Tensors broadcast_tensors(Tensors tensors) {
@@ -133,9 +138,10 @@ void add_reshaping(Registry& ops) {
   ops.add("aten::squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)", squeeze_dims);
   ops.add("aten::squeeze_(Tensor(a!) self) -> Tensor(a!)", rebinding<squeeze_all>);
   ops.add("aten::squeeze_.dim(Tensor(a!) self, int dim) -> Tensor(a!)", rebinding<squeeze, int64_t>);
-  ops.add("aten::atleast_1d(Tensor self) -> Tensor", [](const Tensor& self) { return at_least(self, 1); });
-  ops.add("aten::atleast_2d(Tensor self) -> Tensor", [](const Tensor& self) { return at_least(self, 2); });
-  ops.add("aten::atleast_3d(Tensor self) -> Tensor", [](const Tensor& self) { return at_least(self, 3); });
+  ops.add("aten::squeeze_.dims(Tensor(a!) self, int[] dim) -> Tensor(a!)", rebinding<squeeze_dims, Dims>);
+  add_at_least<1>(ops);
+  add_at_least<2>(ops);
+  add_at_least<3>(ops);
   ops.add("aten::expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)",
           [](const Tensor& self, const Dims& sizes, Unused /*implicit*/) { return expand(self, sizes); });
   ops.add("aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)",
@@ -152,6 +158,7 @@ void add_reordering(Registry& ops) {
   ops.add("aten::transpose_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)",
           rebinding<transpose, int64_t, int64_t>);
   ops.add("aten::swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", transpose);
+  ops.add("aten::swapdims(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", transpose);
   ops.add("aten::t(Tensor(a) self) -> Tensor(a)", t);
   ops.add("aten::t_(Tensor(a!) self) -> Tensor(a!)", rebinding<t>);
   ops.add("aten::numpy_T(Tensor(a) self) -> Tensor(a)", reverse_dims);
@@ -163,6 +170,11 @@ void add_reordering(Registry& ops) {
 }
 
 }  // namespace
+
+Tensor at_least(const Tensor& self, int rank) {
+  if (self.rank() >= rank) return self;
+  return at_least(unsqueeze(self, self.rank() == 2 ? 2 : 0), rank);
+}
 
 Tensor reshape(const Tensor& self, const Dims& shape) {
   const Dims sizes = infer_sizes(shape, self.numel(), self);
@@ -305,6 +317,19 @@ void add_views(Registry& ops) {
   ops.add("aten::detach(Tensor(a) self) -> Tensor(a)", alias);
   ops.add("aten::detach_(Tensor(a!) self) -> Tensor(a!)", [](const Tensor& self) { return self; });
   ops.add("prim::data(Tensor(a) a) -> Tensor(a)", alias);
+  ops.add("aten::narrow.Tensor(Tensor(a) self, int dim, Tensor start, SymInt length) -> Tensor(a)",
+          [](const Tensor& self, int64_t dim, const Tensor& start, int64_t length) {
+            return narrow(self, dim, item(start).to_int(), length);
+          });
+  ops.add("aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)", diagonal);
+  ops.add(
+      "aten::as_strided_(Tensor(a!) self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) -> Tensor(a!)",
+      rebinding<as_strided, Dims, Dims, OptionalInt>);
+  ops.add(
+      "aten::_reshape_alias(Tensor(a) self, SymInt[] size, SymInt[] stride) -> Tensor(a)",
+      [](const Tensor& self, const Dims& sizes, const Dims& strides) { return as_strided(self, sizes, strides, {}); });
+  ops.add("aten::_reshape_from_tensor(Tensor self, Tensor shape) -> Tensor",
+          [](const Tensor& self, const Tensor& shape) { return reshape(self, Dims(read_integers(shape))); });
 }
 
 }  // namespace penlight::impl

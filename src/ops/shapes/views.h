@@ -28,6 +28,9 @@ Tensor slice(const Tensor& self, int64_t dim, std::optional<int64_t> start, std:
 Tensor unfold(const Tensor& self, int64_t dim, int64_t size, int64_t step);
 Tensor diagonal(const Tensor& self, int64_t offset, int64_t dim1, int64_t dim2);
 
+/// As `torch.atleast_3d` and its like.
+Tensor at_least(const Tensor& self, int rank);
+
 /// A vector as a tensor of `rank` that broadcasts along every dimension but `dim`.
 Tensor along(const Tensor& vector, int dim, int rank);
 

@@ -8,6 +8,7 @@
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/complex.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
@@ -53,21 +54,24 @@ Tensor transform_dims(Kind kind, const Tensor& self, const OptionalDims& sizes, 
   return in_order(x, order);
 }
 
-template <Kind kKind>
+// A Hermitian signal's transform is the real one of the other direction, conjugated and scaled as its own direction is.
+template <Kind kKind, bool kHermitian, auto kTransform, class Sizes, class Dim>
+Tensor in_direction(const Tensor& self, Sizes sizes, Dim dim, Norm norm) {
+  if (!kHermitian) return kTransform(kKind, self, sizes, dim, norm);
+  const Norm opposite = norm == "forward" ? "backward" : norm.value_or("backward") == "backward" ? "forward" : norm;
+  return conj(kTransform(kKind, conj(self), sizes, dim, opposite));
+}
+
+template <Kind kKind, bool kHermitian = false>
 void add_transforms(Registry& ops, std::string_view name) {
-  ops.add(
-      fmt::format("aten::fft_{}(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor", name),
-      [](const Tensor& self, OptionalInt n, int64_t dim, Norm norm) { return transform(kKind, self, n, dim, norm); });
+  ops.add(fmt::format("aten::fft_{}(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor", name),
+          in_direction<kKind, kHermitian, transform, OptionalInt, int64_t>);
   ops.add(
       fmt::format("aten::fft_{}2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor", name),
-      [](const Tensor& self, const OptionalDims& s, const Dims& dims, Norm norm) {
-        return transform_dims(kKind, self, s, dims, norm);
-      });
+      in_direction<kKind, kHermitian, transform_dims, OptionalDims, Dims>);
   ops.add(
       fmt::format("aten::fft_{}n(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor", name),
-      [](const Tensor& self, const OptionalDims& s, const OptionalDims& dims, Norm norm) {
-        return transform_dims(kKind, self, s, dims, norm);
-      });
+      in_direction<kKind, kHermitian, transform_dims, OptionalDims, OptionalDims>);
 }
 
 template <bool kInverse>
@@ -136,6 +140,8 @@ void add_fourier(Registry& ops) {
   add_transforms<Kind::Inverse>(ops, "ifft");
   add_transforms<Kind::RealForward>(ops, "rfft");
   add_transforms<Kind::RealInverse>(ops, "irfft");
+  add_transforms<Kind::RealInverse, true>(ops, "hfft");
+  add_transforms<Kind::RealForward, true>(ops, "ihfft");
   ops.add("aten::fft_fftshift(Tensor self, int[1]? dim=None) -> Tensor", shift<false>);
   ops.add("aten::fft_ifftshift(Tensor self, int[1]? dim=None) -> Tensor", shift<true>);
   ops.add(fmt::format("aten::fft_fftfreq(int n, float d=1., *, {}) -> Tensor", kTensorOptions), frequencies<false>);

@@ -7,6 +7,7 @@
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
+#include "ops/layers/convolution.h"
 #include "ops/linalg/matmul.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/joining.h"
@@ -59,17 +60,46 @@ Tensor blend(const Tensor& images, const Taps& taps) {
 
 // The numbers are PyTorch's.
 constexpr int64_t kNearest = 1;
+constexpr int64_t kBicubic = 2;
 constexpr int64_t kZeros = 0;
 constexpr int64_t kReflection = 2;
 
-// From [-1, 1] to pixels.
-Tensor to_pixels(const Tensor& coordinate, int64_t size, int64_t padding, bool align_corners) {
-  const auto span = static_cast<double>(align_corners ? size - 1 : size);
-  const double edge = align_corners ? 0 : -0.5;
-  Tensor place = (coordinate + 1) * (span / 2);
-  if (padding == kReflection && span > 0) place = span - abs(binary(ElementOp::Remainder, place, 2 * span) - span);
-  return padding == kZeros ? place + edge : clamp(place + edge, 0, size - 1);
-}
+// One dimension of an image, as `grid_sample` sees it.
+struct Extent {
+  Extent(int64_t pixels, int64_t padding_mode, bool align_corners)
+      : size(pixels),
+        padding(padding_mode),
+        span(static_cast<double>(align_corners ? size - 1 : size)),
+        edge(align_corners ? 0 : -0.5) {}
+
+  // Where a place, in pixels from the edge, is read.
+  Tensor read_at(Tensor from_edge) const {
+    if (padding == kReflection && span > 0)
+      from_edge = span - abs(binary(ElementOp::Remainder, from_edge, 2 * span) - span);
+    return padding == kZeros ? from_edge + edge : clamp(from_edge + edge, 0, size - 1);
+  }
+
+  Taps taps(const Tensor& coordinate, int64_t interpolation) const {
+    const Tensor from_edge = (coordinate + 1) * (span / 2);
+    if (interpolation == kNearest) return {tap_at(unary(ElementOp::Round, read_at(from_edge)), 1, size)};
+    if (interpolation != kBicubic) return linear_taps(read_at(from_edge), size);
+    const Tensor place = from_edge + edge;
+    Taps cubic;
+    for (int offset = -1; offset <= 2; ++offset) {
+      const Tensor pixel = unary(ElementOp::Floor, place) + offset;
+      const Tensor x = abs(place - pixel);
+      const Tensor weight =
+          offset == 0 || offset == 1 ? (1.25 * x - 2.25) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * -0.75;
+      cubic.push_back(tap_at(read_at(pixel - edge), weight, size));
+    }
+    return cubic;
+  }
+
+  int64_t size;
+  int64_t padding;
+  double span;
+  double edge;
+};
 
 Tensor grid_sampler(const Tensor& input, const Tensor& grid, int64_t interpolation, int64_t padding,
                     bool align_corners) {
@@ -78,19 +108,13 @@ Tensor grid_sampler(const Tensor& input, const Tensor& grid, int64_t interpolati
               grid.size(0) == input.size(0),
           "the grid {} does not fit the input {}", grid, input);
   require(padding >= kZeros && padding <= kReflection, "there is no padding mode {}", padding);
-  if (interpolation < 0 || interpolation > kNearest) {
-    fail_with_hint(ErrorCode::Unsupported, "use the mode 'bilinear' or 'nearest'",
-                   "interpolation mode {} is not supported", interpolation);
-  }
+  require(interpolation >= 0 && interpolation <= kBicubic, "there is no interpolation mode {}", interpolation);
   const Tensor x = widen_floats(input);
   Taps taps = {{along(iota(x.size(0)), 0, spatial + 1), literal(1, x.dtype())}};
   for (int i = 0; i < spatial; ++i) {
     const int64_t size = x.size(2 + i);
-    const Tensor place = to_pixels(cast(select(grid, -1, spatial - 1 - i), x.dtype()), size, padding, align_corners);
-    taps = cross(
-        taps,
-        interpolation == kNearest ? Taps{tap_at(unary(ElementOp::Round, place), 1, size)} : linear_taps(place, size),
-        size);
+    const Tensor coordinate = cast(select(grid, -1, spatial - 1 - i), x.dtype());
+    taps = cross(taps, Extent(size, padding, align_corners).taps(coordinate, interpolation), size);
   }
   return cast(blend(x, taps), input.dtype());
 }
@@ -150,35 +174,33 @@ Tensor roi_align(const Tensor& input, const Tensor& rois, double scale, int64_t 
   return cast(blend(x, taps), input.dtype());
 }
 
-// From [N,C,H,W] to [N, C * kH * kW, windows].
-Tensor im2col(const Tensor& self, const Dims& kernel, const Dims& dilation, const Dims& padding, const Dims& stride) {
-  require(self.rank() == 3 || self.rank() == 4, "expected an input with 3 or 4 dimensions, got {}", self);
-  Tensor x = self;
-  for (int i = 0; i < 2; ++i) {
-    const int64_t pad = per_dimension(padding, 2, "padding")[i];
-    const int64_t taps = per_dimension(kernel, 2, "kernel_size")[i];
-    const Window window{per_dimension(stride, 2, "stride")[i], per_dimension(dilation, 2, "dilation")[i], pad, pad};
-    const int dim = self.rank() - 2 + i;
-    window.output_size(x.size(dim), taps);  // For its checks.
-    x = slice(unfold(pad_dim(x, dim, pad, pad), dim, (taps - 1) * window.dilation + 1, window.stride), -1, {}, {},
-              window.dilation);
-  }
-  return flatten(flatten(copy_of(transpose(transpose(x, -4, -2), -3, -1)), -2, -1), -4, -2);
-}
+// Samples the image at each tap's shifted place, and then applies the weights as a 1x1 convolution.
+Tensor deform_conv2d(const Tensor& input, const Tensor& weight, const Tensor& offset, const Tensor& mask,
+                     const Tensor& bias, int64_t stride_h, int64_t stride_w, int64_t pad_h, int64_t pad_w,
+                     int64_t dilation_h, int64_t dilation_w, int64_t groups, int64_t offset_groups, bool use_mask) {
+  require(input.rank() == 4 && weight.rank() == 4 && offset_groups > 0 && input.size(1) % offset_groups == 0,
+          "the input {} in {} offset groups does not fit the weight {}", input, offset_groups, weight);
+  const std::array<Window, 2> windows = {{{stride_h, dilation_h, pad_h, pad_h}, {stride_w, dilation_w, pad_w, pad_w}}};
+  const Dims output = {windows[0].output_size(input.size(2), weight.size(2)),
+                       windows[1].output_size(input.size(3), weight.size(3))};
+  const Dims kernels = {numel({input.size(0), offset_groups}), weight.size(2), weight.size(3)};
+  const Dims expected = concat({input.size(0), numel({2, offset_groups, kernels[1], kernels[2]})}, output);
+  require(offset.sizes() == expected, "expected offsets of shape {}, got {}", expected, offset);
 
-Tensor col2im(const Tensor& self, const Dims& output, const Dims& kernel, const Dims& dilation, const Dims& padding,
-              const Dims& stride) {
-  require(self.rank() == 2 || self.rank() == 3, "expected an input with 2 or 3 dimensions, got {}", self);
-  const Dims plane = per_dimension(output, 2, "output_size");
-  // Each pixel's position, from 1, tells where the columns go. The padding lands on 0, which is cut off.
-  const int64_t count = numel(plane);
-  const Tensor targets = im2col(reshape(iota(count) + 1, concat({1}, plane)), kernel, dilation, padding, stride);
-  require(self.size(-1) == targets.size(1) && self.size(-2) % targets.size(0) == 0,
-          "the input {} does not hold {} windows of {} elements", self, targets.size(1), targets.size(0));
-  const Tensor columns = flatten(unflatten(self, -2, {self.size(-2) / targets.size(0), targets.size(0)}), -2, -1);
-  const Tensor zeros = repeated(0, concat(columns.sizes().slice(0, self.rank() - 1), {count + 1}), self.dtype());
-  return contiguous(
-      unflatten(narrow(index_update(zeros, -1, flatten(targets), columns, true), -1, 1, count), -1, plane));
+  const Tensor images =
+      flatten(unflatten(widen_floats(input), 1, {offset_groups, input.size(1) / offset_groups}), 0, 1);
+  const Tensor shifts = reshape(widen_floats(offset), concat(concat(kernels, {2}), output));
+  Taps taps = {{along(iota(kernels[0]), 0, 5),
+                use_mask ? reshape(widen_floats(mask), concat(kernels, output)) : literal(1, images.dtype())}};
+  for (int i = 0; i < 2; ++i) {
+    const Tensor regular = along(iota(kernels[1 + i]) * windows[i].dilation, 1 + i, 5) +
+                           along(iota(output[i]) * windows[i].stride - windows[i].pad_before, 3 + i, 5);
+    taps = cross(taps, linear_taps(select(shifts, 3, i) + regular, input.size(2 + i)), input.size(2 + i));
+  }
+  const Tensor columns =
+      reshape(blend(images, taps), concat({input.size(0), numel({input.size(1), kernels[1], kernels[2]})}, output));
+  const Tensor pointwise = reshape(weight, {weight.size(0), numel(weight.sizes().slice(1, 4)), 1, 1});
+  return general_convolution(cast(columns, input.dtype()), pointwise, bias, {1}, {0}, {1}, false, {0}, groups);
 }
 
 }  // namespace
@@ -189,13 +211,15 @@ void add_sampling(Registry& ops) {
       "Tensor",
       grid_sampler);
   ops.add("aten::affine_grid_generator(Tensor theta, SymInt[] size, bool align_corners) -> Tensor", affine_grid);
-  constexpr std::string_view kWindow = "int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride";
-  ops.add(fmt::format("aten::im2col(Tensor self, {}) -> Tensor", kWindow), im2col);
-  ops.add(fmt::format("aten::col2im(Tensor self, SymInt[2] output_size, {}) -> Tensor", kWindow), col2im);
   ops.add(
       "torchvision::roi_align(Tensor input, Tensor rois, float spatial_scale, SymInt pooled_height, SymInt "
       "pooled_width, int sampling_ratio, bool aligned) -> Tensor",
       roi_align);
+  ops.add(
+      "torchvision::deform_conv2d(Tensor input, Tensor weight, Tensor offset, Tensor mask, Tensor bias, SymInt "
+      "stride_h, SymInt stride_w, SymInt pad_h, SymInt pad_w, SymInt dilation_h, SymInt dilation_w, SymInt groups, "
+      "SymInt offset_groups, bool use_mask) -> Tensor",
+      deform_conv2d);
 }
 
 }  // namespace penlight::impl

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include "ops/arguments.h"
+
+namespace penlight::impl {
+
+// Adapts `make(arguments..., dtype)` to a schema that ends in kTensorOptions.
+template <auto kMake, class... Arguments>
+Tensor with_options(Arguments... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
+                    Unused /*pin_memory*/) {
+  return kMake(arguments..., dtype);
+}
+
+// `head` is a schema up to its options.
+inline std::string factory(std::string_view head) {
+  return fmt::format("aten::{}, *, {}) -> Tensor", head, kTensorOptions);
+}
+
+}  // namespace penlight::impl

@@ -1,0 +1,91 @@
+#include <array>
+
+#include "graph/record.h"
+#include "ops/arguments.h"
+#include "ops/creation/factories.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/indexing/indexing.h"
+#include "ops/reductions/reductions.h"
+#include "ops/reductions/statistics.h"
+#include "ops/shapes/views.h"
+
+namespace penlight::impl {
+namespace {
+
+Tensor embedding(const Tensor& weight, const Tensor& indices, Unused /*padding_idx*/ = {},
+                 Unused /*scale_grad_by_freq*/ = {}, Unused /*sparse*/ = {}) {
+  require(weight.rank() == 2, "the weight must have 2 dimensions, got {}", weight);
+  const Tensor rows = index_select(weight, 0, flatten(as_indices(indices)));
+  return reshape(rows, concat(indices.sizes(), {weight.size(1)}));
+}
+
+// The last three results are PyTorch's notes for the gradient, which `F.embedding_bag` drops. Here they are empty.
+Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused /*scale_grad_by_freq*/,
+                    int64_t mode, Unused /*sparse*/, const OptionalTensor& sample_weights, bool include_last_offset,
+                    OptionalInt padding) {
+  constexpr std::array<std::string_view, 3> kModes = {"sum", "mean", "amax"};
+  require(mode >= 0 && mode < std::ssize(kModes), "there is no mode {} for bags", mode);
+  require(indices.rank() == 1 && offsets.rank() == 1 && (offsets.numel() > 0 || !include_last_offset),
+          "expected vectors of indices and offsets, got {} and {}", indices, offsets);
+  Tensor rows = embedding(weight, indices);
+  if (sample_weights) rows = rows * unsqueeze(expand(*sample_weights, indices.sizes()), 1);
+  // Each element's bag is the number of offsets up to it. So bag 0 is spare, and takes the padding.
+  const Tensor starts =
+      index_update(repeated(0, {indices.numel() + 1}, DType::Int64), 0, offsets, literal(1, DType::Int64), true);
+  Tensor bags = narrow(cumsum(starts, 0), 0, 0, indices.numel());
+  if (padding) bags = where(eq(indices, *padding < 0 ? *padding + weight.size(0) : *padding), 0, bags);
+  const Tensor zeros = repeated(0, {offsets.numel() + 1, weight.size(1)}, rows.dtype());
+  const Tensor all_bags = index_reduce(zeros, 0, bags, rows, kModes[mode], mode == 0);
+  const Tensor result = narrow(all_bags, 0, 1, offsets.numel() - (include_last_offset ? 1 : 0));
+  return Value::tuple({result, iota(0), iota(0), iota(0)});
+}
+
+Tensor embedding_renorm_(const Tensor& self, const Tensor& indices, double max_norm, double order) {
+  const Tensor positions = binary(ElementOp::WrapIndex, flatten(as_indices(indices)), self.size(0));
+  const Tensor rows = embedding(self, positions);
+  const Tensor norms = vector_norm(rows, order, Dims{1}, true);
+  write(self,
+        index_update(self, 0, positions, where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows), false));
+  return self;
+}
+
+}  // namespace
+
+void add_embedding(Registry& ops) {
+  ops.add(
+      "aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool "
+      "sparse=False) -> Tensor",
+      embedding);
+  const auto bag_schema = [](std::string_view name, std::string_view more) {
+    return fmt::format(
+        "aten::{}(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool "
+        "sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False{}) -> (Tensor, Tensor, Tensor, "
+        "Tensor)",
+        name, more);
+  };
+  ops.add(bag_schema("embedding_bag", ""), [](const Tensor& weight, const Tensor& indices, const Tensor& offsets,
+                                              Unused scale, int64_t mode, Unused sparse,
+                                              const OptionalTensor& sample_weights, bool include_last_offset) {
+    return embedding_bag(weight, indices, offsets, scale, mode, sparse, sample_weights, include_last_offset, {});
+  });
+  ops.add(
+      "aten::embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq, int "
+      "mode, bool sparse, Tensor? per_sample_weights, bool include_last_offset, int? padding_idx) -> (Tensor, Tensor, "
+      "Tensor, Tensor)",
+      embedding_bag);
+  for (const std::string_view name : {"_embedding_bag", "_embedding_bag_forward_only"}) {
+    ops.add(bag_schema(name, ", int padding_idx=-1"),
+            [](const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused scale, int64_t mode,
+               Unused sparse, const OptionalTensor& sample_weights, bool include_last_offset, int64_t padding) {
+              return embedding_bag(weight, indices, offsets, scale, mode, sparse, sample_weights, include_last_offset,
+                                   padding < 0 ? OptionalInt() : padding);
+            });
+  }
+  ops.add("aten::embedding_renorm_(Tensor(a!) self, Tensor indices, float max_norm, float norm_type) -> Tensor(a!)",
+          embedding_renorm_);
+  ops.add_functional_form("aten::embedding_renorm_");
+  ops.add("aten::_no_grad_embedding_renorm_(Tensor weight, Tensor input, float max_norm, float norm_type) -> Tensor",
+          embedding_renorm_);
+}
+
+}  // namespace penlight::impl
