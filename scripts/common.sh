@@ -33,3 +33,19 @@ apt_install() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${missing[@]}"
 }
+
+# conda_install NAME PACKAGE...: prints the folder under $PENLIGHT_CACHE that has these packages of conda-forge's.
+conda_install() {
+  local prefix
+  prefix=$PENLIGHT_CACHE/$1-$(cksum <<<"${*:2}" | cut -d' ' -f1)
+  mkdir -p "$PENLIGHT_CACHE"
+  (
+    if command -v flock >/dev/null; then flock 9; fi
+    [[ ! -f $prefix/complete ]] || exit 0
+    command -v micromamba >/dev/null || die "installing $1 needs micromamba (github.com/mamba-org/micromamba-releases)"
+    echo "Installing $1 in $prefix"
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "${@:2}" && touch "$prefix/complete"
+  ) 9>"$prefix.lock" >&2 || exit
+  echo "$prefix"
+}

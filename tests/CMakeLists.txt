@@ -18,6 +18,25 @@ endforeach()
 
 target_link_libraries(ops_test PRIVATE nlohmann_json::nlohmann_json)
 
+list(JOIN PENLIGHT_MODELS : models)
+add_executable(selective_test EXCLUDE_FROM_ALL selective/selective_test.cpp)
+target_compile_definitions(selective_test PRIVATE PENLIGHT_MODELS="${models}")
+target_link_libraries(selective_test PRIVATE penlight_test_support GTest::gtest_main)
+if(PENLIGHT_MODELS)
+  target_link_options(selective_test PRIVATE LINKER:--gc-sections)
+  add_test(NAME selective COMMAND selective_test --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endif()
+
+add_executable(c_test c/c_api_test.c)
+set_target_properties(c_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(c_test PRIVATE penlight)
+add_test(NAME c COMMAND c_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME operators_page COMMAND sh -c [["$0" | diff "$1" - || ! echo "run: make operators"]]
+                                       $<TARGET_FILE:penlight_list_operators> ${PROJECT_SOURCE_DIR}/docs/operators.md)
+endif()
+
 if(PENLIGHT_BUILD_CLI)
   add_subdirectory(cli)
 endif()

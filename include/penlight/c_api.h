@@ -177,6 +177,8 @@ PENLIGHT_API void penlight_options_set_device(penlight_options* options, penligh
 PENLIGHT_API void penlight_options_set_extra_weight_bytes(penlight_options* options, size_t bytes);
 /// Loads a model even if none of its methods can run, so that its info can tell why.
 PENLIGHT_API void penlight_options_set_allow_unrunnable(penlight_options* options, bool allow);
+/// Hands over a result that is channels-last in PyTorch in that order, with its strides, instead of contiguous.
+PENLIGHT_API void penlight_options_set_keep_channels_last(penlight_options* options, bool keep);
 /// A `.ptd` file that holds an ExecuTorch program's weights.
 PENLIGHT_API bool penlight_options_add_data_file(penlight_options* options, const char* path, penlight_error** error);
 

@@ -34,6 +34,8 @@ struct LoadOptions {
   std::vector<std::string> data_files = {};
   /// Loads a model even if none of its methods can run, so that `info()` can tell why.
   bool allow_unrunnable = false;
+  /// Hands over a result that is channels-last in PyTorch in that order, with its strides, instead of contiguous.
+  bool keep_channels_last = false;
 };
 
 struct CallOptions {

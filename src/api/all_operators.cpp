@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "ops/family.h"
 #include "ops/layers/prepacked.h"
 #include "ops/operators.h"
 #include "ops/quantized/operators.h"
@@ -19,10 +20,12 @@ Registry& the_registry() {
   // Never destroyed: another thread may still be in a call while the process exits.
   static Registry* const registry = [] {
     auto ops = std::make_unique<Registry>();
+    if (kIsSelectiveBuild) ops->filter = is_selected;
     add_tensor_operators(*ops);
     add_quantized_operators(*ops);
-    add_prepacked_operators(*ops);
+    PENLIGHT_FAMILY(*ops, add_prepacked_operators);
     add_builtins(*ops);
+    ops->filter = nullptr;  // An app may add any operator of its own.
     return ops.release();
   }();
   return *registry;

@@ -44,7 +44,7 @@ struct Boundary {
   Tensor import_tensor(const penlight::Tensor& tensor);
 
   /// Computes all that is pending, and returns `result` with memory of its own.
-  static penlight::Value export_value(Value result);
+  static penlight::Value export_value(Value result, bool keep_channels_last);
 
   /// After the last flush: shows the caller what the model wrote into its arguments.
   void write_back() const;
@@ -58,7 +58,8 @@ struct Boundary {
   void take_back();
 
   /// A contiguous tensor that owns `buffer`.
-  static penlight::Tensor own(Buffer buffer, DType dtype, const Dims& sizes, bool is_writable = true);
+  static penlight::Tensor own(Buffer buffer, DType dtype, const Dims& sizes, bool is_writable = true,
+                              bool is_channels_last = false);
 
  private:
   struct Borrowed {

@@ -20,9 +20,11 @@ penlight::Tensor described_like(const penlight::Tensor& plain, const Tensor& mod
                               : plain;
 }
 
-// Makes a result's tensors fit to hand over: contiguous, and alone in a storage that nothing else will see.
+// Makes a result's tensors fit to hand over: without gaps, and alone in a storage that nothing else will see.
 class Detacher {
  public:
+  explicit Detacher(bool keep_channels_last) : keep_channels_last_(keep_channels_last) {}
+
   Value detach(const Value& value, int depth) {
     require(depth < kMaxNesting, "the result is nested more than {} deep", kMaxNesting);
     if (value.is_tensor()) return detach(value.to_tensor());
@@ -47,13 +49,18 @@ class Detacher {
     if (crosses_as_floats(tensor)) return detach(dequantize(tensor));
     if (tensor.is_quantized()) return detach(integers_of(tensor)).with_quantization(tensor.quantization());
     const Storage& storage = *tensor.storage();
+    const bool is_image = keep_channels_last_ && (tensor.rank() == 4 || tensor.rank() == 5) &&
+                          !tensor.view().is_contiguous() &&
+                          tensor.view().is_dense_in(channels_last_order(tensor.rank()));
+    const Dims order = is_image ? channels_last_order(tensor.rank()) : Dims::iota(tensor.rank());
     const bool fills_storage =
-        tensor.view().is_contiguous() && tensor.numel() * (is_complex(tensor.dtype()) ? 2 : 1) == storage.numel();
+        tensor.view().is_dense_in(order) && tensor.numel() * (is_complex(tensor.dtype()) ? 2 : 1) == storage.numel();
     const bool is_fresh = !storage.is_state() && (storage.is_pending() || storage.buffer().is_writable());
     if (fills_storage && is_fresh && taken_.insert(&storage).second) return tensor;
-    return copy_in_order(tensor, Dims::iota(tensor.rank()));
+    return copy_in_order(tensor, order);
   }
 
+  bool keep_channels_last_;
   std::unordered_set<const Storage*> taken_;
 };
 
@@ -86,12 +93,13 @@ penlight::Value to_public(const Value& value, FunctionRef<penlight::Tensor(const
 
 }  // namespace
 
-penlight::Value Boundary::export_value(Value result) {
+penlight::Value Boundary::export_value(Value result, bool keep_channels_last) {
   // The original goes before the flush, so that only the copies are computed.
-  result = Detacher().detach(result, 0);
+  result = Detacher(keep_channels_last).detach(result, 0);
   Recorder::current().flush();
   const auto hand_over = [](const Tensor& tensor) {
-    return described_like(own(tensor.storage()->buffer(), tensor.dtype(), tensor.sizes()), tensor);
+    return described_like(
+        own(tensor.storage()->buffer(), tensor.dtype(), tensor.sizes(), true, !tensor.view().is_contiguous()), tensor);
   };
   return to_public(result, hand_over, 0);
 }

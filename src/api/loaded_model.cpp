@@ -60,7 +60,8 @@ class LoadedModel::Lease {
 LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
     : backend_(thread_count(options), cpu::best_simd()),
       planner_(backend_, {options.extra_weight_bytes}),
-      generator_(std::random_device()()) {
+      generator_(std::random_device()()),
+      keep_channels_last_(options.keep_channels_last) {
   const Lease workspace(*this);
   const Recorder::Scope scope(workspace->recorder);
   std::vector<Buffer> data_files;
@@ -117,7 +118,7 @@ penlight::Value LoadedModel::attempt(size_t method, const std::vector<penlight::
     std::vector<Value> bound = bind_arguments(*program_, method, arguments, boundary);
     Value returned = workspace->interpreter.run(*program_, function, std::move(bound));
     recorder.site = {};
-    result = Boundary::export_value(std::move(returned));
+    result = Boundary::export_value(std::move(returned), keep_channels_last_);
     boundary.write_back();
   } catch (const std::exception&) {
     failure = current_error();

@@ -44,6 +44,7 @@ class LoadedModel {
   cpu::CpuBackend backend_;
   Planner planner_;
   Generator generator_;
+  bool keep_channels_last_;
   std::unique_ptr<Program> program_;
   ModelInfo info_;
 

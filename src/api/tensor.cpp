@@ -31,8 +31,9 @@ Tensor dequantized(const Tensor& dense, const Quantization& quantization) {
 
 }  // namespace
 
-Tensor impl::Boundary::own(Buffer buffer, DType dtype, const Dims& sizes, bool is_writable) {
-  const Dims strides = View::contiguous(sizes).strides;
+Tensor impl::Boundary::own(Buffer buffer, DType dtype, const Dims& sizes, bool is_writable, bool is_channels_last) {
+  const Dims strides =
+      View::dense(sizes, is_channels_last ? channels_last_order(sizes.size()) : Dims::iota(sizes.size())).strides;
   std::byte* first = is_writable ? buffer.mutable_data() : const_cast<std::byte*>(buffer.data());
   const std::span memory(first, numel(sizes) * size_of(dtype));
   return penlight::Tensor(std::make_shared<const penlight::Tensor::State>(penlight::Tensor::State{

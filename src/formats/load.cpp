@@ -1,5 +1,6 @@
 #include "formats/load.h"
 
+#include "core/selection.h"
 #include "formats/executorch/reader.h"
 #include "formats/exported/reader.h"
 #include "formats/identify.h"
@@ -9,32 +10,60 @@
 namespace penlight::impl {
 namespace {
 
-[[noreturn]] void refuse_format(std::string_view what) {
-  fail_with_hint(ErrorCode::Unsupported,
-                 "in Python, save the model as TorchScript: torch.jit.trace(model.eval(), example).save(\"model.pt\")",
-                 "the file is {}, which Penlight does not read yet", what);
+constexpr std::string_view kScript = "TorchScript";
+constexpr std::string_view kBytecode = "lite bytecode";
+constexpr std::string_view kFlatbuffer = "lite flatbuffer";
+constexpr std::string_view kExported = "torch.export";
+constexpr std::string_view kExecuTorch = "ExecuTorch";
+
+struct Opened {
+  std::string_view reader;
+  std::shared_ptr<const Archive> archive = nullptr;
+};
+
+Opened open(const Buffer& file) {
+  const Container container = identify_container(file);
+  if (container != Container::Zip) return {container == Container::ExecuTorch ? kExecuTorch : kFlatbuffer};
+  const auto archive = std::make_shared<const Archive>(file);
+  const ArchiveKind kind = identify_archive(*archive);
+  if (kind == ArchiveKind::JsonTorchScript) {
+    fail_with_hint(
+        ErrorCode::Unsupported,
+        "in Python, save the model as TorchScript: torch.jit.trace(model.eval(), example).save(\"model.pt\")",
+        "the file is TorchScript from before PyTorch 1.3 (with a model.json), which Penlight does not read yet");
+  }
+  if (kind == ArchiveKind::Exported) return {kExported, archive};
+  return {archive->has("bytecode.pkl") && !lite::has_whole_script(*archive) ? kBytecode : kScript, archive};
 }
 
-std::unique_ptr<Program> read_archive(const Buffer& file, const Registry& registry) {
-  const auto archive = std::make_shared<const Archive>(file);
-  switch (identify_archive(*archive)) {
-    case ArchiveKind::TorchScript:
-    case ArchiveKind::BytecodeOnly: break;
-    case ArchiveKind::JsonTorchScript: refuse_format("TorchScript from before PyTorch 1.3 (with a model.json)");
-    case ArchiveKind::Exported: return exported::read(*archive, registry);
+std::unique_ptr<Program> read(const Buffer& file, const Registry& registry, std::span<const Buffer> data_files) {
+  const auto [reader, archive] = open(file);
+  if constexpr (is_selected(kScript)) {
+    if (reader == kScript) return torchscript::read(archive, registry);
   }
-  return archive->has("bytecode.pkl") ? lite::read_zip(archive, registry) : torchscript::read(archive, registry);
+  if constexpr (is_selected(kBytecode)) {
+    if (reader == kBytecode) return lite::read_zip(archive, registry);
+  }
+  if constexpr (is_selected(kFlatbuffer)) {
+    if (reader == kFlatbuffer) return lite::read_flatbuffer(file, registry);
+  }
+  if constexpr (is_selected(kExported)) {
+    if (reader == kExported) return exported::read(*archive, registry);
+  }
+  if constexpr (is_selected(kExecuTorch)) {
+    if (reader == kExecuTorch) return executorch::read(file, data_files, registry);
+  }
+  fail_with_hint(ErrorCode::Unsupported, kSelectiveHint, "this build has no reader for {} files", reader);
 }
 
 }  // namespace
 
+std::string_view reader_of(const Buffer& file) { return open(file).reader; }
+
 std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry,
                                       std::span<const Buffer> data_files) {
-  const Container container = identify_container(file);
   try {
-    if (container == Container::ExecuTorch) return executorch::read(file, data_files, registry);
-    if (container == Container::LiteFlatbuffer) return lite::read_flatbuffer(file, registry);
-    return read_archive(file, registry);
+    return read(file, registry, data_files);
   } catch (const Error& error) {
     // The lower layers blame their arguments, which here all come from the file.
     if (error.code() != ErrorCode::InvalidArgument) throw;

@@ -1,11 +1,13 @@
 #include "formats/missing_operator.h"
 
 #include <string>
+#include "core/selection.h"
 
 namespace penlight::impl {
 namespace {
 
 std::string_view advice_for_missing(std::string_view name) {
+  if (kIsSelectiveBuild) return kSelectiveHint;
   const std::string_view space = name.substr(0, name.find("::"));
   if (space == "aten" || space == "prim" || space == "prims" || space == "higher_order" || space == name) {
     return "write this step with other operators, or ask for this one";

@@ -75,6 +75,10 @@ void penlight_options_set_allow_unrunnable(penlight_options* options, bool allow
   if (options != nullptr) options->load.allow_unrunnable = allow;
 }
 
+void penlight_options_set_keep_channels_last(penlight_options* options, bool keep) {
+  if (options != nullptr) options->load.keep_channels_last = keep;
+}
+
 bool penlight_options_add_data_file(penlight_options* options, const char* path, penlight_error** error) {
   return reporting(error, [&] {
     not_null(options, "options")->load.data_files.emplace_back(not_null(path, "path"));

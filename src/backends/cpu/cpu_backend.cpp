@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include "backends/cpu/compile.h"
+#include "backends/cpu/optional_kernels.h"
 #include "backends/cpu/pack.h"
 
 namespace penlight::impl::cpu {
@@ -56,7 +57,11 @@ Kernel CpuBackend::compile(const Node& node) const {
   if (node.numel() == 0) return {};
   return std::visit(
       [&]<class P>(const P& primitive) -> Kernel {
-        if constexpr (requires { cpu::compile(primitive, node, context_); }) {
+        if constexpr (kIsOptional<P>) {
+          const Compile<P> kept = optional_kernel<P>;
+          ensure(kept != nullptr, "a primitive reached the back end without being recorded");
+          return kept(primitive, node, context_);
+        } else if constexpr (requires { cpu::compile(primitive, node, context_); }) {
           return cpu::compile(primitive, node, context_);
         } else {
           fail(ErrorCode::Internal, "internal error: the CPU has no kernel for {}", P::name);

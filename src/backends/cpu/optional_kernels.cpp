@@ -1,18 +1,36 @@
-#include <array>
-#include <utility>
+#include "backends/cpu/optional_kernels.h"
 
+#include "backends/cpu/compile.h"
 #include "graph/record.h"
 
 namespace penlight::impl {
 
-template <int kIndex>
-void keep_kernel() {}
-
-template <int... kIndex>
-constexpr std::array<void (*)(), sizeof...(kIndex)> keepers(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return {keep_kernel<kIndex>...};
+template <class P>
+void keep_kernel() {
+  if constexpr (cpu::kIsOptional<P>) {
+    // Reading first keeps threads from fighting over the cache line.
+    if (cpu::optional_kernel<P>.load() == nullptr) cpu::optional_kernel<P> = static_cast<cpu::Compile<P>>(cpu::compile);
+  }
 }
 
-extern const auto kKernelKeepers = keepers(std::make_integer_sequence<int, AllPrimitives::index_of<Pack>() + 1>());
+template void keep_kernel<Iota>();
+template void keep_kernel<Elementwise>();
+template void keep_kernel<Special>();
+template void keep_kernel<Concat>();
+template void keep_kernel<Gather>();
+template void keep_kernel<Scatter>();
+template void keep_kernel<Reduce>();
+template void keep_kernel<Scan>();
+template void keep_kernel<ArgSort>();
+template void keep_kernel<Softmax>();
+template void keep_kernel<Normalize>();
+template void keep_kernel<MatMul>();
+template void keep_kernel<Conv>();
+template void keep_kernel<Pool>();
+template void keep_kernel<AdaptivePool>();
+template void keep_kernel<Lstm>();
+template void keep_kernel<Fft>();
+template void keep_kernel<Factorize>();
+template void keep_kernel<SolveTriangular>();
 
 }  // namespace penlight::impl

@@ -11,7 +11,9 @@
 
 namespace penlight::impl::lite {
 
-/// Reads an archive that has a `bytecode.pkl`.
+bool has_whole_script(const Archive& archive);
+
+/// Reads the `bytecode.pkl` of an archive.
 std::unique_ptr<Program> read_zip(const std::shared_ptr<const Archive>& archive, const Registry& registry);
 
 std::unique_ptr<Program> read_flatbuffer(const Buffer& file, const Registry& registry);

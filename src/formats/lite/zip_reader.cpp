@@ -104,6 +104,8 @@ Bytecode to_bytecode(const Value& function) {
   return bytecode;
 }
 
+}  // namespace
+
 bool has_whole_script(const Archive& archive) {
   if (!archive.has("constants.pkl") || !archive.has_folder("code/")) return false;
   // A number is always printed in the code. PyTorch 1.9's backport overwrote this table with the bytecode.
@@ -111,10 +113,7 @@ bool has_whole_script(const Archive& archive) {
   return constants.root().items.empty() || constants.root()[0].kind != PickleNode::Kind::Int;
 }
 
-}  // namespace
-
 std::unique_ptr<Program> read_zip(const std::shared_ptr<const Archive>& archive, const Registry& registry) {
-  if (has_whole_script(*archive)) return torchscript::read(archive, registry);
   torchscript::check_byte_order(*archive);
   BytecodeModule module(registry, torchscript::read_version(*archive));
   PickledValues values(*archive, module);

@@ -4,6 +4,7 @@
 
 #include "graph/record.h"
 #include "ops/creation/conversion.h"
+#include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
 #include "ops/reductions/reductions.h"
@@ -138,6 +139,23 @@ Tensor multi_dot(const Tensors& matrices) {
   return matrices.size() == 1 ? clone(result) : result;
 }
 
+// A mixture of experts: the rows of `a` up to each of `ends` meet the next matrix of `b`. Those after the last are 0.
+Tensor grouped_mm(const Tensor& a, const Tensor& b, const OptionalTensor& ends, const OptionalTensor& bias,
+                  OptionalDType dtype) {
+  if (bias || b.rank() != 3) fail(ErrorCode::Unsupported, "only a batch of weights, without a bias, is supported");
+  if (!ends) return cast(ranked_product<3, 3>(a, b), dtype.value_or(a.dtype()));
+  require(a.rank() == 2 && ends->sizes() == Dims{b.size(0)}, "the offsets {} do not fit {} and {}", *ends, a, b);
+  Tensors parts;
+  int64_t start = 0;
+  for (const int64_t end : read_integers(*ends)) {
+    require(end >= start && end <= a.size(0), "the offsets must rise to at most {}, got {}", a.size(0), end);
+    parts.push_back(matmul(narrow(a, 0, start, end - start), select(b, 0, std::ssize(parts))));
+    start = end;
+  }
+  parts.push_back(repeated(0, {a.size(0) - start, b.size(2)}, a.dtype()));
+  return cast(join(parts, 0), dtype.value_or(a.dtype()));
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& self, const Tensor& other) { return cast(checked_product(self, other), self.dtype()); }
@@ -190,6 +208,13 @@ void add_matmul(Registry& ops) {
   ops.add("aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", matmul);
   ops.add("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", multi_dot);
   ops.add("aten::chain_matmul(Tensor[] matrices) -> Tensor", multi_dot);
+  ops.add(
+      "aten::_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, ScalarType? out_dtype=None) "
+      "-> Tensor",
+      grouped_mm);
+  // What the transformers library exports in its place.
+  ops.add("transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
+          [](const Tensor& a, const Tensor& b, const Tensor& ends) { return grouped_mm(a, b, ends, {}, {}); });
 }
 
 }  // namespace penlight::impl

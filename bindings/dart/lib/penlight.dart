@@ -1,0 +1,14 @@
+/// Runs PyTorch model files (.pt, .ptl, .pt2, .pte) without libtorch.
+///
+/// ```dart
+/// final model = await Module.load('model.pt');
+/// final input = Tensor.fromList(pixels, [1, 3, 224, 224]);
+/// final scores = (await model.forward([input]) as Tensor).asFloat32List();
+/// ```
+library;
+
+export 'src/cancellation.dart' show Cancellation;
+export 'src/exception.dart' show ErrorCode, PenlightException;
+export 'src/info.dart' show MethodInfo, ModelInfo, ParameterInfo;
+export 'src/module.dart' show Device, Module;
+export 'src/tensor.dart' show DType, Tensor;

@@ -1,0 +1,92 @@
+// The functions of penlight/c_api.h, which explains them. darwin/Classes/symbols.c must name each.
+import 'dart:ffi';
+import 'dart:io';
+
+typedef Address = Pointer<Void>;
+typedef Slot = Pointer<Address>;
+typedef Text = Pointer<Uint8>;
+
+final _library = Platform.isIOS || Platform.isMacOS ? DynamicLibrary.process() : DynamicLibrary.open('libpenlight.so');
+
+final calloc =
+    DynamicLibrary.process().lookupFunction<Address Function(Size, Size), Address Function(int, int)>('calloc');
+final free = DynamicLibrary.process().lookupFunction<Void Function(Address), void Function(Address)>('free');
+
+final valueFinalizer = _library.lookup<NativeFinalizerFunction>('penlight_value_free');
+final moduleFinalizer = _library.lookup<NativeFinalizerFunction>('penlight_module_free');
+
+final errorCode = _library.lookupFunction<Int32 Function(Address), int Function(Address)>('penlight_error_code');
+final errorMessage = _library.lookupFunction<Text Function(Address), Text Function(Address)>('penlight_error_message');
+final errorFree = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_error_free');
+final newNone = _library.lookupFunction<Address Function(Slot), Address Function(Slot)>('penlight_none');
+final newBool = _library.lookupFunction<Address Function(Bool, Slot), Address Function(bool, Slot)>('penlight_bool');
+final newInt = _library.lookupFunction<Address Function(Int64, Slot), Address Function(int, Slot)>('penlight_int');
+final newFloat =
+    _library.lookupFunction<Address Function(Double, Slot), Address Function(double, Slot)>('penlight_float');
+final newString =
+    _library.lookupFunction<Address Function(Text, Size, Slot), Address Function(Text, int, Slot)>('penlight_string');
+final newList =
+    _library.lookupFunction<Address Function(Slot, Size, Slot), Address Function(Slot, int, Slot)>('penlight_list');
+final newDict = _library
+    .lookupFunction<Address Function(Slot, Slot, Size, Slot), Address Function(Slot, Slot, int, Slot)>('penlight_dict');
+final valueShare =
+    _library.lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_value_share');
+final valueFree = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_value_free');
+final valueKind = _library.lookupFunction<Int32 Function(Address), int Function(Address)>('penlight_value_kind');
+final toBool =
+    _library.lookupFunction<Bool Function(Address, Pointer<Bool>, Slot), bool Function(Address, Pointer<Bool>, Slot)>(
+        'penlight_to_bool');
+final toInt =
+    _library.lookupFunction<Bool Function(Address, Pointer<Int64>, Slot), bool Function(Address, Pointer<Int64>, Slot)>(
+        'penlight_to_int');
+final toFloat = _library.lookupFunction<Bool Function(Address, Pointer<Double>, Slot),
+    bool Function(Address, Pointer<Double>, Slot)>('penlight_to_float');
+final toText =
+    _library.lookupFunction<Text Function(Address, Pointer<Size>, Slot), Text Function(Address, Pointer<Size>, Slot)>(
+        'penlight_to_string');
+final valueCount = _library.lookupFunction<Size Function(Address), int Function(Address)>('penlight_value_count');
+final valueItem = _library
+    .lookupFunction<Address Function(Address, Size, Slot), Address Function(Address, int, Slot)>('penlight_value_item');
+final valueKey = _library
+    .lookupFunction<Address Function(Address, Size, Slot), Address Function(Address, int, Slot)>('penlight_value_key');
+final tensorZeros = _library.lookupFunction<Address Function(Int32, Pointer<Int64>, Size, Slot),
+    Address Function(int, Pointer<Int64>, int, Slot)>('penlight_tensor_zeros');
+final tensorConvert =
+    _library.lookupFunction<Address Function(Address, Int32, Slot), Address Function(Address, int, Slot)>(
+        'penlight_tensor_convert');
+final tensorQuantized = _library.lookupFunction<Address Function(Address, Double, Int64, Slot),
+    Address Function(Address, double, int, Slot)>('penlight_tensor_quantized');
+final tensorDtype = _library.lookupFunction<Int32 Function(Address), int Function(Address)>('penlight_tensor_dtype');
+final tensorRank = _library.lookupFunction<Size Function(Address), int Function(Address)>('penlight_tensor_rank');
+final tensorShape = _library
+    .lookupFunction<Pointer<Int64> Function(Address), Pointer<Int64> Function(Address)>('penlight_tensor_shape');
+final tensorData = _library.lookupFunction<Pointer<Uint8> Function(Address, Pointer<Size>),
+    Pointer<Uint8> Function(Address, Pointer<Size>)>('penlight_tensor_data');
+final tensorQuantization = _library.lookupFunction<Bool Function(Address, Pointer<Double>, Pointer<Int64>),
+    bool Function(Address, Pointer<Double>, Pointer<Int64>)>('penlight_tensor_quantization');
+final optionsNew = _library.lookupFunction<Address Function(Slot), Address Function(Slot)>('penlight_options_new');
+final optionsFree = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_options_free');
+final optionsSetThreads =
+    _library.lookupFunction<Void Function(Address, Int32), void Function(Address, int)>('penlight_options_set_threads');
+final optionsSetDevice =
+    _library.lookupFunction<Void Function(Address, Int32), void Function(Address, int)>('penlight_options_set_device');
+final optionsAddDataFile =
+    _library.lookupFunction<Bool Function(Address, Text, Slot), bool Function(Address, Text, Slot)>(
+        'penlight_options_add_data_file');
+final cancellationNew =
+    _library.lookupFunction<Address Function(Slot), Address Function(Slot)>('penlight_cancellation_new');
+final cancel = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_cancel');
+final cancellationFree =
+    _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_cancellation_free');
+final load = _library
+    .lookupFunction<Address Function(Text, Address, Slot), Address Function(Text, Address, Slot)>('penlight_load');
+final loadBytes =
+    _library.lookupFunction<Address Function(Text, Size, Address, Slot), Address Function(Text, int, Address, Slot)>(
+        'penlight_load_bytes');
+final call = _library.lookupFunction<Address Function(Address, Text, Slot, Size, Address, Slot),
+    Address Function(Address, Text, Slot, int, Address, Slot)>('penlight_call');
+final moduleInfo =
+    _library.lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_module_info');
+final moduleSeed = _library
+    .lookupFunction<Bool Function(Address, Uint64, Slot), bool Function(Address, int, Slot)>('penlight_module_seed');
+final moduleFree = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_module_free');

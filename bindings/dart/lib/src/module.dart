@@ -1,0 +1,124 @@
+import 'dart:ffi';
+import 'dart:isolate';
+import 'dart:typed_data';
+
+import 'c.dart' as c;
+import 'cancellation.dart';
+import 'exception.dart';
+import 'info.dart';
+import 'scratch.dart';
+import 'values.dart';
+
+enum Device {
+  cpu,
+
+  /// It is an error if there is none, or if it fails.
+  vulkan,
+
+  /// A GPU if there is one, and the CPU if there is none or once it fails.
+  auto,
+}
+
+/// A loaded model. Loads and calls run in another isolate, so they never block the UI; any number may run at once.
+///
+/// Arguments and results are null, bool, int, double, String, Tensor, List (for a tuple too) and Map. A failure is a
+/// [PenlightException], after which the module is still usable.
+final class Module implements Finalizable {
+  Module._(this._handle)
+      : info = Scratch.use((scratch) {
+          final fields = scratch.own(scratch.checked((error) => c.moduleInfo(_handle, error)));
+          return readInfo(fromNative(fields, scratch, keepBytes: true));
+        }) {
+    _finalizer.attach(this, _handle, detach: this);
+  }
+
+  static final _finalizer = NativeFinalizer(c.moduleFinalizer);
+
+  final ModelInfo info;
+  final c.Address _handle;
+  var _calls = 0;
+  var _isDisposed = false;
+
+  /// Maps a .pt, .ptl, .pt2 or .pte file, whatever its name. The file must not be changed while the module is open.
+  ///
+  /// With 0 `threads`, a call may use every core. `dataFiles` are the .ptd files of an ExecuTorch program.
+  static Future<Module> load(String path,
+          {int threads = 0, Device device = Device.cpu, List<String> dataFiles = const []}) =>
+      _load(threads, device, dataFiles, (scratch, options) => _loadFile(scratch.name(path), options));
+
+  /// For an asset: `Module.loadBytes(await rootBundle.load('assets/model.pt'))`. The bytes are copied.
+  static Future<Module> loadBytes(TypedData bytes,
+          {int threads = 0, Device device = Device.cpu, List<String> dataFiles = const []}) =>
+      _load(threads, device, dataFiles,
+          (scratch, options) => _loadMemory(scratch.bytes(Uint8List.sublistView(bytes)), bytes.lengthInBytes, options));
+
+  static Future<Module> _load(int threads, Device device, List<String> dataFiles,
+      Future<c.Address> Function(Scratch, c.Address options) load) async {
+    RangeError.checkValueInInterval(threads, 0, 1 << 30, 'threads');
+    final scratch = Scratch();
+    final options = scratch.checked(c.optionsNew);
+    try {
+      c.optionsSetThreads(options, threads);
+      c.optionsSetDevice(options, device.index);
+      for (final path in dataFiles) {
+        scratch.checked((error) => c.optionsAddDataFile(options, scratch.name(path), error));
+      }
+      return Module._(await load(scratch, options));
+    } finally {
+      c.optionsFree(options);
+      scratch.free();
+    }
+  }
+
+  Future<Object?> forward(List<Object?> arguments, {Cancellation? cancellation}) =>
+      call('forward', arguments, cancellation: cancellation);
+
+  /// Trailing arguments that have defaults may be left out.
+  Future<Object?> call(String method, List<Object?> arguments, {Cancellation? cancellation}) => _using((scratch) async {
+        final handles = scratch.array([for (final argument in arguments) toNative(argument, scratch)]);
+        final result = await cancellably(cancellation ?? Cancellation(),
+            (signal) => _call(_handle, scratch.name(method), handles, arguments.length, signal));
+        return fromNative(scratch.own(result), scratch);
+      });
+
+  /// Restarts the model's random numbers, as `torch.manual_seed` does.
+  Future<void> seed(int seed) => _using((_) => _seed(_handle, seed));
+
+  bool get isDisposed => _isDisposed;
+
+  /// Frees the model once the calls in progress have ended. Later calls fail with [ErrorCode.closed].
+  void dispose() {
+    if (_isDisposed) return;
+    _isDisposed = true;
+    _finalizer.detach(this);
+    if (_calls == 0) c.moduleFree(_handle);
+  }
+
+  Future<T> _using<T>(Future<T> Function(Scratch) body) async {
+    if (_isDisposed) throw const PenlightException(ErrorCode.closed, 'the module was disposed of');
+    // If this isolate ends meanwhile, as in a hot restart, the module must leak rather than be freed under the call.
+    if (_calls++ == 0) _finalizer.detach(this);
+    final scratch = Scratch();
+    try {
+      return await body(scratch);
+    } finally {
+      scratch.free();
+      if (--_calls == 0) _isDisposed ? c.moduleFree(_handle) : _finalizer.attach(this, _handle, detach: this);
+    }
+  }
+}
+
+// Each of these is a function of its own, so that the closure that goes to the other isolate holds only its arguments.
+
+Future<c.Address> _loadFile(c.Text path, c.Address options) => _elsewhere((error) => c.load(path, options, error));
+
+Future<c.Address> _loadMemory(c.Text bytes, int size, c.Address options) =>
+    _elsewhere((error) => c.loadBytes(bytes, size, options, error));
+
+Future<c.Address> _call(c.Address module, c.Text method, c.Slot arguments, int count, c.Address signal) =>
+    _elsewhere((error) => c.call(module, method, arguments, count, signal, error));
+
+Future<void> _seed(c.Address module, int seed) => _elsewhere((error) => c.moduleSeed(module, seed, error));
+
+Future<T> _elsewhere<T>(T Function(c.Slot error) function) =>
+    Isolate.run(() => Scratch.use((scratch) => scratch.checked(function)));

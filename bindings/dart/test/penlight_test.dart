@@ -1,0 +1,174 @@
+// Run from the repository's root, by bindings/dart/make. It needs no package but the SDK. The expected numbers are
+// PyTorch's, from tests/fixtures/api/bindings.calls and noise.calls.
+import 'dart:async';
+import 'dart:convert';
+import 'dart:io';
+import 'dart:isolate';
+import 'dart:typed_data';
+
+import 'package:penlight/penlight.dart';
+
+const fixtures = 'tests/fixtures';
+const values = <double>[1, 2, 3, 4, 0, -4];
+const scores = [0.531209409, 0.46879065, 0.999447167, 0.000552778598];
+
+Tensor input() => Tensor.fromList(Float32List.fromList(values), [2, 3]);
+
+void expect(Object? got, Object? expected) {
+  if ('$got' != '$expected') throw StateError('expected $expected, got $got');
+}
+
+void expectClose(Object? tensor, List<double> expected) {
+  final got = (tensor as Tensor).asFloat32List();
+  expect(got.length, expected.length);
+  for (final (index, value) in got.indexed) {
+    if (!((value - expected[index]).abs() < 1e-6)) expect(got, expected);
+  }
+}
+
+/// `kind` is an ErrorCode, or a type of Dart's own errors.
+Future<void> expectFailure(Object kind, String words, FutureOr<Object?> Function() action) async {
+  try {
+    await action();
+  } catch (error) {
+    expect(error is PenlightException ? error.code : error.runtimeType, kind);
+    if (!'$error'.contains(words)) expect(error, words);
+    return;
+  }
+  throw StateError('expected a failure with "$words"');
+}
+
+Future<void> givesPyTorchsResults(Module module) async {
+  expectClose(await module.forward([input()]), scores);
+  final result = await module.call('nested', [
+    {'x': input()},
+    [
+      7,
+      [1.5, -2.0]
+    ],
+    'café',
+    null
+  ]) as List<Object?>;
+  expect(result, '[{logits: [float32[2,2]], best: [int64[2]]}, [8, [3.0, -4.0]], café!, true, null]');
+  expectClose(((result[0] as Map<Object?, Object?>)['logits'] as List<Object?>)[0], [0.875, 0.75, 2, -5.5]);
+
+  final noise = await Module.loadBytes(File('$fixtures/api/noise.pt').readAsBytesSync(), threads: 1);
+  await noise.seed(42);
+  expectClose(await noise.forward([3]), [0.882269263, 0.915003955, 0.38286376]);
+}
+
+Future<void> tensorsShareAndConvert(Module module) async {
+  final frame = Tensor.zeros(DType.float32, [2, 3]);
+  final pixels = frame.asFloat32List()..setAll(0, values);
+  expectClose(await module.forward([frame]), scores);
+  await module.call('double_in_place', [frame]);
+  expect(pixels.last, -8.0);
+
+  for (final dtype in [DType.float16, DType.bfloat16, DType.int64, DType.complex64]) {
+    final echoed = await module.call('echo', [input().to(dtype)]) as Tensor;
+    expect(echoed.dtype, dtype);
+    expectClose(echoed.to(DType.float32), values);
+  }
+  expect(
+      (await module.call('echo', [
+        Tensor.fromList(Uint8List.fromList([1, 0]), [2], dtype: DType.bool)
+      ]) as Tensor)
+          .asUint8List(),
+      [1, 0]);
+  expectClose(
+      await module.call('echo', [
+        Tensor.zeros(DType.float32, [0, 2])
+      ]),
+      []);
+  final quantized = await module.call('quantize', [input()]) as Tensor;
+  expect(quantized.quantization, (scale: 0.5, zeroPoint: 10));
+  expectClose(
+      await module.call('dequantize', [
+        Tensor.fromList(quantized.bytes, [6]).quantized(0.5, 10)
+      ]),
+      values);
+}
+
+Future<void> failuresAreExceptions(Module module) async {
+  await expectFailure(ErrorCode.io, 'absent.pt', () => Module.load('absent.pt'));
+  await expectFailure(ErrorCode.invalidModel, 'no known format', () => Module.load('$fixtures/api/bindings.calls'));
+  await expectFailure(
+      ErrorCode.invalidArgument,
+      '[1,4]',
+      () => module.forward([
+            Tensor.zeros(DType.float32, [1, 4])
+          ]));
+  await expectFailure(ErrorCode.raised, 'not today', () => module.call('complain', ['not today']));
+  await expectFailure(ArgumentError, 'Tensor.fromList', () => module.forward([Float32List(3)]));
+  await expectFailure(ArgumentError, '28 bytes', () => Tensor.fromList(Float32List(6), [7]));
+  await expectFailure(StateError, 'float32[2,3]', () => input().asInt64List());
+  expectClose(await module.forward([input()]), scores);
+}
+
+Future<void> tellsWhatItHolds(Module module) async {
+  expect(utf8.decode(module.info.extraFiles['labels.txt']!), 'cat\ndog\n');
+  final scale = module.info.methods['forward']!.parameters[1];
+  expect([scale.name, scale.type, scale.defaultValue, scale.shape], '[scale, float, 1.0, null]');
+  final program =
+      await Module.load('$fixtures/executorch/external.pte', dataFiles: ['$fixtures/executorch/external.ptd']);
+  final image = program.info.methods['forward']!.parameters[0];
+  expect([
+    image.dtype,
+    image.shape
+  ], [
+    DType.float32,
+    [1, 3, 4, 4]
+  ]);
+}
+
+Future<void> aLongCallLeavesTheIsolateFree(Module module) async {
+  final cancellation = Cancellation();
+  // Timers fire only if the call is elsewhere.
+  Timer(const Duration(milliseconds: 20), module.dispose);
+  Timer(const Duration(milliseconds: 40), cancellation.cancel);
+  await expectFailure(
+      ErrorCode.cancelled, 'cancelled', () => module.call('spin', [1 << 62], cancellation: cancellation));
+}
+
+Future<void> inAnotherIsolate() => Isolate.run(() async {
+      expectClose(await (await Module.load('$fixtures/api/bindings.pt')).forward([input()]), scores);
+    });
+
+Future<void> callsOverlap(Module module) async {
+  for (final result in await Future.wait([
+    for (var i = 0; i < 20; i++) module.forward([input()])
+  ])) {
+    expectClose(result, scores);
+  }
+  await inAnotherIsolate();
+}
+
+Future<void> disposingIsSafe(Module module) async {
+  final tensor = input();
+  final view = tensor.asFloat32List();
+  final pending = module.forward([tensor]);
+  for (var i = 0; i < 2; i++) {
+    tensor.dispose();
+    module.dispose();
+  }
+  expectClose(await pending, scores);
+  expect(view, values);
+  await expectFailure(StateError, 'disposed', tensor.asFloat32List);
+  await expectFailure(ErrorCode.closed, 'disposed', () => module.forward([input()]));
+}
+
+Future<void> main() async {
+  final tests = [
+    givesPyTorchsResults,
+    tensorsShareAndConvert,
+    failuresAreExceptions,
+    tellsWhatItHolds,
+    aLongCallLeavesTheIsolateFree,
+    callsOverlap,
+    disposingIsSafe
+  ];
+  for (final test in tests) {
+    await test(await Module.load('$fixtures/api/bindings.pt'));
+  }
+  stdout.writeln('${tests.length} tests passed');
+}

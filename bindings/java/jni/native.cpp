@@ -1,0 +1,278 @@
+// The methods of org.penlight.internal.Native: the C interface, with its handles as longs and its errors as exceptions.
+// Text crosses as bytes, since JNI's strings are not UTF-8.
+#include <jni.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "penlight/c_api.h"
+
+namespace {
+
+// A Java exception has been raised, and the method must return.
+struct Raised {};
+
+struct JavaFailure {
+  jclass native_class = nullptr;
+  jmethodID make = nullptr;
+} java_failure;
+
+template <class T = penlight_value>
+T* pointer(jlong handle) {
+  return reinterpret_cast<T*>(static_cast<intptr_t>(handle));  // NOLINT(performance-no-int-to-ptr)
+}
+
+jlong handle(const void* object) { return static_cast<jlong>(reinterpret_cast<intptr_t>(object)); }
+
+jbyteArray to_java(JNIEnv* env, const char* text, size_t size) {
+  if (size > INT32_MAX) throw std::bad_alloc();
+  jbyteArray bytes = env->NewByteArray(static_cast<jsize>(size));
+  if (bytes == nullptr) throw Raised();
+  env->SetByteArrayRegion(bytes, 0, static_cast<jsize>(size), reinterpret_cast<const jbyte*>(text));
+  return bytes;
+}
+
+jlongArray to_java(JNIEnv* env, const int64_t* values, size_t count) {
+  jlongArray array = env->NewLongArray(static_cast<jsize>(count));
+  if (array == nullptr) throw Raised();
+  if (count > 0) env->SetLongArrayRegion(array, 0, static_cast<jsize>(count), reinterpret_cast<const jlong*>(values));
+  return array;
+}
+
+std::string from_java(JNIEnv* env, jbyteArray bytes) {
+  std::string text(env->GetArrayLength(bytes), '\0');
+  env->GetByteArrayRegion(bytes, 0, static_cast<jsize>(text.size()), reinterpret_cast<jbyte*>(text.data()));
+  return text;
+}
+
+std::vector<int64_t> from_java(JNIEnv* env, jlongArray array) {
+  std::vector<int64_t> values(env->GetArrayLength(array));
+  if (!values.empty())
+    env->GetLongArrayRegion(array, 0, static_cast<jsize>(values.size()), reinterpret_cast<jlong*>(values.data()));
+  return values;
+}
+
+std::vector<const penlight_value*> values_in(JNIEnv* env, jlongArray handles) {
+  std::vector<const penlight_value*> values;
+  for (const int64_t value : from_java(env, handles)) values.push_back(pointer(value));
+  return values;
+}
+
+// Calls a function of the C interface with all but its last argument, and raises its error.
+template <class Function, class... Arguments>
+auto checked(JNIEnv* env, Function function, Arguments... arguments) {
+  penlight_error* error = nullptr;
+  const auto result = function(arguments..., &error);
+  if (result) return result;
+  const std::unique_ptr<penlight_error, void (*)(penlight_error*)> owner(error, penlight_error_free);
+  const char* message = penlight_error_message(error);
+  jobject failure =
+      env->CallStaticObjectMethod(java_failure.native_class, java_failure.make, penlight_error_code(error),
+                                  to_java(env, message, std::strlen(message)));
+  if (env->ExceptionCheck() == JNI_FALSE) env->Throw(static_cast<jthrowable>(failure));
+  throw Raised();
+}
+
+template <class T>
+T read(JNIEnv* env, bool (*getter)(const penlight_value*, T*, penlight_error**), jlong value) {
+  T result{};
+  checked(env, getter, pointer(value), &result);
+  return result;
+}
+
+// Binds a lambda that takes a JNIEnv and the method's arguments, and keeps C++ exceptions out of the JVM.
+template <class Lambda, class Result, class... Arguments>
+JNINativeMethod bind(const char* name, const char* signature,
+                     Result (Lambda::* /*call*/)(JNIEnv*, Arguments...) const) {
+  const auto entry = [](JNIEnv* env, jclass /*type*/, Arguments... arguments) -> Result {
+    try {
+      return Lambda()(env, arguments...);
+    } catch (const std::exception&) {
+      env->ThrowNew(env->FindClass("java/lang/OutOfMemoryError"), "Penlight is out of memory");
+    } catch (const Raised&) {
+    }
+    return Result();
+  };
+  return {const_cast<char*>(name), const_cast<char*>(signature), reinterpret_cast<void*>(+entry)};
+}
+
+template <class Lambda>
+JNINativeMethod method(const char* name, const char* signature, Lambda /*body*/) {
+  return bind(name, signature, &Lambda::operator());
+}
+
+std::vector<JNINativeMethod> making_values() {
+  return {
+      method("newNone", "()J", [](JNIEnv* env) { return handle(checked(env, penlight_none)); }),
+      method("newBool", "(Z)J", [](JNIEnv* env, jboolean x) { return handle(checked(env, penlight_bool, x != 0)); }),
+      method("newInt", "(J)J", [](JNIEnv* env, jlong x) { return handle(checked(env, penlight_int, x)); }),
+      method("newFloat", "(D)J", [](JNIEnv* env, jdouble x) { return handle(checked(env, penlight_float, x)); }),
+      method("newString", "([B)J",
+             [](JNIEnv* env, jbyteArray bytes) {
+               const std::string text = from_java(env, bytes);
+               return handle(checked(env, penlight_string, text.data(), text.size()));
+             }),
+      method("newSequence", "(Z[J)J",
+             [](JNIEnv* env, jboolean is_tuple, jlongArray handles) {
+               const auto items = values_in(env, handles);
+               return handle(checked(env, is_tuple != 0 ? penlight_tuple : penlight_list, items.data(), items.size()));
+             }),
+      method("newDict", "([J[J)J",
+             [](JNIEnv* env, jlongArray key_handles, jlongArray item_handles) {
+               const auto keys = values_in(env, key_handles);
+               const auto items = values_in(env, item_handles);
+               return handle(
+                   checked(env, penlight_dict, keys.data(), items.data(), std::min(keys.size(), items.size())));
+             }),
+      method("newTensor", "(Ljava/nio/Buffer;JZI[J[J)J",
+             [](JNIEnv* env, jobject buffer, jlong bytes, jboolean writable, jint dtype, jlongArray shape,
+                jlongArray strides) {
+               const auto sizes = from_java(env, shape);
+               return handle(checked(env, penlight_tensor_borrow, env->GetDirectBufferAddress(buffer), bytes,
+                                     writable != 0, dtype, sizes.data(), from_java(env, strides).data(), sizes.size()));
+             }),
+      method("newQuantized", "(JDJ)J",
+             [](JNIEnv* env, jlong integers, jdouble scale, jlong zero_point) {
+               return handle(checked(env, penlight_tensor_quantized, pointer(integers), scale, zero_point));
+             }),
+      method("freeValue", "(J)V", [](JNIEnv* /*env*/, jlong value) { penlight_value_free(pointer(value)); }),
+  };
+}
+
+std::vector<JNINativeMethod> reading_values() {
+  return {
+      method("kind", "(J)I", [](JNIEnv* /*env*/, jlong value) -> jint { return penlight_value_kind(pointer(value)); }),
+      method("toBool", "(J)Z",
+             [](JNIEnv* env, jlong value) -> jboolean { return read(env, penlight_to_bool, value) ? 1 : 0; }),
+      method("toInt", "(J)J", [](JNIEnv* env, jlong value) -> jlong { return read(env, penlight_to_int, value); }),
+      method("toFloat", "(J)D", [](JNIEnv* env, jlong value) { return read(env, penlight_to_float, value); }),
+      method("toBytes", "(J)[B",
+             [](JNIEnv* env, jlong value) {
+               size_t size = 0;
+               const char* text = checked(env, penlight_to_string, pointer(value), &size);
+               return to_java(env, text, size);
+             }),
+      method("count", "(J)I",
+             [](JNIEnv* /*env*/, jlong value) { return static_cast<jint>(penlight_value_count(pointer(value))); }),
+      method("item", "(JI)J",
+             [](JNIEnv* env, jlong value, jint i) {
+               return handle(checked(env, penlight_value_item, pointer(value), i));
+             }),
+      method(
+          "key", "(JI)J",
+          [](JNIEnv* env, jlong value, jint i) { return handle(checked(env, penlight_value_key, pointer(value), i)); }),
+      method("dtype", "(J)I",
+             [](JNIEnv* /*env*/, jlong tensor) -> jint { return penlight_tensor_dtype(pointer(tensor)); }),
+      method("shape", "(J)[J",
+             [](JNIEnv* env, jlong tensor) {
+               return to_java(env, penlight_tensor_shape(pointer(tensor)), penlight_tensor_rank(pointer(tensor)));
+             }),
+      method("strides", "(J)[J",
+             [](JNIEnv* env, jlong tensor) {
+               return to_java(env, penlight_tensor_strides(pointer(tensor)), penlight_tensor_rank(pointer(tensor)));
+             }),
+      method("quantization", "(J[D)Z",
+             [](JNIEnv* env, jlong tensor, jdoubleArray result) -> jboolean {
+               double numbers[2] = {};
+               int64_t zero_point = 0;
+               if (!penlight_tensor_quantization(pointer(tensor), numbers, &zero_point)) return JNI_FALSE;
+               numbers[1] = static_cast<double>(zero_point);
+               env->SetDoubleArrayRegion(result, 0, 2, numbers);
+               return JNI_TRUE;
+             }),
+      method("copyElements", "(JLjava/nio/ByteBuffer;)V",
+             [](JNIEnv* env, jlong tensor, jobject buffer) {
+               size_t size = 0;
+               const void* elements = penlight_tensor_data(pointer(tensor), &size);
+               size = std::min<size_t>(size, env->GetDirectBufferCapacity(buffer));
+               if (size > 0) std::memcpy(env->GetDirectBufferAddress(buffer), elements, size);
+             }),
+  };
+}
+
+std::vector<JNINativeMethod> loading() {
+  return {
+      method("newOptions", "(IIZ)J",
+             [](JNIEnv* env, jint threads, jint device, jboolean keep_channels_last) {
+               penlight_options* options = checked(env, penlight_options_new);
+               penlight_options_set_threads(options, threads);
+               penlight_options_set_device(options, device);
+               penlight_options_set_keep_channels_last(options, keep_channels_last != 0);
+               return handle(options);
+             }),
+      method("addDataFile", "(J[B)V",
+             [](JNIEnv* env, jlong options, jbyteArray path) {
+               checked(env, penlight_options_add_data_file, pointer<penlight_options>(options),
+                       from_java(env, path).c_str());
+             }),
+      method("freeOptions", "(J)V",
+             [](JNIEnv* /*env*/, jlong options) { penlight_options_free(pointer<penlight_options>(options)); }),
+      method("load", "([BJ)J",
+             [](JNIEnv* env, jbyteArray path, jlong options) {
+               return handle(
+                   checked(env, penlight_load, from_java(env, path).c_str(), pointer<penlight_options>(options)));
+             }),
+      method("loadBytes", "([BJ)J",
+             [](JNIEnv* env, jbyteArray content, jlong options) {
+               const auto size = static_cast<size_t>(env->GetArrayLength(content));
+               const auto release = [&](jbyte* bytes) { env->ReleaseByteArrayElements(content, bytes, JNI_ABORT); };
+               const std::unique_ptr<jbyte, decltype(release)> bytes(env->GetByteArrayElements(content, nullptr),
+                                                                     release);
+               if (env->ExceptionCheck() == JNI_TRUE) throw Raised();
+               return handle(checked(env, penlight_load_bytes, bytes.get(), size, pointer<penlight_options>(options)));
+             }),
+      method("loadDescriptor", "(IJJJ)J",
+             [](JNIEnv* env, jint descriptor, jlong offset, jlong size, jlong options) {
+               return handle(checked(env, penlight_load_descriptor, descriptor, offset, size,
+                                     pointer<penlight_options>(options)));
+             }),
+  };
+}
+
+std::vector<JNINativeMethod> running() {
+  return {
+      method("call", "(J[B[JJ)J",
+             [](JNIEnv* env, jlong module, jbyteArray name, jlongArray handles, jlong cancellation) {
+               const auto arguments = values_in(env, handles);
+               return handle(checked(env, penlight_call, pointer<penlight_module>(module), from_java(env, name).c_str(),
+                                     arguments.data(), arguments.size(), pointer<penlight_cancellation>(cancellation)));
+             }),
+      method("info", "(J)J",
+             [](JNIEnv* env, jlong module) {
+               return handle(checked(env, penlight_module_info, pointer<penlight_module>(module)));
+             }),
+      method("seed", "(JJ)V",
+             [](JNIEnv* env, jlong module, jlong seed) {
+               checked(env, penlight_module_seed, pointer<penlight_module>(module), seed);
+             }),
+      method("freeModule", "(J)V",
+             [](JNIEnv* /*env*/, jlong module) { penlight_module_free(pointer<penlight_module>(module)); }),
+      method("newCancellation", "()J", [](JNIEnv* env) { return handle(checked(env, penlight_cancellation_new)); }),
+      method("cancel", "(J)V", [](JNIEnv* /*env*/, jlong it) { penlight_cancel(pointer<penlight_cancellation>(it)); }),
+      method("freeCancellation", "(J)V",
+             [](JNIEnv* /*env*/, jlong it) { penlight_cancellation_free(pointer<penlight_cancellation>(it)); }),
+  };
+}
+
+}  // namespace
+
+extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {  // NOLINT(readability-identifier-naming)
+  JNIEnv* env = nullptr;
+  if (vm->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6) != JNI_OK) return JNI_ERR;
+  jclass native_class = env->FindClass("org/penlight/internal/Native");
+  if (native_class == nullptr) return JNI_ERR;
+  java_failure.make = env->GetStaticMethodID(native_class, "failure", "(I[B)Ljava/lang/RuntimeException;");
+  if (java_failure.make == nullptr) return JNI_ERR;
+  // Weak, so that the class loader can go. The class outlives every call of its own methods.
+  java_failure.native_class = static_cast<jclass>(env->NewWeakGlobalRef(native_class));
+  for (const auto group : {making_values, reading_values, loading, running}) {
+    const std::vector<JNINativeMethod> methods = group();
+    if (env->RegisterNatives(native_class, methods.data(), static_cast<jint>(methods.size())) != JNI_OK) return JNI_ERR;
+  }
+  return JNI_VERSION_1_6;
+}

@@ -1,0 +1,92 @@
+package org.penlight.internal;
+
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import org.penlight.PenlightException;
+
+/** The C interface. jni/native.cpp defines these methods, and c_api.h explains them. */
+final class Native {
+  static {
+    NativeLibrary.load();
+  }
+
+  private Native() {}
+
+  /** What the native methods throw. */
+  static RuntimeException failure(int code, byte[] message) {
+    return new PenlightException(PenlightException.Code.values()[code - 1], Values.decode(message));
+  }
+
+  static native long newNone();
+
+  static native long newBool(boolean value);
+
+  static native long newInt(long value);
+
+  static native long newFloat(double value);
+
+  static native long newString(byte[] text);
+
+  static native long newSequence(boolean isTuple, long[] items);
+
+  static native long newDict(long[] keys, long[] items);
+
+  static native long newTensor(
+      Buffer data, long bytes, boolean writable, int dtype, long[] shape, long[] strides);
+
+  static native long newQuantized(long integers, double scale, long zeroPoint);
+
+  static native void freeValue(long value);
+
+  static native int kind(long value);
+
+  static native boolean toBool(long value);
+
+  static native long toInt(long value);
+
+  static native double toFloat(long value);
+
+  static native byte[] toBytes(long value);
+
+  static native int count(long value);
+
+  static native long item(long value, int index);
+
+  static native long key(long dict, int index);
+
+  static native int dtype(long tensor);
+
+  static native long[] shape(long tensor);
+
+  static native long[] strides(long tensor);
+
+  static native boolean quantization(long tensor, double[] scaleAndZeroPoint);
+
+  static native void copyElements(long tensor, ByteBuffer target);
+
+  static native long newOptions(int threads, int device, boolean keepChannelsLast);
+
+  static native void addDataFile(long options, byte[] path);
+
+  static native void freeOptions(long options);
+
+  static native long load(byte[] path, long options);
+
+  static native long loadBytes(byte[] content, long options);
+
+  static native long loadDescriptor(int descriptor, long offset, long size, long options);
+
+  static native long call(long module, byte[] method, long[] arguments, long cancellation);
+
+  static native long info(long module);
+
+  static native void seed(long module, long seed);
+
+  static native void freeModule(long module);
+
+  static native long newCancellation();
+
+  static native void cancel(long cancellation);
+
+  static native void freeCancellation(long cancellation);
+}

@@ -1,0 +1,106 @@
+package org.pytorch;
+
+import java.io.Closeable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.penlight.Cancellation;
+import org.penlight.ModelInfo;
+import org.penlight.PenlightException;
+import org.penlight.internal.Model;
+import org.penlight.internal.Values;
+
+/**
+ * A loaded model. Any number of threads may call it at once. A load or a call that fails throws
+ * {@link PenlightException}, after which the module is still usable.
+ */
+public class Module implements Closeable {
+  static volatile int threads;
+
+  private final Model model;
+
+  private Module(Model model) {
+    this.model = model;
+  }
+
+  public static Module load(String modelPath) {
+    return load(modelPath, null, Device.CPU);
+  }
+
+  /**
+   * Maps a .pt, .ptl, .pt2 or .pte file, whatever its name. The file must not be changed while the
+   * module is open.
+   *
+   * @param extraFiles null, or a map whose keys name extra files. Each gets its text, or "" if the
+   *     model lacks it.
+   */
+  public static Module load(String modelPath, Map<String, String> extraFiles, Device device) {
+    return from(Model.file(modelPath), extraFiles, device);
+  }
+
+  public static Module loadFromBytes(byte[] content) {
+    return loadFromBytes(content, null, Device.CPU);
+  }
+
+  public static Module loadFromBytes(
+      byte[] content, Map<String, String> extraFiles, Device device) {
+    return from(Model.bytes(content), extraFiles, device);
+  }
+
+  static Module from(Model.Source source, Map<String, String> extraFiles, Device device) {
+    Model.Options options = new Model.Options();
+    options.threads = threads;
+    options.mayUseGpu = device == Device.VULKAN;
+    options.keepChannelsLast = true;
+    Model model = new Model(source, options);
+    if (extraFiles != null) {
+      Map<String, byte[]> files = model.info().extraFiles();
+      for (Map.Entry<String, String> wanted : extraFiles.entrySet()) {
+        byte[] content = files.get(wanted.getKey());
+        wanted.setValue(content == null ? "" : Values.decode(content));
+      }
+    }
+    return new Module(model);
+  }
+
+  public IValue forward(IValue... inputs) {
+    return runMethod("forward", inputs);
+  }
+
+  public IValue runMethod(String methodName, IValue... inputs) {
+    return runMethod(null, methodName, inputs);
+  }
+
+  /** A call that another thread can stop. The cancellation may be null. */
+  public IValue runMethod(Cancellation cancellation, String methodName, IValue... inputs) {
+    DeclaredType resultType = DeclaredType.parse(model.method(methodName).resultType());
+    List<Object> arguments = new ArrayList<>();
+    for (IValue input : inputs) {
+      arguments.add(IValue.unwrap(input));
+    }
+    return IValue.wrap(model.call(methodName, arguments, cancellation), resultType);
+  }
+
+  /** The methods with their parameters, and the extra files. */
+  public ModelInfo info() {
+    return model.info();
+  }
+
+  /** Restarts the model's random numbers, as {@code torch.manual_seed} does. */
+  public void seed(long seed) {
+    model.seed(seed);
+  }
+
+  /**
+   * Frees the model once the calls in progress have ended. Later calls throw IllegalStateException.
+   */
+  @Override
+  public void close() {
+    model.close();
+  }
+
+  /** The same as {@link #close}. */
+  public void destroy() {
+    close();
+  }
+}

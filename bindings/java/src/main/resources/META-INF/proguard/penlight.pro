@@ -1,0 +1,5 @@
+# libpenlight_jni.so finds these by name.
+-keep class org.penlight.internal.Native {
+  native <methods>;
+  static java.lang.RuntimeException failure(int, byte[]);
+}

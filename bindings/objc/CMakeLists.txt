@@ -1,0 +1,31 @@
+# libPenlightKit.a: the Objective-C interface with the whole runtime.
+add_library(penlight_objc STATIC src/PLModule.m src/PLTensor.m src/PLValues.m)
+penlight_add_runtime(penlight_objc)
+set_target_properties(penlight_objc PROPERTIES OUTPUT_NAME PenlightKit ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_include_directories(penlight_objc PUBLIC include)
+
+if(APPLE)
+  target_link_libraries(penlight_objc PUBLIC "-framework Foundation")
+else()
+  find_path(GNUSTEP_INCLUDE_DIR Foundation/Foundation.h PATH_SUFFIXES GNUstep REQUIRED)
+  find_library(GNUSTEP_LIBRARY gnustep-base REQUIRED)
+  execute_process(COMMAND gcc -print-file-name=include OUTPUT_VARIABLE runtime_headers OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_include_directories(penlight_objc SYSTEM PUBLIC ${GNUSTEP_INCLUDE_DIR})
+  set(flags -fobjc-runtime=gcc -fconstant-string-class=NSConstantString -idirafter${runtime_headers}
+            -include${CMAKE_CURRENT_SOURCE_DIR}/src/GNUstep.h)
+  target_compile_options(penlight_objc PUBLIC "$<$<COMPILE_LANGUAGE:OBJC,OBJCXX>:${flags}>")
+  target_link_libraries(penlight_objc PUBLIC ${GNUSTEP_LIBRARY} objc)
+endif()
+
+if(PENLIGHT_BUILD_TESTS)
+  add_executable(objc_test tests/PenlightKitTest.m)
+  target_link_libraries(objc_test PRIVATE penlight_objc)
+  add_executable(bridge_test tests/BridgeTest.mm $<$<NOT:$<PLATFORM_ID:Darwin>>:tests/personality.cpp>)
+  target_link_libraries(bridge_test PRIVATE penlight_objc penlight_libtorch)
+  # The oldest standard that such an app is set to.
+  target_compile_options(bridge_test PRIVATE -std=gnu++14)
+  foreach(test IN ITEMS objc bridge)
+    target_link_options(${test}_test PRIVATE $<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
+    add_test(NAME ${test} COMMAND ${test}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+  endforeach()
+endif()

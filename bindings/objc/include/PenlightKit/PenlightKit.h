@@ -1,0 +1,140 @@
+// Penlight for Objective-C and Swift. docs/ios.md has examples.
+//
+// Arguments and results are Foundation's own objects: NSNull for None, NSNumber for a bool, an int or a float,
+// NSString, NSArray for a list or a tuple, NSDictionary, and PLTensor.
+#import <Foundation/Foundation.h>
+
+NS_ASSUME_NONNULL_BEGIN
+
+/// An error's `localizedDescription` has the cause, where in the model it happened, and what to do about it.
+FOUNDATION_EXPORT NSString* const PLErrorDomain NS_SWIFT_NAME(PenlightErrorDomain);
+
+typedef NS_ERROR_ENUM(PLErrorDomain, PLError){
+    PLErrorIO NS_SWIFT_NAME(io) = 1, PLErrorInvalidModel = 2, PLErrorUnsupported = 3, PLErrorInvalidArgument = 4,
+                            PLErrorRaised = 5,  ///< The model's own code raised an exception.
+                            PLErrorOutOfMemory = 6, PLErrorInternal = 7, PLErrorCancelled = 8, PLErrorClosed = 9,
+                            PLErrorDevice = 10,
+} NS_SWIFT_NAME(PenlightError);
+
+/// The numbers are PyTorch's.
+typedef NS_ENUM(NSInteger, PLDataType) {
+  PLDataTypeUInt8 NS_SWIFT_NAME(uint8) = 0, PLDataTypeInt8 = 1, PLDataTypeInt16 = 2, PLDataTypeInt32 = 3,
+                                PLDataTypeInt64 = 4, PLDataTypeFloat16 = 5, PLDataTypeFloat32 = 6,
+                                PLDataTypeFloat64 = 7, PLDataTypeComplex64 = 9, PLDataTypeComplex128 = 10,
+                                PLDataTypeBool = 11,
+                                PLDataTypeBFloat16 NS_SWIFT_NAME(bfloat16) = 15,
+  } NS_SWIFT_NAME(DataType);
+
+/// A result has memory of its own, and outlives its module.
+NS_SWIFT_NAME(Tensor)
+@interface PLTensor : NSObject {
+ @private
+  struct penlight_value* _handle;
+  NSData* _owner;
+}
+
++ (instancetype)new NS_UNAVAILABLE;
+- (instancetype)init NS_UNAVAILABLE;
+
+/// Contiguous elements. Immutable data is shared, and mutable data is copied.
+- (nullable instancetype)initWithData:(NSData*)data
+                                shape:(NSArray<NSNumber*>*)shape
+                             dataType:(PLDataType)dataType
+                                error:(NSError**)error;
+
+/// Over the caller's memory, which must outlive the tensor. It is read at each call, so it can be refilled for every
+/// frame, and what a model writes into its argument appears there. `strides` count elements; nil means contiguous.
+- (nullable instancetype)initWithBytesNoCopy:(void*)bytes
+                                      length:(NSUInteger)length
+                                       shape:(NSArray<NSNumber*>*)shape
+                                     strides:(nullable NSArray<NSNumber*>*)strides
+                                    dataType:(PLDataType)dataType
+                                       error:(NSError**)error;
+
+/// Of a quantized tensor, that of its integers.
+@property(nonatomic, readonly) PLDataType dataType;
+@property(nonatomic, readonly) NSArray<NSNumber*>* shape;
+/// The memory from the first element to the last, which lives as long as the tensor.
+@property(nonatomic, readonly, nullable) const void* bytes NS_RETURNS_INNER_POINTER;
+@property(nonatomic, readonly) NSUInteger length;
+/// A copy of that memory.
+@property(nonatomic, readonly) NSData* data;
+
+/// In a quantized tensor, q stands for (q - zeroPoint) * scale.
+@property(nonatomic, readonly, getter=isQuantized) BOOL quantized;
+@property(nonatomic, readonly) double scale;
+@property(nonatomic, readonly) NSInteger zeroPoint;
+
+/// The same integers as a quantized tensor.
+- (nullable PLTensor*)quantizedWithScale:(double)scale
+                               zeroPoint:(NSInteger)zeroPoint
+                                   error:(NSError**)error NS_SWIFT_NAME(quantized(scale:zeroPoint:));
+/// A contiguous copy, converted as PyTorch's `Tensor.to` would.
+- (nullable PLTensor*)convertedTo:(PLDataType)dataType error:(NSError**)error NS_SWIFT_NAME(converted(to:));
+
+@end
+
+/// Stops the calls that it is given to, with PLErrorCancelled.
+NS_SWIFT_NAME(Cancellation)
+@interface PLCancellation : NSObject {
+ @private
+  struct penlight_cancellation* _handle;
+}
+
+/// Any thread may call it. It lasts: later calls that are given this object fail at once.
+- (void)cancel;
+
+@end
+
+NS_SWIFT_NAME(LoadOptions)
+@interface PLLoadOptions : NSObject {
+ @private
+  NSInteger _threads;
+  NSArray<NSString*>* _dataFiles;
+}
+
+/// The threads that one call may use. 0, the default, means every core.
+@property(nonatomic) NSInteger threads;
+/// The paths of the .ptd files that hold an ExecuTorch program's weights.
+@property(nonatomic, copy, nullable) NSArray<NSString*>* dataFiles;
+
+@end
+
+/// A loaded model. Any number of threads may call it at once, and it stays usable after an error.
+NS_SWIFT_NAME(Module)
+@interface PLModule : NSObject {
+ @private
+  struct penlight_module* _handle;
+  NSDictionary<NSString*, id>* _info;
+}
+
++ (instancetype)new NS_UNAVAILABLE;
+- (instancetype)init NS_UNAVAILABLE;
+
+/// Maps a .pt, .ptl, .pt2 or .pte file, whatever its name. The file must not be changed while the module is open.
+- (nullable instancetype)initWithPath:(NSString*)path error:(NSError**)error;
+- (nullable instancetype)initWithPath:(NSString*)path options:(nullable PLLoadOptions*)options error:(NSError**)error;
+- (nullable instancetype)initWithData:(NSData*)data options:(nullable PLLoadOptions*)options error:(NSError**)error;
+
+/// The methods with their parameters, under the keys that `penlight_module_info` in c_api.h lists. Each of the
+/// "extra_files" is an NSData.
+@property(nonatomic, readonly) NSDictionary<NSString*, id>* info;
+
+/// For a model from one tensor to one tensor. If the result is anything else, the error says what.
+- (nullable PLTensor*)forwardTensor:(PLTensor*)input error:(NSError**)error NS_SWIFT_NAME(forward(tensor:));
+- (nullable id)forward:(NSArray*)arguments error:(NSError**)error;
+- (nullable id)call:(NSString*)method arguments:(NSArray*)arguments error:(NSError**)error NS_SWIFT_NAME(call(_:_:));
+- (nullable id)call:(NSString*)method
+          arguments:(NSArray*)arguments
+       cancellation:(nullable PLCancellation*)cancellation
+              error:(NSError**)error NS_SWIFT_NAME(call(_:_:cancellation:));
+
+/// Restarts the model's random numbers, as `torch.manual_seed` does.
+- (BOOL)seed:(uint64_t)seed error:(NSError**)error;
+
+/// Frees the model once the calls in progress have ended. Later calls fail with PLErrorClosed.
+- (void)close;
+
+@end
+
+NS_ASSUME_NONNULL_END

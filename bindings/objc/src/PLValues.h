@@ -1,0 +1,23 @@
+// Between Foundation's objects and the C interface's. These sources count references by hand, as GNUstep's runtime,
+// on which they are tested, has no ARC.
+#import <PenlightKit/PenlightKit.h>
+
+#include "penlight/c_api.h"
+
+/// Frees `failure`, and sets `*error` from it. Always nil, for the caller to return.
+id PLFail(penlight_error* failure, NSError** error);
+
+/// A new handle, or NULL with `*failure` set.
+penlight_value* PLNewValue(id object, penlight_error** failure);
+
+/// Nil if the value holds a complex number, or a tensor as a key, which Foundation has no place for.
+id PLObjectOf(const penlight_value* value);
+
+/// The same for a result of `penlight_module_info`.
+NSDictionary* PLInfoOf(const penlight_value* info);
+
+@interface PLTensor ()
+/// Takes over `handle`. `owner`, which may be nil, holds the memory that it borrows.
+- (instancetype)initWithHandle:(penlight_value*)handle owner:(NSData*)owner;
+- (const penlight_value*)handle;
+@end

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <nanobind/ndarray.h>
+
+#include "handles.h"
+
+// Tensors over NumPy's memory, and NumPy arrays over others'. Nothing here copies elements.
+// NumPy has no bfloat16 that DLPack can carry, so those arrays cross as int16, with a flag.
+
+namespace penlight::python {
+
+using Array = nb::ndarray<nb::ro, nb::device::cpu>;
+
+/// An argument, which keeps its array alive.
+class Tensor {
+ public:
+  /// The array must be aligned, with no negative stride.
+  Tensor(Array array, bool is_writable, bool is_bfloat16);
+
+  void quantize(double scale, int64_t zero_point);
+
+  const penlight_value* value() const { return value_.get(); }
+
+ private:
+  Array array_;
+  Owned<penlight_value> value_;
+};
+
+/// A NumPy array or a QuantizedTensor that shares in the ownership of a result.
+nb::object to_array(const penlight_value* tensor);
+
+/// Consumes a DLPack capsule, and returns (NumPy array, is_bfloat16). Before version 1, DLPack did not say whether
+/// memory may be written, so `is_known_writable` does.
+nb::tuple from_dlpack(const nb::capsule& capsule, bool is_known_writable);
+
+}  // namespace penlight::python

@@ -1,0 +1,144 @@
+#include <nanobind/stl/optional.h>
+#include <unistd.h>
+
+#include "arrays.h"
+#include "interrupt.h"
+#include "values.h"
+
+// penlight._native, which `_native.pyi` describes. The package checks arguments before they get here.
+
+namespace penlight::python {
+namespace {
+
+/// Like nanobind's gil_scoped_release, but for a daemon thread that comes back while Python is exiting. Python before
+/// 3.14 ends such a thread by unwinding it, which would abort the process.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+/// `function`, made to run without the GIL.
+template <class Function>
+auto without_gil(Function function) {
+  return [function](auto... arguments) {
+    const ReleasedGil released;
+    return function(arguments...);
+  };
+}
+
+struct Cancellation {
+  Owned<penlight_cancellation> handle{checked(penlight_cancellation_new)};
+};
+
+struct Options {
+  Options(int32_t threads, penlight_device device, const nb::list& data_files, std::optional<size_t> extra_weight_bytes,
+          bool allow_unrunnable) {
+    penlight_options_set_threads(handle.get(), threads);
+    penlight_options_set_device(handle.get(), device);
+    for (const nb::handle path : data_files) {
+      checked(penlight_options_add_data_file, handle.get(), nb::bytes(path).c_str());
+    }
+    if (extra_weight_bytes) penlight_options_set_extra_weight_bytes(handle.get(), *extra_weight_bytes);
+    penlight_options_set_allow_unrunnable(handle.get(), allow_unrunnable);
+  }
+
+  Owned<penlight_options> handle{checked(penlight_options_new)};
+};
+
+class Module {
+ public:
+  explicit Module(penlight_module* handle) : handle_(handle) {}
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module() {
+    if (!is_inherited()) penlight_module_free(handle_);
+  }
+
+  nb::object call(const char* method, const nb::list& arguments, const Cancellation& cancellation,
+                  bool is_interruptible) {
+    const Values values(arguments);
+    const CancelOnInterrupt on_interrupt(is_interruptible ? cancellation.handle.get() : nullptr);
+    throw_pending_signal();
+    penlight_error* error = nullptr;
+    const Owned<penlight_value> result(
+        without_gil(penlight_call)(open(), method, values.data(), values.size(), cancellation.handle.get(), &error));
+    if (result) return to_python(result.get());
+    Owned<penlight_error> failure(error);
+    throw_pending_signal();
+    throw_error(failure.release());
+  }
+
+  nb::object info() { return to_python(Owned<penlight_value>(checked(penlight_module_info, open())).get()); }
+
+  void seed(uint64_t seed) { checked(without_gil(penlight_module_seed), open(), seed); }
+
+  void close() {
+    is_closed_ = true;
+    if (!is_inherited()) without_gil(penlight_module_close)(handle_);
+  }
+
+  bool is_closed() const { return is_closed_; }
+
+ private:
+  static void throw_pending_signal() {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+
+  penlight_module* open() const {
+    if (is_closed_) throw_error(PENLIGHT_ERROR_CLOSED, "the module is closed");
+    return handle_;
+  }
+
+  /// The child of a fork lacks the module's threads, so freeing the module would wait for them for ever.
+  bool is_inherited() const { return getpid() != process_; }
+
+  penlight_module* handle_;
+  pid_t process_ = getpid();
+  bool is_closed_ = false;
+};
+
+Module* load(const nb::bytes& path, const Options& options) {
+  return new Module(checked(without_gil(penlight_load), path.c_str(), options.handle.get()));
+}
+
+Module* load_bytes(const nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>& bytes, const Options& options) {
+  return new Module(checked(without_gil(penlight_load_bytes), bytes.data(), bytes.size(), options.handle.get()));
+}
+
+void define(nb::module_& module) {
+  // What a daemon thread still holds at exit is no leak.
+  nb::set_leak_warnings(false);
+
+  nb::class_<Tensor>(module, "Tensor").def(nb::init<Array, bool, bool>()).def("quantize", &Tensor::quantize);
+  nb::class_<Cancellation>(module, "Cancellation").def(nb::init<>()).def("cancel", [](const Cancellation& self) {
+    penlight_cancel(self.handle.get());
+  });
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<int32_t, penlight_device, const nb::list&, std::optional<size_t>, bool>(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg().none(), nb::arg());
+  nb::class_<Module>(module, "Module")
+      .def("call", &Module::call)
+      .def("info", &Module::info)
+      .def("seed", &Module::seed)
+      .def("close", &Module::close)
+      .def("is_closed", &Module::is_closed);
+  module.def("load", load).def("load_bytes", load_bytes).def("from_dlpack", from_dlpack);
+  module.def("version", penlight_version);
+}
+
+}  // namespace
+}  // namespace penlight::python
+
+NB_MODULE(_native, module) { penlight::python::define(module); }

@@ -1,0 +1,50 @@
+"""Runs PyTorch model files (.pt, .ptl, .pt2, .pte) without PyTorch.
+
+with penlight.load("model.pt") as model:
+    logits = model(numpy.zeros((1, 3, 224, 224), numpy.float32))
+"""
+
+from . import _native
+from ._arrays import QuantizedTensor
+from ._cancellation import Cancellation
+from ._errors import (
+    CancelledError,
+    ClosedError,
+    DeviceError,
+    Error,
+    ExportError,
+    InvalidArgumentError,
+    InvalidModelError,
+    UnsupportedError,
+)
+from ._export import ExportReport, export
+from ._info import MethodInfo, ModelInfo, Obstacle, ParameterInfo
+from ._loading import load
+from ._module import Module
+
+__version__: str = _native.version()
+
+__all__ = [
+    "Cancellation",
+    "CancelledError",
+    "ClosedError",
+    "DeviceError",
+    "Error",
+    "ExportError",
+    "ExportReport",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "MethodInfo",
+    "ModelInfo",
+    "Module",
+    "Obstacle",
+    "ParameterInfo",
+    "QuantizedTensor",
+    "UnsupportedError",
+    "export",
+    "load",
+]
+
+# Tracebacks and pickles then use the public names.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,59 @@
+"""Stopping a call: from another thread, or with Ctrl-C."""
+
+import signal
+import threading
+from contextvars import ContextVar
+from typing import Any, Self
+
+from . import _native
+
+_in_force: ContextVar[tuple["Cancellation", ...]] = ContextVar("penlight.cancellations", default=())
+
+
+class Cancellation:
+    """Stops the calls that are made inside `with cancellation:`, or by `asyncio.to_thread` from inside it.
+
+    Any number of threads may be inside one at once, and blocks may nest.
+    """
+
+    def __init__(self) -> None:
+        self._cancelled = False
+        self._calls: set[_native.Cancellation] = set()
+
+    def cancel(self) -> None:
+        """Makes the calls in progress, and all later ones, raise `CancelledError`. Any thread may call it."""
+        self._cancelled = True
+        for call in self._calls.copy():
+            call.cancel()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled
+
+    def __enter__(self) -> Self:
+        _in_force.set((*_in_force.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _in_force.set(_in_force.get()[:-1])
+
+
+def call_cancellably(module: _native.Module, method: str, arguments: list[Any]) -> Any:
+    # Each call has its own, since Ctrl-C must not cancel the user's for good.
+    call = _native.Cancellation()
+    cancellations = _in_force.get()
+    try:
+        for cancellation in cancellations:
+            cancellation._calls.add(call)
+            if cancellation.cancelled:
+                call.cancel()
+        return module.call(method, arguments, call, _is_interruptible())
+    finally:
+        for cancellation in cancellations:
+            cancellation._calls.discard(call)
+
+
+def _is_interruptible() -> bool:
+    """Whether SIGINT would raise here. A program's own handler may want the call to finish."""
+    is_main = threading.current_thread() is threading.main_thread()
+    return is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler

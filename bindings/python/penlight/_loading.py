@@ -1,0 +1,101 @@
+"""From a file to a Module."""
+
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Literal
+
+import numpy as np
+
+from . import _native
+from ._errors import InvalidArgumentError
+from ._module import Module
+
+StrPath = str | os.PathLike[str]
+
+# By the codes in c_api.h.
+_DEVICES = {"cpu": 0, "vulkan": 1, "auto": 2}
+
+
+def load(
+    source: StrPath | bytes | bytearray | memoryview | IO[bytes],
+    *,
+    threads: int = 0,
+    device: Literal["cpu", "vulkan", "auto"] = "cpu",
+    data_files: StrPath | Iterable[StrPath] = (),
+    extra_weight_bytes: int | None = None,
+    allow_unrunnable: bool = False,
+) -> Module:
+    """Loads a model in any of PyTorch's formats, which is told from the content.
+
+    Args:
+        source: A path, whose file is mapped and must not be changed while the module is open; or the file's bytes, or
+            a binary file to read them from, which are copied.
+        threads: The threads that one call may use. 0 means the cores that the process may use.
+        device: "auto" is a GPU if there is one, and the CPU if there is none or once it fails.
+        data_files: The `.ptd` files that hold an ExecuTorch program's weights.
+        extra_weight_bytes: The most memory to spend on larger, faster forms of the weights. None is the runtime's
+            default.
+        allow_unrunnable: Loads a model even if none of its methods can run, so that its `info` can tell why.
+    """
+    if device not in _DEVICES:
+        raise InvalidArgumentError(f"the device must be one of {', '.join(map(repr, _DEVICES))}, got {device!r}")
+    paths = [data_files] if isinstance(data_files, str | os.PathLike) else list(data_files)
+    options = _native.Options(
+        _count("threads", threads, bits=31),
+        _DEVICES[device],
+        [_encode(path) for path in paths],
+        None if extra_weight_bytes is None else _count("extra_weight_bytes", extra_weight_bytes, bits=63),
+        bool(allow_unrunnable),
+    )
+    if isinstance(source, str | os.PathLike):
+        with _errno_from([source, *paths]):
+            native = _native.load(_encode(source), options)
+    else:
+        content = np.frombuffer(_content(source), np.uint8)
+        with _errno_from(paths):
+            native = _native.load_bytes(content, options)
+
+    module = Module(native)
+    for warning in module.info.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return module
+
+
+def _count(name: str, value: int, *, bits: int) -> int:
+    count = operator.index(value)
+    if not 0 <= count < 2**bits:
+        raise InvalidArgumentError(f"{name} is out of range: {count}")
+    return count
+
+
+def _encode(path: StrPath) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise InvalidArgumentError(f"the path {path!r:.200} has a null character")
+    return encoded
+
+
+def _content(source: bytes | bytearray | memoryview | IO[bytes]) -> bytes | bytearray | memoryview:
+    content = source.read() if hasattr(source, "read") else source
+    if not isinstance(content, bytes | bytearray | memoryview):
+        hint = "\n  hint: penlight.export makes a file from a torch.nn.Module" if callable(source) else ""
+        raise TypeError(f"a model is loaded from a path, bytes or a binary file, got {type(source).__name__}{hint}")
+    return content.tobytes() if isinstance(content, memoryview) and not content.c_contiguous else content
+
+
+@contextmanager
+def _errno_from(paths: list[StrPath]) -> Iterator[None]:
+    """The C interface gives only text, so this asks the system again, to raise FileNotFoundError and its like."""
+    try:
+        yield
+    except OSError as error:
+        for path in paths:
+            try:
+                # Opening a pipe would wait for a writer.
+                open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)).close()
+            except OSError as reason:
+                raise OSError(reason.errno, str(error)) from None
+        raise

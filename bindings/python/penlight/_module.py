@@ -1,0 +1,81 @@
+"""A loaded model."""
+
+import operator
+from typing import Any, NoReturn, Self
+
+from . import _native
+from ._arguments import Arguments
+from ._cancellation import call_cancellably
+from ._errors import ClosedError, InvalidArgumentError
+from ._info import ModelInfo, model_info
+from ._signature import bind
+
+
+class Module:
+    """A model from `load`. Any number of threads may call it at once, and it stays usable after an error.
+
+    Arguments are arrays (NumPy's, or any with `__dlpack__`), numbers, strings and None, and lists, tuples and dicts of
+    them. Results nest in the same way, and their tensors are NumPy arrays that outlive the module.
+    """
+
+    def __init__(self, native: _native.Module, /) -> None:
+        if not isinstance(native, _native.Module):
+            raise TypeError("a Module comes from penlight.load")
+        self._native = native
+        self._info = model_info(native.info())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls `forward`, with the hooks that were scripted on the root module, as `model(x)` does in PyTorch."""
+        return self.call("__call__" if "__call__" in self._info.methods else "forward", *args, **kwargs)
+
+    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call("forward", *args, **kwargs)
+
+    def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls a method by its name. Other Python threads run meanwhile."""
+        if self.closed:
+            raise ClosedError("the module is closed")
+        if not isinstance(method, str):
+            raise TypeError(f"call takes a method's name first, got {type(method).__name__}")
+        signature = self._info.methods.get(method)
+        if signature is None:
+            raise InvalidArgumentError(
+                f"the model has no method {method}; it has {', '.join(self._info.methods) or 'none'}\n"
+                "  hint: scripting keeps forward, what it calls, and methods marked @torch.jit.export"
+            )
+        arguments = Arguments()
+        for parameter, value in zip(signature.parameters, bind(signature, args, kwargs), strict=False):
+            arguments.add(parameter, value)
+        result = call_cancellably(self._native, method, arguments.values)
+        arguments.write_back()
+        return result
+
+    @property
+    def info(self) -> ModelInfo:
+        """The format, methods, operators and extra files. It outlives `close`."""
+        return self._info
+
+    def seed(self, seed: int) -> None:
+        """Restarts the model's random numbers, as `torch.manual_seed` does."""
+        self._native.seed(operator.index(seed) % 2**64)
+
+    def close(self) -> None:
+        """Frees the model once the calls in progress have ended. Later calls raise `ClosedError`."""
+        self._native.close()
+
+    @property
+    def closed(self) -> bool:
+        return self._native.is_closed()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Module can't be pickled or copied; load the file again where it is needed")
+
+    def __repr__(self) -> str:
+        contents = "closed" if self.closed else ", ".join(self._info.methods)
+        return f"<penlight.Module ({self._info.format}): {contents}>"

@@ -1,0 +1,50 @@
+# Narrows the runtime to what the files in PENLIGHT_MODELS need. penlight_select finds that out by loading them.
+set(selection ${PROJECT_BINARY_DIR}/selection)
+
+set(selector ${PENLIGHT_SELECTOR})
+if(NOT selector)
+  message(STATUS "Building penlight_select for this machine")
+  set(for_host ${CMAKE_COMMAND} -E env)
+  if(CMAKE_CROSSCOMPILING)
+    list(APPEND for_host --unset=CXX --unset=CXXFLAGS --unset=LDFLAGS --unset=SDKROOT --unset=CMAKE_TOOLCHAIN_FILE)
+  endif()
+  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  execute_process(COMMAND ${for_host} ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B ${selection}/host
+                          -DCMAKE_BUILD_TYPE=Release -DPENLIGHT_BUILD_CLI=OFF OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${for_host} ${CMAKE_COMMAND} --build ${selection}/host --target penlight_select -j ${cores}
+                  OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+  set(selector ${selection}/host/bin/penlight_select)
+endif()
+
+set(models)
+foreach(model IN LISTS PENLIGHT_MODELS)
+  cmake_path(ABSOLUTE_PATH model BASE_DIRECTORY ${CMAKE_SOURCE_DIR})
+  list(APPEND models ${model})
+endforeach()
+file(GLOB_RECURSE operator_sources ops/*.cpp program/builtins/*.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${models} ${operator_sources})
+
+execute_process(COMMAND ${selector} ${models} OUTPUT_VARIABLE report ERROR_VARIABLE problem RESULT_VARIABLE status)
+if(NOT status EQUAL 0)
+  message(FATAL_ERROR "A selective build needs every file in PENLIGHT_MODELS to load (${status}):\n${problem}")
+elseif(problem)
+  message(WARNING "${problem}")
+endif()
+
+string(REPLACE "\n" ";" report "${report}")
+set(names "")
+foreach(line IN LISTS report)
+  if(line MATCHES "^keep (.*)")
+    string(APPEND names "    \"${CMAKE_MATCH_1}\",\n")
+  elseif(line MATCHES "^drop ([0-9,]+) (.*)")
+    set_property(SOURCE ${CMAKE_MATCH_2} APPEND PROPERTY COMPILE_DEFINITIONS PENLIGHT_DROPPED_LINES=${CMAKE_MATCH_1})
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT ${selection}/penlight_selection.h
+     CONTENT "#pragma once\n\nstatic constexpr std::string_view kSelectedNames[] = {\n${names}};\n")
+
+# Only the files that ask what is selected, so that the others stay as they are in a whole build.
+set(askers api/all_operators.cpp formats/load.cpp formats/missing_operator.cpp ops/operators.cpp
+           ops/quantized/operators.cpp program/builtins/builtins.cpp)
+set_property(SOURCE ${askers} APPEND PROPERTY COMPILE_DEFINITIONS PENLIGHT_SELECTIVE)
+set_property(SOURCE ${askers} APPEND PROPERTY INCLUDE_DIRECTORIES ${selection})

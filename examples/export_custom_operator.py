@@ -1,0 +1,23 @@
+"""Saves a model that calls an operator of its own, for custom_operator.cpp: `python export_custom_operator.py OUT`."""
+
+import sys
+
+import torch
+
+
+@torch.library.custom_op("my::median3", mutates_args=())
+def median3(signal: torch.Tensor) -> torch.Tensor:
+    result = signal.clone()
+    result[1:-1] = signal.unfold(0, 3, 1).median(1).values
+    return result
+
+
+class Smooth(torch.nn.Module):
+    def forward(self, signal: torch.Tensor) -> torch.Tensor:
+        return 2 * torch.ops.my.median3(signal)
+
+
+if __name__ == "__main__":
+    model = torch.jit.script(Smooth().eval())
+    model.save(sys.argv[1])
+    print(*(f"{value:g}" for value in model(torch.tensor([1.0, 2, 90, 4, 5]))))

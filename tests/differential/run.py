@@ -1,0 +1,159 @@
+"""Runs models in PyTorch and in Penlight, and compares the results. See docs/differential.md."""
+
+import argparse
+import importlib
+import json
+import logging
+import re
+import shutil
+import subprocess
+import sys
+import time
+import warnings
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+from comparison import Disagreement, compare, named_results, to_numpy, tolerance_of
+
+from formats import FORMATS, copies
+
+RANDOM_SUITES = ["operators", "programs", "networks"]
+LIBRARY_SUITES = ["architectures", "pretrained"]
+TIME_LIMIT = 600
+
+
+class Unmade(Exception):
+    """PyTorch could not run or save the case."""
+
+
+def results_of(module, case):
+    return named_results([module(*copies(args)) for args in case.calls])
+
+
+def make(recipe, folder):
+    """Returns the case, PyTorch's results, and a function that gives the saved model."""
+    for _ in range(recipe.attempts):
+        try:
+            case = recipe.make()
+            return case, results_of(case.module, case), FORMATS[case.format](case, folder / "model")
+        except Exception as error:
+            reason = f"{type(error).__name__}: {str(error).strip()[:400]}"
+    raise Unmade(f"PyTorch could not make this case: {reason}")
+
+
+def write_calls(case, folder):
+    arrays = {}
+
+    def encode(value):
+        if isinstance(value, list):
+            return [encode(item) for item in value]
+        name = f"a{len(arrays)}"
+        arrays[name] = to_numpy(value)
+        return {"tensor": f"inputs.npz:{name}", "dtype": str(value.dtype).removeprefix("torch.")}
+
+    calls = [{"args": encode(list(args))} for args in case.calls]
+    (folder / "calls.json").write_text(json.dumps({"calls": calls}))
+    np.savez(folder / "inputs.npz", **arrays)
+
+
+def run_penlight(folder, options):
+    command = [options.penlight, "run", folder / "model", "--calls", folder / "calls.json"]
+    command += ["--save", folder / "got.npz", "--device", options.device, "--threads", options.threads]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT)
+    except subprocess.TimeoutExpired:
+        raise Disagreement(f"Penlight gave no answer in {TIME_LIMIT} s") from None
+    if done.returncode != 0:
+        what = "refused it" if done.returncode == 1 else f"CRASHED with status {done.returncode}"
+        raise Disagreement(f"Penlight {what}: {done.stderr.strip()}")
+    with np.load(folder / "got.npz") as arrays:
+        return dict(arrays)
+
+
+def judge(got, case, expected, load_saved):
+    tolerance = tolerance_of(case, expected)
+    try:
+        return compare(got, expected, tolerance)
+    except Disagreement as difference:
+        # Tracing or a decomposition can change the model, and then the file is what Penlight has to follow.
+        try:
+            return compare(got, results_of(load_saved(), case), tolerance)
+        except Exception:
+            raise difference from None
+
+
+def check(recipe, folder, options):
+    """Returns how well the results agree. A failure leaves in `folder` all that it takes to repeat it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    case, expected, load_saved = make(recipe, folder)
+    write_calls(case, folder)
+    try:
+        agreement = judge(run_penlight(folder, options), case, expected, load_saved)
+    except Disagreement as error:
+        np.savez(folder / "expected.npz", **{name: to_numpy(tensor) for name, tensor in expected.items()})
+        raise Disagreement(f"as {case.format}, {error}\n{case.description}".strip()) from None
+    shutil.rmtree(folder)
+    return agreement
+
+
+def run_suite(suite, options):
+    """Returns how many cases ran, and how many of them failed."""
+    count = failures = 0
+    start = time.monotonic()
+    for recipe in importlib.import_module(suite).recipes(options.seed, options.amount):
+        name = f"{suite}/{recipe.name}"
+        if not re.search(options.only, name):
+            continue
+        count += 1
+        torch.manual_seed(zlib.crc32(f"{options.seed} {name}".encode()))
+        try:
+            agreement = check(recipe, options.output / name, options)
+        except (Disagreement, Unmade) as error:
+            failures += 1
+            print(f"FAIL {name}: {error}".replace("\n", "\n    "), flush=True)
+            continue
+        if suite in LIBRARY_SUITES:
+            print(f"ok   {name:48} {agreement.relative:.1e}, at most {agreement.absolute:.1e}", flush=True)
+    print(f"{suite}: {count - failures} of {count} cases agree, in {time.monotonic() - start:.0f} s", flush=True)
+    return count, failures
+
+
+def parse_options():
+    suites = RANDOM_SUITES + LIBRARY_SUITES
+    parser = argparse.ArgumentParser(prog="scripts/differential", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(suites)}; by default the first three")
+    parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same cases (default 0)")
+    parser.add_argument("--amount", type=float, default=1, help="multiplies the number of random cases (default 1)")
+    parser.add_argument("--only", default="", metavar="REGEX", help="runs the cases whose names match")
+    parser.add_argument("--device", default="cpu", help="Penlight's device (default cpu)")
+    parser.add_argument("--threads", default="1", help="Penlight's threads (default 1)")
+    parser.add_argument("--penlight", type=Path, default=Path("build/release/bin/penlight"), metavar="PROGRAM")
+    parser.add_argument("--output", type=Path, default=Path("build/differential"), help="where failed cases are kept")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(suites):
+        parser.error(f"there is no suite {', '.join(unknown)}; there are {', '.join(suites)}")
+    if not options.penlight.is_file():
+        parser.error(f"there is no program {options.penlight}; `make differential` builds it")
+    return options
+
+
+def main():
+    options = parse_options()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    torch.set_num_threads(1)
+    # With it, PyTorch gets some grouped convolutions of channels-last tensors wrong.
+    torch.backends.mkldnn.enabled = False
+    with torch.no_grad(), torch.jit.optimized_execution(False):
+        count, failures = map(sum, zip(*(run_suite(suite, options) for suite in options.suites or RANDOM_SUITES)))
+    if count == 0:
+        sys.exit("no case was chosen")
+    if failures:
+        sys.exit(f"{failures} of {count} cases failed with seed {options.seed}; their files are in {options.output}")
+
+
+if __name__ == "__main__":
+    main()
