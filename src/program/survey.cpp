@@ -181,7 +181,7 @@ class Surveyor {
     constexpr auto kByIdentity = std::to_array<std::string_view>({"aten::__is__", "aten::__isnot__"});
     constexpr auto kByValue = std::to_array<std::string_view>({"aten::eq", "aten::ne", "aten::__not__"});
     const bool can_run = std::ranges::count(kByIdentity, schema.name) > 0
-                             ? std::ranges::all_of(inputs, &Known::has_value)
+                             ? std::ranges::all_of(inputs, [](const Known& input) { return input.has_value(); })
                              : std::ranges::count(kByValue, schema.name) > 0 && std::ranges::all_of(inputs, is_plain);
     if (!can_run || schema.result.kind != Type::Kind::Bool) return std::nullopt;
     std::vector<Value> arguments;

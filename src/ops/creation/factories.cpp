@@ -192,6 +192,30 @@ void add_ranges(Registry& ops) {
   }
 }
 
+// Adapts `make(arguments..., dtype)` to a schema that ends in `out`, whose dtype it keeps.
+template <auto kMake, class... Arguments>
+Tensor into(Arguments... arguments, const Tensor& out) {
+  Tensor result = kMake(arguments..., out.dtype());
+  if (result.sizes() == out.sizes()) {
+    write(out, std::move(result));
+  } else {
+    out.rebind(result);
+  }
+  return out;
+}
+
+void add_out_forms(Registry& ops) {
+  const auto schema = [](std::string_view head) {
+    return fmt::format("aten::{}, *, Tensor(a!) out) -> Tensor(a!)", head);
+  };
+  ops.add(schema("zeros.out(SymInt[] size"), into<filled<0>, Dims>);
+  ops.add(schema("ones.out(SymInt[] size"), into<filled<1>, Dims>);
+  ops.add(schema("full.out(SymInt[] size, Scalar fill_value"), into<filled_with, Dims, Scalar>);
+  ops.add(schema("arange.start_out(Scalar start, Scalar end, Scalar step=1"), into<arange, Scalar, Scalar, Scalar>);
+  ops.add(schema("arange.out(Scalar end"), into<arange_to, Scalar>);
+  ops.add(schema("linspace.out(Scalar start, Scalar end, int steps"), into<linspace, Scalar, Scalar, int64_t>);
+}
+
 }  // namespace
 
 Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps, OptionalDType dtype) {
@@ -225,6 +249,7 @@ void add_factories(Registry& ops) {
   add_from_values(ops);
   add_filled(ops);
   add_ranges(ops);
+  add_out_forms(ops);
 }
 
 }  // namespace penlight::impl

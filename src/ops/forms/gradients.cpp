@@ -5,6 +5,7 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/layers/convolution.h"
+#include "ops/layers/losses.h"
 #include "ops/layers/pooling.h"
 #include "ops/linalg/matmul.h"
 #include "ops/reductions/reductions.h"
@@ -163,6 +164,40 @@ void add_of_activations(Registry& ops) {
           [](const Tensor& grad, const Tensor& mask, double scale) { return grad * mask * scale; });
 }
 
+Tensor nll_loss_backward(const Tensor& grad, const Tensor& self, const Tensor& target, const OptionalTensor& weight,
+                         int64_t reduction, int64_t ignored, const Tensor& total_weight) {
+  const Tensor labels = unsqueeze(target, -1);
+  const Tensor shares = reduction == kMeanLoss ? grad / total_weight : self.rank() == 2 ? unsqueeze(grad, -1) : grad;
+  return reshape(where(eq(labels, iota(self.size(-1))) & ne(labels, ignored), -(weight ? shares * *weight : shares), 0),
+                 self.sizes());
+}
+
+Tensor binary_cross_entropy_backward(const Tensor& grad, const Tensor& self, const Tensor& target,
+                                     const OptionalTensor& weight, int64_t reduction) {
+  const Tensor each = grad * (self - target) / maximum((1 - self) * self, 1e-12);
+  return (weight ? each * *weight : each) / (reduction == kMeanLoss ? self.numel() : 1);
+}
+
+void add_of_choices(Registry& ops) {
+  ops.add("aten::index_select_backward(Tensor grad, SymInt[] self_sizes, int dim, Tensor index) -> Tensor",
+          [](const Tensor& grad, const Dims& sizes, int64_t dim, const Tensor& index) {
+            return index_update(repeated(0, sizes, grad.dtype()), dim, index, grad, true);
+          });
+  ops.add(
+      "aten::value_selecting_reduction_backward(Tensor grad, int dim, Tensor indices, SymInt[] sizes, bool keepdim) -> "
+      "Tensor",
+      [](const Tensor& grad, int64_t dim, const Tensor& indices, const Dims& sizes, bool keepdim) {
+        const auto kept = [&](const Tensor& x) { return keepdim ? x : unsqueeze(x, dim); };
+        return scatter(repeated(0, sizes, grad.dtype()), dim, kept(indices), kept(grad), Scatter::Combine::Replace);
+      });
+  ops.add(
+      "aten::embedding_backward(Tensor grad, Tensor indices, SymInt num_weights, SymInt padding_idx, bool "
+      "scale_grad_by_freq, bool sparse) -> Tensor",
+      [](const Tensor& grad, const Tensor& indices, int64_t count, int64_t padding, bool scale, Unused /*sparse*/) {
+        return embedding_backward(grad, indices, count, padding, scale);
+      });
+}
+
 }  // namespace
 
 void add_gradients(Registry& ops) {
@@ -204,6 +239,15 @@ void add_gradients(Registry& ops) {
       "-> Tensor",
       through_view<slice, int64_t, int64_t, int64_t, int64_t>);
   add_of_activations(ops);
+  add_of_choices(ops);
+  ops.add(
+      "aten::nll_loss_backward(Tensor grad_output, Tensor self, Tensor target, Tensor? weight, int reduction, SymInt "
+      "ignore_index, Tensor total_weight) -> Tensor",
+      nll_loss_backward);
+  ops.add(
+      "aten::binary_cross_entropy_backward(Tensor grad_output, Tensor self, Tensor target, Tensor? weight=None, int "
+      "reduction=Mean) -> Tensor",
+      binary_cross_entropy_backward);
 }
 
 }  // namespace penlight::impl

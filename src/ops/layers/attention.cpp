@@ -151,6 +151,17 @@ Tensor unnest(const Tensor& nested, double padding, const OptionalDims& sizes) {
   return contiguous(padded);
 }
 
+// The logarithm of each softmax's sum is for the gradient, and is computed only if something reads it.
+TensorPair flash_attention(const Tensor& query, const Tensor& key, const Tensor& value, double dropout_p,
+                           bool is_causal, const OptionalTensor& mask, std::optional<double> scale) {
+  const Tensor result = scaled_dot_product_attention(query, key, value, mask, dropout_p, is_causal, scale, true);
+  Tensor scores = matmul(widen(query), transpose(widen(share_among_heads(key, query)), -2, -1)) *
+                  scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
+  if (mask) scores = scores + *mask;
+  if (is_causal) scores = where(iota(key.size(-2)) <= unsqueeze(iota(query.size(-2)), 1), scores, kNever);
+  return {result, transpose(contiguous(transpose(logsumexp(scores, {-1}, false), -2, -1)), -2, -1)};
+}
+
 }  // namespace
 
 void add_attention(Registry& ops) {
@@ -172,6 +183,10 @@ void add_attention(Registry& ops) {
   ops.add("aten::_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool", is_left_aligned);
   ops.add("aten::_nested_tensor_from_mask(Tensor t, Tensor mask, bool mask_check=True) -> Tensor", nest);
   ops.add("aten::to_padded_tensor(Tensor self, float padding, SymInt[]? output_size=None) -> Tensor", unnest);
+  ops.add(
+      "aten::_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, Tensor value, float dropout_p=0., "
+      "bool is_causal=False, *, Tensor? attn_mask=None, float? scale=None) -> (Tensor output, Tensor logsumexp)",
+      flash_attention);
 }
 
 }  // namespace penlight::impl

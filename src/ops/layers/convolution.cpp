@@ -246,6 +246,20 @@ void add_convolution(Registry& ops) {
       "dilation, SymInt groups) -> Tensor",
       conv_named_padding);
   ops.add("aten::conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor", conv_tbc);
+  // The names of PyTorch's own kernels.
+  const auto plain = [](const Tensor& x, const Tensor& weight, Unused /*kernel_size*/, const OptionalTensor& bias,
+                        const Dims& stride,
+                        const Dims& padding) { return conv<2>(x, weight, bias, stride, padding, {1}, 1); };
+  constexpr std::string_view kHead = "Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias";
+  constexpr std::string_view kDefaults = "=None, SymInt[2] stride=[1, 1], SymInt[2] padding=[0, 0]";
+  ops.add(fmt::format("aten::thnn_conv2d({}{}) -> Tensor", kHead, kDefaults), plain);
+  ops.add(fmt::format("aten::_slow_conv2d_forward({}, SymInt[2] stride, SymInt[2] padding) -> Tensor", kHead), plain);
+  ops.add(fmt::format(
+              "aten::slow_conv_transpose2d({}{}, SymInt[2] output_padding=[0, 0], SymInt[2] dilation=[1, 1]) -> Tensor",
+              kHead, kDefaults),
+          [](const Tensor& x, const Tensor& weight, Unused /*kernel_size*/, const OptionalTensor& bias,
+             const Dims& stride, const Dims& padding, const Dims& extra,
+             const Dims& dilation) { return conv_transpose<2>(x, weight, bias, stride, padding, extra, 1, dilation); });
 }
 
 }  // namespace penlight::impl

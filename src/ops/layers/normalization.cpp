@@ -153,6 +153,10 @@ void add_normalization(Registry& ops) {
           rms_norm);
   ops.add("aten::norm_except_dim(Tensor v, int pow=2, int dim=0) -> Tensor", norm_except_dim);
   ops.add("aten::_weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor", weight_norm);
+  ops.add("aten::_weight_norm_interface(Tensor v, Tensor g, int dim=0) -> (Tensor, Tensor)",
+          [](const Tensor& v, const Tensor& g, int64_t dim) {
+            return TensorPair{weight_norm(v, g, dim), reshape(norm_except_dim(v, 2, dim), g.sizes())};
+          });
 }
 
 }  // namespace penlight::impl

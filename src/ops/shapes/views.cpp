@@ -330,6 +330,8 @@ void add_views(Registry& ops) {
       [](const Tensor& self, const Dims& sizes, const Dims& strides) { return as_strided(self, sizes, strides, {}); });
   ops.add("aten::_reshape_from_tensor(Tensor self, Tensor shape) -> Tensor",
           [](const Tensor& self, const Tensor& shape) { return reshape(self, Dims(read_integers(shape))); });
+  ops.add("aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)",
+          [](const Tensor& self, Unused /*wanted*/) { return self; });
 }
 
 }  // namespace penlight::impl

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <span>
 
+#include <numbers>
 #include "core/convert.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
@@ -13,7 +14,7 @@
 namespace penlight::impl {
 namespace {
 
-enum class Filter : uint8_t { Nearest, NearestExact, Linear, Cubic, SmoothLinear, SmoothCubic };
+enum class Filter : uint8_t { Nearest, NearestExact, Linear, Cubic, SmoothLinear, SmoothCubic, Lanczos };
 
 using Factor = std::optional<double>;
 
@@ -54,6 +55,11 @@ double cubic(double x, double a) {
 
 double triangle(double x) { return std::max(0.0, 1 - std::abs(x)); }
 
+double lanczos(double x) {
+  const double angle = std::numbers::pi * x;
+  return x == 0 ? 1 : std::abs(x) < 3 ? 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle) : 0;
+}
+
 // For each tap, the position in the input and the weight that each output takes.
 struct Taps {
   Taps(int64_t tap_count, int64_t outputs)
@@ -90,9 +96,13 @@ Taps interpolating_taps(const Axis& axis, bool is_cubic) {
 }
 
 // Antialiasing widens the filter by the step, and renormalises it at the edges.
-Taps smoothing_taps(const Axis& axis, bool is_cubic) {
+Taps smoothing_taps(const Axis& axis, Filter filter) {
+  const int radius = filter == Filter::Lanczos ? 3 : filter == Filter::SmoothCubic ? 2 : 1;
+  const auto shape = [radius](double x) {
+    return radius == 3 ? lanczos(x) : radius == 2 ? cubic(x, -0.5) : triangle(x);
+  };
   const double stretch = std::max(axis.step(), 1.0);
-  const double support = (is_cubic ? 2 : 1) * stretch;
+  const double support = radius * stretch;
   Taps taps(std::min(static_cast<int64_t>(std::ceil(2 * support)) + 1, axis.input), axis.output);
   std::vector<double> weights(taps.count);
   for (int64_t i = 0; i < axis.output; ++i) {
@@ -101,7 +111,7 @@ Taps smoothing_taps(const Axis& axis, bool is_cubic) {
     double total = 0;
     for (int64_t tap = 0; tap < taps.count; ++tap) {
       const double distance = (static_cast<double>(first + tap) - centre + 0.5) / stretch;
-      weights[tap] = first + tap >= axis.input ? 0 : is_cubic ? cubic(distance, -0.5) : triangle(distance);
+      weights[tap] = first + tap >= axis.input ? 0 : shape(distance);
       total += weights[tap];
     }
     for (int64_t tap = 0; tap < taps.count; ++tap) {
@@ -116,8 +126,8 @@ Tensor resize_dim(const Tensor& x, int dim, const Axis& axis, Filter filter) {
     return index_select(x, dim, host_vector(nearest_taps(axis, filter == Filter::Nearest ? 0 : 0.5).positions));
   }
   if (axis.input == axis.output && filter != Filter::Cubic) return x;
-  const Taps taps = filter >= Filter::SmoothLinear ? smoothing_taps(axis, filter == Filter::SmoothCubic)
-                                                   : interpolating_taps(axis, filter == Filter::Cubic);
+  const Taps taps =
+      filter >= Filter::SmoothLinear ? smoothing_taps(axis, filter) : interpolating_taps(axis, filter == Filter::Cubic);
   const Tensor positions = reshape(host_vector(taps.positions), {taps.count, axis.output});
   const Tensor weights = reshape(cast(host_vector(taps.weights), x.dtype()), positions.sizes());
   Tensor total;
@@ -169,6 +179,24 @@ Tensor resize_either_way(const Tensor& self, Filter filter, int spatial, const O
   return resize(self, filter, scaled_sizes, align_corners, std::vector<Factor>(factors->begin(), factors->end()));
 }
 
+// What `F.interpolate` was saved as until PyTorch 1.4. A size or a factor is None, one number, or a list.
+Tensor old_interpolate(const Tensor& input, const Value& size, const Value& factor, std::string_view mode,
+                       std::optional<bool> align_corners, std::optional<bool> recompute, bool antialias) {
+  const int spatial = std::max(input.rank() - 2, 0);
+  const auto each = [spatial](const Value& x) {
+    return x.is_number() ? Value::list(std::vector<Value>(spatial, x)) : x;
+  };
+  const bool is_linear = mode == "linear" || mode == "bilinear" || mode == "trilinear";
+  if (antialias || (!is_linear && mode != "nearest" && mode != "bicubic"))
+    fail(ErrorCode::Unsupported, "the mode '{}'{} is not supported here", mode, antialias ? " with antialiasing" : "");
+  const Filter filter = is_linear ? Filter::Linear : mode == "nearest" ? Filter::Nearest : Filter::Cubic;
+  const auto run = [&](const OptionalDims& sizes, const Factors& factors) {
+    return resize_either_way(input, filter, spatial, sizes, align_corners.value_or(false), factors);
+  };
+  Tensor result = run(Boxing<OptionalDims>::unbox(each(size)), Boxing<Factors>::unbox(each(factor)));
+  return recompute.value_or(false) ? run(result.sizes().slice(2, result.rank()), {}) : result;
+}
+
 // `Each` is a Factor for each spatial dimension.
 template <Filter kFilter, class... Each>
 void add_resize(Registry& ops, std::string_view name) {
@@ -214,6 +242,16 @@ void add_resizing(Registry& ops) {
   add_resize<Filter::Cubic, Factor, Factor>(ops, "upsample_bicubic2d");
   add_resize<Filter::SmoothLinear, Factor, Factor>(ops, "_upsample_bilinear2d_aa");
   add_resize<Filter::SmoothCubic, Factor, Factor>(ops, "_upsample_bicubic2d_aa");
+  add_resize<Filter::Lanczos, Factor, Factor>(ops, "_upsample_lanczos2d_aa");
+  for (const std::string_view head :
+       {".scale_list(Tensor input, int? size=None, float[]?",
+        ".size_list_scale_list(Tensor input, int[]? size=None, float[]?", "(Tensor input, int? size=None, float?",
+        ".size_list(Tensor input, int[]? size=None, float?"}) {
+    ops.add(fmt::format("aten::__interpolate{} scale_factor=None, str mode='nearest', bool? align_corners=None, bool? "
+                        "recompute_scale_factor=None, bool antialias=False) -> Tensor",
+                        head),
+            old_interpolate);
+  }
 }
 
 }  // namespace penlight::impl

@@ -8,6 +8,10 @@
 #include "core/convert.h"
 #include "program/builtins/families.h"
 
+#ifdef __APPLE__
+extern "C" double lgamma_r(double, int*);  // Apple's header hides it unless _REENTRANT is defined.
+#endif
+
 namespace penlight::impl {
 namespace {
 

@@ -127,7 +127,7 @@ std::string replaced(Text text, Text old, Text replacement, int64_t limit) {
   return result.append(text.substr(done));
 }
 
-int64_t room_in(Text text, int64_t width) { return std::max(width, std::ssize(text)) - std::ssize(text); }
+int64_t room_in(Text text, int64_t width) { return std::max<int64_t>(width, std::ssize(text)) - std::ssize(text); }
 
 std::string padded(Text text, int64_t left, int64_t right, Text fill) {
   require(fill.size() == 1, "the fill must be one character, got '{}'", fill);
