@@ -194,7 +194,7 @@ Tensor old_interpolate(const Tensor& input, const Value& size, const Value& fact
     return resize_either_way(input, filter, spatial, sizes, align_corners.value_or(false), factors);
   };
   Tensor result = run(Boxing<OptionalDims>::unbox(each(size)), Boxing<Factors>::unbox(each(factor)));
-  return recompute.value_or(false) ? run(result.sizes().slice(2, result.rank()), {}) : result;
+  return recompute.value_or(true) ? run(result.sizes().slice(2, result.rank()), {}) : result;
 }
 
 // `Each` is a Factor for each spatial dimension.
