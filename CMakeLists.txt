@@ -9,6 +9,7 @@ option(PENLIGHT_BUILD_PYTHON "Build the native part of the Python package" OFF)
 option(PENLIGHT_INSTALL "Add the rules for `cmake --install`" ${PROJECT_IS_TOP_LEVEL})
 option(PENLIGHT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
+set(PENLIGHT_VULKAN AUTO CACHE STRING "ON, OFF, or AUTO: on if its tools are found, unless the build is selective")
 set(PENLIGHT_MODELS "" CACHE STRING "Model files, separated by semicolons. If there are any, only what they need is kept")
 set(PENLIGHT_SELECTOR "" CACHE FILEPATH "A penlight_select that runs on this machine. By default one is built")
 
@@ -45,6 +46,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Vulkan.cmake)
 add_subdirectory(src)
 add_subdirectory(tools)
 if(PENLIGHT_BUILD_CLI)

@@ -43,8 +43,9 @@ constexpr const char* kRunExamples = R"(  penlight run resnet18.pt cat.jpg --lab
 constexpr const char* kBenchExamples = R"(  penlight bench resnet18.pt cat.jpg --threads 1 --profile
   penlight bench model.pt --calls calls.json --runs 100 --json)";
 
-constexpr const char* kCheckFooter = R"(Examples:
+constexpr const char* kCheckExamples = R"(Examples:
   penlight check model.pt
+  penlight check model.pt photo.jpg --resize 256 --crop 224 --device vulkan
   penlight check model.pt --calls calls.json --expect recorded.npz --tolerance 1e-3)";
 
 constexpr int64_t kMaxSide = 16384;
@@ -163,10 +164,13 @@ void add_device_options(CLI::App& command, Request& request) {
            [&](const std::string& text) {
              request.load.threads = static_cast<int>(parse_count("--threads", text, 0, 256));
            });
-  add_text(command, "--device", "NAME", "cpu (default) or vulkan", [&](const std::string& text) {
-    if (text != "cpu" && text != "vulkan") throw UsageError("--device takes cpu or vulkan, got " + excerpt(text));
-    request.load.device = text == "cpu" ? Device::Cpu : Device::Vulkan;
+  add_text(command, "--device", "NAME", "cpu (default), vulkan, or auto: a GPU if there is one", [&](const std::string& text) {
+    if (text != "cpu" && text != "vulkan" && text != "auto") {
+      throw UsageError("--device takes cpu, vulkan or auto, got " + excerpt(text));
+    }
+    request.load.device = text == "cpu" ? Device::Cpu : text == "vulkan" ? Device::Vulkan : Device::Auto;
   });
+  command.add_flag("--float16-weights", request.load.float16_weights, "On a GPU, keep the weights as float16");
 }
 
 /// A command that calls a method.
@@ -185,20 +189,18 @@ CLI::App& add_calling_command(CLI::App& app, const char* name, const char* help,
 
 void add_check(CLI::App& app, CommandLine& line) {
   Request& request = line.request;
-  CLI::App& command = add_command(app, "check", "Say whether a model will run, and compare its results", request);
-  command.callback([&] { line.command = check; })->footer(kCheckFooter);
-  CLI::Option* const calls = add_path(command, "--calls", "A JSON file of calls to make", request.calls_file);
+  CLI::App& command =
+      add_calling_command(app, "check", "Say whether and where a model will run, and compare its results", kCheckExamples, request);
+  command.callback([&] { line.command = check; });
   CLI::Option* const expect =
       add_path(command, "--expect", "An .npz file of their results, named as by run --save", request.expect_file);
-  expect->needs(calls);
+  expect->needs("--calls");
   add_text(command, "--tolerance", "X", "The relative error allowed (default 1e-4)", [&](const std::string& text) {
     const std::vector<double> numbers = parse_numbers("--tolerance", text);
     if (numbers.size() != 1 || numbers[0] < 0)
       throw UsageError("--tolerance takes one number from 0, got " + excerpt(text));
     request.tolerance = numbers[0];
   })->needs(expect);
-  add_device_options(command, request);
-  add_picture_options(command, request.picture);
 }
 
 void add_commands(CLI::App& app, CommandLine& line) {

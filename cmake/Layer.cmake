@@ -1,9 +1,10 @@
-# penlight_layer(<folder> [SMALL] [KNOWS <folder>...] [LIBRARIES <target>...])
+# penlight_layer(<folder> [SMALL] [KNOWS <folder>...] [MAY_KNOW <folder>...] [LIBRARIES <target>...])
 #
 # Makes the object library for one folder under src/. The build fails if the folder includes a header from any folder
 # but itself, those that it KNOWS, and those that they know. SMALL optimises for size, for code that loops over no data.
+# MAY_KNOW is for a folder that a build can leave out.
 function(penlight_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "KNOWS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "KNOWS;MAY_KNOW;LIBRARIES")
   string(MAKE_C_IDENTIFIER "penlight_${folder}" target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
 
@@ -12,7 +13,7 @@ function(penlight_layer folder)
   target_link_libraries(${target} PUBLIC ${layer_LIBRARIES})
   # Not the build type's level: -O3 makes the library larger, and -Os makes the kernels slow.
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:$<IF:$<BOOL:${layer_SMALL}>,-Os,-O2>>)
-  set(allowed ${folder} penlight)
+  set(allowed ${folder} penlight ${layer_MAY_KNOW})
   foreach(known IN LISTS layer_KNOWS)
     string(MAKE_C_IDENTIFIER "penlight_${known}" known_target)
     target_link_libraries(${target} PUBLIC ${known_target})

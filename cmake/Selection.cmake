@@ -10,7 +10,8 @@ if(NOT selector)
   endif()
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
   execute_process(COMMAND ${for_host} ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B ${selection}/host
-                          -DCMAKE_BUILD_TYPE=Release -DPENLIGHT_BUILD_CLI=OFF OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+                          -DCMAKE_BUILD_TYPE=Release -DPENLIGHT_BUILD_CLI=OFF -DPENLIGHT_VULKAN=OFF
+                  OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
   execute_process(COMMAND ${for_host} ${CMAKE_COMMAND} --build ${selection}/host --target penlight_select -j ${cores}
                   OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
   set(selector ${selection}/host/bin/penlight_select)

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-CLANG = "clang++-14"
+CLANG = "clang-14"
 CLANG_TIDY = "clang-tidy-14"
 ROOT = Path.cwd()
 

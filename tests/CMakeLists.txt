@@ -18,6 +18,11 @@ endforeach()
 
 target_link_libraries(ops_test PRIVATE nlohmann_json::nlohmann_json)
 
+if(penlight_has_vulkan)
+  set_property(SOURCE support/runtime.cpp APPEND PROPERTY COMPILE_DEFINITIONS PENLIGHT_VULKAN)
+  add_subdirectory(vulkan)
+endif()
+
 list(JOIN PENLIGHT_MODELS : models)
 add_executable(selective_test EXCLUDE_FROM_ALL selective/selective_test.cpp)
 target_compile_definitions(selective_test PRIVATE PENLIGHT_MODELS="${models}")

@@ -37,14 +37,20 @@ double time_call(const Module& module, const Call& call) {
   return stopwatch.milliseconds();
 }
 
-std::vector<double> time_calls(const Module& module, const Call& call, std::optional<size_t> runs) {
-  std::vector<double> times;
+void time_calls(const Module& module, const Call& call, std::optional<size_t> runs, Benchmark& benchmark) {
+  std::vector<double>& times = benchmark.call_ms;
+  DeviceStatus before;
   const Stopwatch stopwatch;
   while (times.size() < runs.value_or(kMinDefaultRuns) ||
          (!runs && times.size() < kMaxDefaultRuns && stopwatch.milliseconds() < kDefaultMilliseconds)) {
+    before = module.device_status();
     times.push_back(time_call(module, call));
   }
-  return times;
+  DeviceStatus& last = benchmark.device = module.device_status();
+  last.submits -= before.submits;
+  last.waits -= before.waits;
+  last.allocations -= before.allocations;
+  last.cpu_fallback_nodes -= before.cpu_fallback_nodes;
 }
 
 /// What the library takes 0 threads to mean.
@@ -86,7 +92,7 @@ void bench(const Request& request) {
   benchmark.threads = request.load.threads > 0 ? request.load.threads : available_cores();
   concerning(request.model, [&] {
     benchmark.first_call_ms = time_call(module, call);
-    benchmark.call_ms = time_calls(module, call, request.runs);
+    time_calls(module, call, request.runs, benchmark);
     benchmark.peak_rss_mb = peak_resident_mib();
     const size_t profiled = request.profile ? std::min(benchmark.call_ms.size(), kMaxProfiledRuns) : 0;
     for (size_t i = 0; i < profiled; ++i) benchmark.profiles.push_back(module.profile(call.method, call.arguments));

@@ -8,6 +8,7 @@
 #include "commands/loading.h"
 #include "report/difference.h"
 #include "report/leaves.h"
+#include "report/placement.h"
 #include "support/failure.h"
 #include "support/file.h"
 #include "support/text.h"
@@ -62,6 +63,43 @@ size_t compare_results(const Module& module, const Request& request) {
   return failures + unmatched.size();
 }
 
+/// Zeros for each method whose file gives its arguments' shapes.
+std::vector<Call> calls_from_signatures(const ModelInfo& info) {
+  std::vector<Call> calls;
+  for (const MethodInfo& method : info.methods) {
+    Call call{method.name, {}, {}};
+    for (const ParameterInfo& parameter : method.parameters) {
+      if (!parameter.dtype || !parameter.shape || std::ranges::count(*parameter.shape, -1) > 0) break;
+      call.arguments.emplace_back(Tensor::zeros(*parameter.dtype, *parameter.shape));
+    }
+    const bool is_complete = !call.arguments.empty() && call.arguments.size() == method.parameters.size();
+    if (is_complete && !method.is_blocked()) calls.push_back(std::move(call));
+  }
+  return calls;
+}
+
+/// Says what runs where, and compares the GPU with the CPU. Each has a module of its own, since calls may change state.
+void check_device(const Request& request) {
+  const Module profiled = load_model_for_report(request);
+  print(device_text(profiled.device_status()));
+  if (profiled.device_status().device != Device::Vulkan) return;
+  const bool has_calls = !request.calls_file.empty() || !request.arguments.empty();
+  const std::vector<Call> calls = has_calls ? load_calls(request) : calls_from_signatures(profiled.info());
+  if (calls.empty()) return print("what runs where depends on the input: give a call's arguments, or --calls\n");
+  const Module compared = load_model_for_report(request);
+  size_t mismatches = 0;
+  for (const Call& call : calls) {
+    concerning(request.model, [&] {
+      print(fmt::format("{}{}:\n", printable(call.method), has_calls ? "" : ", on zeros"));
+      print(placement_text(profiled.profile(call.method, call.arguments)));
+      const std::optional<DeviceMismatch> found = compared.check_device(call.method, call.arguments);
+      print(found ? mismatch_text(*found) : "  the GPU agrees with the CPU\n");
+      mismatches += found ? 1 : 0;
+    });
+  }
+  require(mismatches == 0, "{}: the GPU differs from the CPU in {} of {} calls", request.model, mismatches, calls.size());
+}
+
 }  // namespace
 
 void check(const Request& request) {
@@ -71,8 +109,10 @@ void check(const Request& request) {
   for (const MethodInfo& method : info.methods) print(verdict(method));
   for (const std::string& warning : info.warnings) print(fmt::format("warning: {}\n", printable(warning)));
 
+  if (request.load.device != Device::Cpu) check_device(request);
+
   // With calls, the question is whether those work. Without, any method might be called.
-  if (!request.calls_file.empty()) {
+  if (!request.calls_file.empty() || !request.arguments.empty()) {
     const size_t failures = compare_results(module, request);
     require(failures == 0, "{}: {} of the results differ from {}", request.model, failures, request.expect_file);
     return;

@@ -73,6 +73,10 @@ std::string benchmark_text(const Benchmark& benchmark) {
   text += fmt::format("  median      {:>10.3f} ms  (min {:.3f}, p90 {:.3f})\n", quantile(times, 0.5),
                       quantile(times, 0), quantile(times, 0.9));
   text += fmt::format("  peak memory {:>10.1f} MiB\n", benchmark.peak_rss_mb);
+  if (const DeviceStatus& device = benchmark.device; device.device == Device::Vulkan) {
+    text += fmt::format("  on {}; a call makes {} submits and {} waits, and leaves {} primitives to the CPU\n",
+                        printable(device.name), device.submits, device.waits, device.cpu_fallback_nodes);
+  }
   return benchmark.profiles.empty() ? text : text + profile_text(benchmark.profiles);
 }
 
@@ -87,6 +91,15 @@ std::string benchmark_json(const Benchmark& benchmark) {
   json["median_ms"] = quantile(benchmark.call_ms, 0.5);
   json["p90_ms"] = quantile(benchmark.call_ms, 0.9);
   json["peak_rss_mb"] = benchmark.peak_rss_mb;
+  const DeviceStatus& device = benchmark.device;
+  json["device"] = device.device == Device::Vulkan ? "vulkan" : "cpu";
+  if (device.device == Device::Vulkan) {
+    json["device_name"] = device.name;
+    json["cpu_fallback_nodes"] = device.cpu_fallback_nodes;
+    json["submits"] = device.submits;
+    json["waits"] = device.waits;
+    json["device_allocations"] = device.allocations;
+  }
   if (!benchmark.profiles.empty()) json["profile"] = nlohmann::ordered_json::array();
   for (const LayerTime& layer : sum_by_layer(benchmark.profiles)) {
     json["profile"].push_back({{"layer", layer.layer}, {"kernels", layer.kernels}, {"ms", layer.milliseconds}});

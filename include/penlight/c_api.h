@@ -179,6 +179,11 @@ PENLIGHT_API void penlight_options_set_extra_weight_bytes(penlight_options* opti
 PENLIGHT_API void penlight_options_set_allow_unrunnable(penlight_options* options, bool allow);
 /// Hands over a result that is channels-last in PyTorch in that order, with its strides, instead of contiguous.
 PENLIGHT_API void penlight_options_set_keep_channels_last(penlight_options* options, bool keep);
+/// On a GPU, keeps the weights of convolutions, products and LSTMs as float16. Arithmetic stays in float32.
+PENLIGHT_API void penlight_options_set_float16_weights(penlight_options* options, bool as_float16);
+/// Copies what `penlight_module_pipeline_cache` gave in an earlier run. If that is damaged or out of date, it is ignored.
+PENLIGHT_API bool penlight_options_set_pipeline_cache(penlight_options* options, const void* data, size_t size,
+                                                      penlight_error** error);
 /// A `.ptd` file that holds an ExecuTorch program's weights.
 PENLIGHT_API bool penlight_options_add_data_file(penlight_options* options, const char* path, penlight_error** error);
 
@@ -221,6 +226,22 @@ PENLIGHT_API penlight_value* penlight_call(penlight_module* module, const char* 
 ///
 /// Types and defaults are spelt as in Python. A size that the file leaves open is -1.
 PENLIGHT_API penlight_value* penlight_module_info(penlight_module* module, penlight_error** error);
+
+/// Which device the module is on now, and what it has done there, as a dict. Later releases may add keys.
+///
+///   device: "cpu" or "vulkan"    name: str, of the GPU    reason: str, why PENLIGHT_DEVICE_AUTO is on the CPU
+///   submits: int    waits: int    allocations: int    cpu_fallback_nodes: int
+PENLIGHT_API penlight_value* penlight_module_device_status(penlight_module* module, penlight_error** error);
+
+/// Makes a call on the CPU, and computes everything on the GPU as well. It returns None if they agree, and otherwise
+/// the first primitive that differs: {layer: str, op: str, primitive: str, error: float}. The error, which `tolerance`
+/// limits, is the largest difference over the largest magnitude; 1e-3 suits most models.
+PENLIGHT_API penlight_value* penlight_module_check_device(penlight_module* module, const char* method,
+                                                          const penlight_value* const* arguments, size_t count,
+                                                          double tolerance, penlight_error** error);
+
+/// The shaders that the driver has compiled so far, as a tensor of uint8 for the app to store. It is empty on the CPU.
+PENLIGHT_API penlight_value* penlight_module_pipeline_cache(penlight_module* module, penlight_error** error);
 
 /// Restarts the module's random numbers, as `torch.manual_seed` does.
 PENLIGHT_API bool penlight_module_seed(penlight_module* module, uint64_t seed, penlight_error** error);

@@ -36,6 +36,11 @@ struct LoadOptions {
   bool allow_unrunnable = false;
   /// Hands over a result that is channels-last in PyTorch in that order, with its strides, instead of contiguous.
   bool keep_channels_last = false;
+  /// On a GPU, keeps the weights of convolutions, products and LSTMs as float16. That halves their memory, and rounds
+  /// them to three digits. Arithmetic stays in float32.
+  bool float16_weights = false;
+  /// From `Module::pipeline_cache` in an earlier run. One that is damaged or out of date is ignored.
+  std::vector<std::byte> pipeline_cache = {};
 };
 
 struct CallOptions {
@@ -92,6 +97,30 @@ struct KernelTime {
   std::string layer;   ///< Such as "features.0.0". Empty for the root module's own code.
   std::string kernel;  ///< What ran, with what was fused into it, such as "conv+bias+clamp".
   double milliseconds = 0;
+  Device device = Device::Cpu;
+  /// Why it ran on the CPU although the module has a GPU.
+  std::string fallback_reason = {};
+};
+
+/// Which device a module is on now, and what it has done there since it was loaded.
+struct DeviceStatus {
+  Device device = Device::Cpu;  ///< Never `Auto`.
+  std::string name;             ///< Of the GPU.
+  std::string reason;           ///< Why `Device::Auto` is on the CPU.
+  std::uint64_t submits = 0;
+  std::uint64_t waits = 0;
+  std::uint64_t allocations = 0;  ///< Of Vulkan objects and memory.
+  /// Primitives that ran on the CPU between the GPU's.
+  std::uint64_t cpu_fallback_nodes = 0;
+};
+
+/// The first primitive whose result on the GPU is not the CPU's.
+struct DeviceMismatch {
+  std::string layer;
+  std::string op;         ///< Such as "aten::conv2d".
+  std::string primitive;  ///< Such as "conv".
+  /// The largest difference, over the largest magnitude of the CPU's result. It is infinite if only one has a NaN.
+  double error = 0;
 };
 
 /// A loaded model. Copies of a Module are handles to the same model, which is freed with the last of them.
@@ -116,6 +145,13 @@ class PENLIGHT_API Module {
   std::vector<KernelTime> profile(std::string_view method, const std::vector<Value>& arguments) const;
 
   const ModelInfo& info() const noexcept;
+
+  DeviceStatus device_status() const;
+  /// Makes the call on the CPU, and computes everything on the GPU as well. It is an error if there is no GPU.
+  std::optional<DeviceMismatch> check_device(std::string_view method, const std::vector<Value>& arguments,
+                                             double tolerance = 1e-3) const;
+  /// The shaders that the driver has compiled so far, for the app to store. It is empty on the CPU.
+  std::vector<std::byte> pipeline_cache() const;
 
   /// Restarts the module's random numbers, as `torch.manual_seed` does. Until then they start from a random seed.
   void seed(std::uint64_t value) const;

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "api/all_operators.h"
+#include "api/devices.h"
 #include "api/model_info.h"
 #include "api/signature.h"
 #include "core/cancellation.h"
@@ -13,9 +14,6 @@ namespace penlight::impl {
 namespace {
 
 int thread_count(const LoadOptions& options) {
-  if (options.device == Device::Vulkan) {
-    fail_with_hint(ErrorCode::Unsupported, "use the cpu device", "this build of Penlight has no Vulkan back end");
-  }
   require(options.threads >= 0 && options.threads <= kMaxThreads, "the number of threads must be from 0 to {}, got {}",
           kMaxThreads, options.threads);
   return options.threads > 0 ? options.threads : std::min(available_cores(), kMaxThreads);
@@ -74,23 +72,24 @@ LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
   info_ = describe_model(*program_);
   if (!options.allow_unrunnable) require_runnable(*program_, info_);
   writes_state_ = std::vector<std::atomic<bool>>(program_->methods.size());
+  offload_ = open_device(options, planner_);
 }
 
 penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments,
-                                  std::vector<StepTime>* profile) {
+                                  Probes probes) {
   const size_t method = find_method(*program_, name);
   try {
     // Whether code writes the state can't be told without running it, since any tensor may view a weight.
     if (!writes_state_[method]) {
       try {
         const std::shared_lock lock(state_mutex_);
-        return attempt(method, arguments, Recorder::Access::Shared, profile);
+        return attempt(method, arguments, Recorder::Access::Shared, probes);
       } catch (const NeedsExclusiveAccess&) {
         writes_state_[method] = true;
       }
     }
     const std::unique_lock lock(state_mutex_);
-    return attempt(method, arguments, Recorder::Access::Exclusive, profile);
+    return attempt(method, arguments, Recorder::Access::Exclusive, probes);
   } catch (const std::exception&) {
     throw with_other_obstacles(in_method(current_error(), name), {&info_.methods[method], 1});
   }
@@ -102,13 +101,15 @@ void LoadedModel::seed(uint64_t value) {
 }
 
 penlight::Value LoadedModel::attempt(size_t method, const std::vector<penlight::Value>& arguments,
-                                     Recorder::Access access, std::vector<StepTime>* profile) {
+                                     Recorder::Access access, Probes probes) {
   check_cancellation();
   const Lease workspace(*this);
   Recorder& recorder = workspace->recorder;
   const Recorder::Scope scope(recorder, access);
-  if (profile != nullptr) profile->clear();
-  workspace->evaluator.runner.profile = profile;
+  if (probes.profile != nullptr) probes.profile->clear();
+  workspace->evaluator.host.runner.profile = probes.profile;
+  workspace->evaluator.offload = offload_.get();
+  workspace->evaluator.check = probes.check;
 
   Boundary boundary;
   penlight::Value result;

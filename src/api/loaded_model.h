@@ -10,8 +10,8 @@
 #include "backends/cpu/cpu_backend.h"
 #include "graph/generator.h"
 #include "graph/recorder.h"
+#include "offload/device_evaluator.h"
 #include "penlight/module.h"
-#include "plan/planner.h"
 #include "program/interpreter.h"
 
 namespace penlight::impl {
@@ -19,11 +19,17 @@ namespace penlight::impl {
 /// A program wired to a planner and a device, with the rules by which threads share them.
 class LoadedModel {
  public:
+  /// What a call is to find out beside its result.
+  struct Probes {
+    std::vector<StepTime>* profile;
+    DeviceEvaluator::Check* check;
+  };
+
   LoadedModel(const Buffer& file, const LoadOptions& options);
 
-  /// If `profile` is set, the kernels' times are put there.
-  penlight::Value call(std::string_view name, const std::vector<penlight::Value>& arguments,
-                       std::vector<StepTime>* profile);
+  penlight::Value call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes);
+  /// Null for a module that was loaded for the CPU.
+  Offload* offload() const { return offload_.get(); }
   const ModelInfo& info() const { return info_; }
   void seed(uint64_t value);
 
@@ -32,17 +38,18 @@ class LoadedModel {
   struct Workspace {
     explicit Workspace(Planner& planner) : evaluator(planner), recorder(evaluator) {}
 
-    PlannedEvaluator evaluator;
+    DeviceEvaluator evaluator;
     Recorder recorder;
     Interpreter interpreter;
   };
   class Lease;
 
   penlight::Value attempt(size_t method, const std::vector<penlight::Value>& arguments, Recorder::Access access,
-                          std::vector<StepTime>* profile);
+                          Probes probes);
 
   cpu::CpuBackend backend_;
   Planner planner_;
+  std::unique_ptr<Offload> offload_;
   Generator generator_;
   bool keep_channels_last_;
   std::unique_ptr<Program> program_;

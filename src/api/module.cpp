@@ -32,23 +32,52 @@ Value Module::forward(const std::vector<Value>& arguments, const CallOptions& op
 
 Value Module::call(std::string_view method, const std::vector<Value>& arguments, const CallOptions& options) const {
   const impl::CancellationScope scope(options.cancellation ? options.cancellation->flag_.get() : nullptr);
-  return impl::guarded([&] { return state_->call(method, arguments, nullptr); });
+  return impl::guarded([&] { return state_->call(method, arguments, {}); });
 }
 
 std::vector<KernelTime> Module::profile(std::string_view method, const std::vector<Value>& arguments) const {
   return impl::guarded([&] {
     std::vector<impl::StepTime> steps;
-    state_->call(method, arguments, &steps);
+    state_->call(method, arguments, {&steps, nullptr});
     std::vector<KernelTime> kernels;
     kernels.reserve(steps.size());
     for (impl::StepTime& step : steps) {
-      kernels.push_back({std::string(step.site.layer), std::move(step.description), step.milliseconds});
+      kernels.push_back({std::string(step.site.layer), std::move(step.description), step.milliseconds, step.on_accelerator ? Device::Vulkan : Device::Cpu, std::string(step.fallback_reason)});
     }
     return kernels;
   });
 }
 
 const ModelInfo& Module::info() const noexcept { return state_->info(); }
+
+DeviceStatus Module::device_status() const {
+  return impl::guarded([&]() -> DeviceStatus {
+    if (state_->offload() == nullptr) return {};
+    const impl::Offload::Status status = state_->offload()->status();
+    return {status.absence.empty() ? Device::Vulkan : Device::Cpu, status.name, status.absence, status.counts.submits,
+            status.counts.waits, status.counts.allocations, status.fallback_nodes};
+  });
+}
+
+std::optional<DeviceMismatch> Module::check_device(std::string_view method, const std::vector<Value>& arguments,
+                                                   double tolerance) const {
+  return impl::guarded([&]() -> std::optional<DeviceMismatch> {
+    impl::require(tolerance >= 0, "the tolerance must not be negative, got {}", tolerance);
+    impl::require(state_->offload() != nullptr, "there is no GPU to check: the module was loaded for the CPU");
+    impl::DeviceEvaluator::Check check{tolerance, {}};
+    state_->call(method, arguments, {nullptr, &check});
+    if (!check.first_mismatch) return std::nullopt;
+    const impl::Mismatch& found = *check.first_mismatch;
+    return DeviceMismatch{std::string(found.site.layer), std::string(found.site.op), found.primitive, found.error};
+  });
+}
+
+std::vector<std::byte> Module::pipeline_cache() const {
+  return impl::guarded([&] {
+    const auto accelerator = state_->offload() != nullptr ? state_->offload()->accelerator() : nullptr;
+    return accelerator ? accelerator->pipeline_cache() : std::vector<std::byte>();
+  });
+}
 
 void Module::seed(std::uint64_t value) const {
   impl::guarded([&] { state_->seed(value); });

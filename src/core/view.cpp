@@ -108,6 +108,23 @@ std::optional<View> View::reshaped(const Dims& target) const {
   return view;
 }
 
+void coalesce(Dims& sizes, std::initializer_list<Dims*> strides) {
+  for (int dim = sizes.size() - 1; dim >= 0; --dim) {
+    const bool merges = dim + 1 < sizes.size() && std::ranges::all_of(strides, [&](const Dims* each) {
+                          return (*each)[dim] == (*each)[dim + 1] * sizes[dim + 1];
+                        });
+    if (!merges && sizes[dim] != 1) continue;
+    if (merges) sizes[dim + 1] *= sizes[dim];
+    sizes.erase(dim);
+    for (Dims* each : strides) each->erase(dim);
+  }
+}
+
+View coalesced(View view) {
+  coalesce(view.sizes, {&view.strides});
+  return view.rank() > 0 ? view : View{{1}, {1}, view.offset};
+}
+
 Dims channels_last_order(int rank) {
   Dims order = Dims::iota(rank);
   order.erase(1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 
 #include "core/dims.h"
@@ -48,6 +49,12 @@ struct View {
 
   friend bool operator==(const View&, const View&) = default;
 };
+
+/// Drops dimensions of size 1, and merges neighbours that every set of strides steps through evenly.
+void coalesce(Dims& sizes, std::initializer_list<Dims*> strides);
+
+/// The same elements in the same order, in as few dimensions as can be, and at least one.
+View coalesced(View view);
 
 /// The order of a channels-last tensor: 0, 2, ..., rank - 1, 1.
 Dims channels_last_order(int rank);

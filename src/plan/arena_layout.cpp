@@ -2,15 +2,9 @@
 
 #include <algorithm>
 
-#include "core/buffer.h"
 #include "core/error.h"
 
 namespace penlight::impl {
-namespace {
-
-size_t aligned(size_t bytes) { return (bytes + Buffer::kAlignment - 1) / Buffer::kAlignment * Buffer::kAlignment; }
-
-}  // namespace
 
 size_t ArenaLayout::take(size_t bytes) {
   if (bytes == 0) return 0;

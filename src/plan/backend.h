@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "plan/graph.h"
+#include "plan/target.h"
 
 namespace penlight::impl {
 
@@ -39,24 +39,13 @@ struct Kernel {
   size_t table_bytes = 0;
 };
 
-/// What the planner asks of a device.
-class Backend {
+/// A device that computes in the process's own memory.
+class Backend : public Target {
  public:
-  virtual ~Backend() = default;
-
-  /// Whether this Conv or MatMul can have an Epilogue, and whether that can end in `op`.
-  virtual bool takes_epilogue(const Node& node) const = 0;
-  virtual bool takes_activation(const Node& node, ElementOp op) const = 0;
-
   /// The form that the node's second operand must be packed into, if any. It does not depend on the other operands.
   virtual std::optional<Pack> packing(const Node& node, const View& weights) const = 0;
   /// A form that is faster but larger, for constant weights, if there is one.
   virtual std::optional<Pack> larger_packing(const Node& node, const View& weights) const = 0;
-
-  /// The order in which an operand must be copied, if the node's kernel can't read it where it lies now.
-  virtual std::optional<Dims> operand_order(const Node& node, int operand) const = 0;
-  /// The order in which the node's kernel writes, or none if it can write in any.
-  virtual std::optional<Dims> result_order(const Node& node) const = 0;
 
   /// Takes a node that has been laid out.
   virtual Kernel compile(const Node& node) const = 0;

@@ -6,18 +6,6 @@
 namespace penlight::impl {
 namespace {
 
-PrimitiveBytes bytes_of(const Primitive& primitive) {
-  return std::visit(
-      []<class P>(const P& value) -> PrimitiveBytes {
-        if constexpr (std::is_trivially_copyable_v<P>) {
-          return PrimitiveBytes::of(value);
-        } else {
-          fail(ErrorCode::Internal, "internal error: a {} can't go on a tape", P::name);
-        }
-      },
-      primitive);
-}
-
 // Writes the part of a graph that one constant needs as a tape. The same constant gives the same tape in any graph.
 class ConstantWriter {
  public:
@@ -64,6 +52,12 @@ class ConstantWriter {
 };
 
 }  // namespace
+
+std::vector<int64_t> constant_key(const Tape& tape) {
+  std::vector<int64_t> key(tape.key().begin(), tape.key().end());
+  key.insert(key.end(), tape.parameters().begin(), tape.parameters().end());
+  return key;
+}
 
 void fold_constants(Graph& graph, const Tape& tape, FunctionRef<std::shared_ptr<const Buffer>(const Tape&)> fold) {
   std::vector<bool> is_root(graph.size());

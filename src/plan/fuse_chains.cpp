@@ -5,9 +5,6 @@
 namespace penlight::impl {
 namespace {
 
-// Keeps a chain's tiles within the first-level cache.
-constexpr int kMaxSteps = 12;
-
 constexpr int32_t kUnread = -1;
 constexpr int32_t kShared = -2;
 
@@ -17,8 +14,9 @@ bool same_operand(const Operand& a, const Operand& b) {
 
 class ChainFuser {
  public:
-  explicit ChainFuser(Graph& graph)
+  ChainFuser(Graph& graph, const Target& target)
       : graph_(graph),
+        target_(target),
         updates_(graph.count_earlier_updates()),
         readers_(graph.size(), kUnread),
         members_(graph.size()) {}
@@ -50,8 +48,8 @@ class ChainFuser {
   bool join(int32_t id, int32_t root) {
     Node& node = graph_[id];
     // A step that can fail stays alone, so that its error has its own site.
-    if (std::ssize(members_[root]) >= kMaxSteps || updates_[id] != updates_[root] ||
-        can_fail(node.as<Elementwise>()->op, node.operands.back().dtype)) {
+    if (std::ssize(members_[root]) >= Chain::kMaxSteps || updates_[id] != updates_[root] ||
+        node.can_fail() || tensors_with(id, root) > target_.max_chain_tensors(graph_[root])) {
       return false;
     }
     // Under other sizes a channels-last operand might need a copy, which costs more than fusing saves.
@@ -65,6 +63,24 @@ class ChainFuser {
     }
     node.operands = std::move(operands);
     return true;
+  }
+
+  // At most how many tensors the chain reads once `id` has joined it.
+  int tensors_with(int32_t id, int32_t root) const {
+    const std::vector<int32_t>& members = members_[root];
+    std::vector<const Operand*> tensors;
+    const auto add_operands = [&](int32_t member) {
+      for (const Operand& operand : graph_[member].operands) {
+        const bool is_step = operand.node == id || std::ranges::count(members, operand.node) > 0;
+        const auto is_same = [&](const Operand* other) { return same_operand(operand, *other); };
+        if (!is_step && !graph_[operand.node].is_scalar() && std::ranges::none_of(tensors, is_same)) {
+          tensors.push_back(&operand);
+        }
+      }
+    };
+    add_operands(id);
+    for (const int32_t member : members) add_operands(member);
+    return static_cast<int>(tensors.size());
   }
 
   void build(int32_t root) {
@@ -99,6 +115,7 @@ class ChainFuser {
   }
 
   Graph& graph_;
+  const Target& target_;
   const std::vector<int32_t> updates_;
   std::vector<int32_t> readers_;               // The root of the one chain that reads each node.
   std::vector<std::vector<int32_t>> members_;  // Of each root, from the last to the first.
@@ -106,6 +123,6 @@ class ChainFuser {
 
 }  // namespace
 
-void fuse_chains(Graph& graph) { ChainFuser(graph).run(); }
+void fuse_chains(Graph& graph, const Target& target) { ChainFuser(graph, target).run(); }
 
 }  // namespace penlight::impl

@@ -24,8 +24,8 @@ std::optional<View> in_producer_terms(const View& view, const View& read, const 
 
 class EpilogueFuser {
  public:
-  EpilogueFuser(Graph& graph, const Backend& backend)
-      : graph_(graph), backend_(backend), uses_(graph.count_uses()), updates_(graph.count_earlier_updates()) {}
+  EpilogueFuser(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), uses_(graph.count_uses()), updates_(graph.count_earlier_updates()) {}
 
   void run() {
     for (const int32_t id : std::exchange(graph_.schedule, {})) {
@@ -45,7 +45,7 @@ class EpilogueFuser {
     const Node& producer = graph_[read.node];
     if (!(producer.is<Conv>() || producer.is<MatMul>()) || producer.is_constant || uses_[read.node] != 1 ||
         updates_[read.node] != updates_[id] || reader.type.dtype != producer.type.dtype || reader.operands.size() > 2 ||
-        !graph_.reads_whole(read) || !backend_.takes_epilogue(producer)) {
+        !graph_.reads_whole(read) || !target_.takes_epilogue(producer)) {
       return false;
     }
     const std::optional<View> result = in_producer_terms(reader.logical_view(), read.view, producer);
@@ -70,7 +70,7 @@ class EpilogueFuser {
 
   bool add_unary(Node& node, ElementOp op) const {
     if (op == ElementOp::Cast) return true;
-    if (node.epilogue.activation || !backend_.takes_activation(node, op)) return false;
+    if (node.epilogue.activation || !target_.takes_activation(node, op)) return false;
     node.epilogue.activation = op;
     return true;
   }
@@ -79,7 +79,7 @@ class EpilogueFuser {
     Epilogue& epilogue = node.epilogue;
     if (epilogue.activation || epilogue.upper != kAbsent) return false;
     if (op == ElementOp::Min || (op == ElementOp::Max && epilogue.lower == kAbsent)) {
-      if (!varies_only_along(other.view, -1)) return false;
+      if (!varies_only_along(other.view, -1) || !target_.takes_bound(graph_[other.node])) return false;
       other.view = {{}, {}, other.view.offset};
       (op == ElementOp::Min ? epilogue.upper : epilogue.lower) = append(node, other);
       return true;
@@ -122,13 +122,13 @@ class EpilogueFuser {
 
   // Replaces an operand with `op` of it and `other`, computed in the order in which it lies.
   void combine(Node& node, int operand, ElementOp op, Operand other) {
-    Operand& target = node.operands[operand];
-    const Dims order = target.view.memory_order();
-    target.view = target.view.permuted(order);
+    Operand& replaced = node.operands[operand];
+    const Dims order = replaced.view.memory_order();
+    replaced.view = replaced.view.permuted(order);
     other.view = other.view.permuted(order);
-    target = graph_.add(Elementwise{op}, {target.dtype, target.view.sizes}, {target, other}, node.origin);
-    target.view = target.view.permuted(inverse(order));
-    graph_.schedule.push_back(target.node);
+    replaced = graph_.add(Elementwise{op}, {replaced.dtype, replaced.view.sizes}, {replaced, other}, node.origin);
+    replaced.view = replaced.view.permuted(inverse(order));
+    graph_.schedule.push_back(replaced.node);
   }
 
   static int append(Node& node, const Operand& operand) {
@@ -137,13 +137,13 @@ class EpilogueFuser {
   }
 
   Graph& graph_;
-  const Backend& backend_;
+  const Target& target_;
   const std::vector<int32_t> uses_;
   const std::vector<int32_t> updates_;
 };
 
 }  // namespace
 
-void fuse_epilogues(Graph& graph, const Backend& backend) { EpilogueFuser(graph, backend).run(); }
+void fuse_epilogues(Graph& graph, const Target& target) { EpilogueFuser(graph, target).run(); }
 
 }  // namespace penlight::impl

@@ -109,6 +109,26 @@ void Graph::remove_dead_nodes() {
   std::erase_if(schedule, [&](int32_t id) { return !needed[id]; });
 }
 
+PrimitiveBytes bytes_of(const Primitive& primitive) {
+  return std::visit(
+      []<class P>(const P& value) -> PrimitiveBytes {
+        if constexpr (std::is_trivially_copyable_v<P>) {
+          return PrimitiveBytes::of(value);
+        } else {
+          fail(ErrorCode::Internal, "internal error: a {} can't go on a tape", P::name);
+        }
+      },
+      primitive);
+}
+
+double work_of(const Node& node) {
+  const auto count = static_cast<double>(node.numel());
+  if (node.is<MatMul>()) return count * static_cast<double>(node.operands[0].view.sizes.back());
+  if (node.is<Conv>()) return count * static_cast<double>(numel(node.operands[1].view.sizes.slice(1, 4)));
+  if (node.is<Lstm>()) return count * static_cast<double>(node.operands[1].view.sizes.back());
+  return node.operands.empty() ? count : std::max(count, static_cast<double>(node.operands.back().view.numel()));
+}
+
 Chain copy_chain(DType dtype) { return {{{ElementOp::Cast, dtype, {}}}}; }
 
 std::string describe(const Node& node) {

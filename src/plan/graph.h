@@ -15,6 +15,8 @@ namespace penlight::impl {
 /// Elementwise primitives fused into one pass over memory. The last step gives the result.
 struct Chain {
   static constexpr std::string_view name = "chain";
+  /// Keeps a chain's tiles within the first-level cache.
+  static constexpr int kMaxSteps = 12;
   struct Step {
     ElementOp op;
     DType dtype;  // Of its result.
@@ -82,7 +84,10 @@ struct Node {
     return std::holds_alternative<P>(primitive);
   }
   /// Whether its value is there without running anything.
-  bool is_leaf() const { return is<Input>() || is<Parameter>() || is<Literal>() || is<Folded>(); }
+  bool is_leaf() const { return is<Input>() || is_scalar() || is<Folded>(); }
+  bool is_scalar() const { return is<Parameter>() || is<Literal>(); }
+  /// Whether it is an Elementwise that some data makes fail.
+  bool can_fail() const { return is<Elementwise>() && impl::can_fail(as<Elementwise>()->op, operands.back().dtype); }
   /// Constants that come from no weight, such as an index table, follow the input's shape and are not worth keeping.
   bool will_fold() const { return is_constant && depends_on_weights && !is_leaf(); }
   /// Whether it casts 8-bit integers to float32. Quantized weights stay small, so that is never folded.
@@ -97,6 +102,7 @@ struct Node {
 struct Guard {
   int32_t parameter;
   int64_t value;
+  int64_t mask = -1;  // The bits that matter.
 };
 
 /// A tape, decoded so that passes can rewrite it. Nodes keep their numbers; the schedule says which count.
@@ -133,6 +139,12 @@ class Graph {
 
   std::vector<Node> nodes_;
 };
+
+/// The primitive as a tape stores it. It points into `primitive`, which is no Chain or Folded.
+PrimitiveBytes bytes_of(const Primitive& primitive);
+
+/// About how many multiplications or elements the node takes, before its weights are packed.
+double work_of(const Node& node);
 
 /// A Chain that only copies its operand.
 Chain copy_chain(DType dtype);

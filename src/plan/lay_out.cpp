@@ -58,8 +58,8 @@ class Placement {
 
 class Layout {
  public:
-  Layout(Graph& graph, const Backend& backend)
-      : graph_(graph), backend_(backend), logical_copies_(graph.size(), -1), wants_logical_(graph.size()) {}
+  Layout(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), logical_copies_(graph.size(), -1), wants_logical_(graph.size()) {}
 
   void run() {
     for (const int32_t id : graph_.schedule) {
@@ -85,13 +85,13 @@ class Layout {
       if (rearranged && !followed && !view.is_broadcast()) followed = view.memory_order();
     }
     for (int i = 0; i < std::ssize(graph_[id].operands); ++i) {
-      if (const std::optional<Dims> order = backend_.operand_order(graph_[id], i)) {
+      if (const std::optional<Dims> order = target_.operand_order(graph_[id], i)) {
         const Operand copied = copy(graph_[id].operands[i], *order, graph_[id].origin);
         graph_[id].operands[i] = copied;
       }
     }
     Node& node = graph_[id];
-    std::optional<Dims> order = node.is_leaf() ? std::nullopt : backend_.result_order(node);
+    std::optional<Dims> order = node.is_leaf() ? std::nullopt : target_.result_order(node);
     if (!order && !wants_logical_[id]) order = followed;
     node.strides = order ? View::dense(node.type.sizes, *order).strides : node.logical_strides;
     graph_.schedule.push_back(id);
@@ -132,13 +132,13 @@ class Layout {
   }
 
   Graph& graph_;
-  const Backend& backend_;
+  const Target& target_;
   std::vector<int32_t> logical_copies_;
   std::vector<bool> wants_logical_;
 };
 
 }  // namespace
 
-void lay_out(Graph& graph, const Backend& backend) { Layout(graph, backend).run(); }
+void lay_out(Graph& graph, const Target& target) { Layout(graph, target).run(); }
 
 }  // namespace penlight::impl

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "core/function_ref.h"
 #include "plan/backend.h"
@@ -13,7 +14,7 @@ namespace penlight::impl {
 
 /// Moves the scale, bias, residual and activation that follow a Conv or MatMul into it. A constant scale goes into the
 /// weights, which is how batch norm disappears.
-void fuse_epilogues(Graph& graph, const Backend& backend);
+void fuse_epilogues(Graph& graph, const Target& target);
 
 /// Puts a Pack before the weights of each node that needs one. `grant(constant_id, bytes)` says whether those weights
 /// may take that many bytes more for a faster form.
@@ -22,10 +23,13 @@ void pack_weights(Graph& graph, const Backend& backend, FunctionRef<bool(uint64_
 /// Replaces what depends only on weights with its value. `fold` gets a finished tape with one output.
 void fold_constants(Graph& graph, const Tape& tape, FunctionRef<std::shared_ptr<const Buffer>(const Tape&)> fold);
 
+/// What identifies the value of a tape that `fold` got.
+std::vector<int64_t> constant_key(const Tape& tape);
+
 /// Turns every Elementwise into a Chain, or into a step of its reader's.
-void fuse_chains(Graph& graph);
+void fuse_chains(Graph& graph, const Target& target);
 
 /// Chooses how each node lies in memory, points views at that memory, and adds copies where strides can't express it.
-void lay_out(Graph& graph, const Backend& backend);
+void lay_out(Graph& graph, const Target& target);
 
 }  // namespace penlight::impl

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "plan/arena_layout.h"
+#include "plan/lifetimes.h"
 
 namespace penlight::impl {
 namespace {
@@ -15,14 +16,15 @@ class PlanBuilder {
       : plan_(plan),
         graph_(graph),
         backend_(backend),
-        unread_(graph.count_uses()),
-        owners_(graph.size()),
+        lifetimes_(graph, [](const Input& input) { return input.writable != 0; }),
         places_(graph.size()) {}
 
   void run() {
-    share_memory();
+    for (const int32_t id : graph_.schedule) {
+      if (graph_[id].is_leaf()) places_[id] = place_of_leaf(graph_[id]);
+    }
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
-      const int32_t owner = owners_[graph_.outputs[i]];
+      const int32_t owner = lifetimes_.owner(graph_.outputs[i]);
       if (!places_[owner]) places_[owner] = {Area::Output, i};
       plan_.outputs.push_back({*places_[owner], graph_[owner].byte_size(), graph_[graph_.outputs[i]].origin});
     }
@@ -33,25 +35,6 @@ class PlanBuilder {
   }
 
  private:
-  // Places the leaves, and lets an Update have the memory of an old version that nothing reads afterwards.
-  void share_memory() {
-    std::vector<int32_t> unread = unread_;
-    for (const int32_t id : graph_.schedule) {
-      const Node& node = graph_[id];
-      owners_[id] = id;
-      if (node.is_leaf()) places_[id] = place_of_leaf(node);
-      if (node.is<Update>()) {
-        const int32_t old = node.operands[0].node;
-        const auto* input = graph_[old].as<Input>();
-        if (unread[old] == 1 && (!graph_[old].is_leaf() || (input != nullptr && input->writable != 0))) {
-          owners_[id] = owners_[old];
-          unread_[owners_[id]] += unread_[id];
-        }
-      }
-      for (const Operand& operand : node.operands) --unread[operand.node];
-    }
-  }
-
   Plan::Place place_of_leaf(const Node& node) {
     if (node.is<Input>()) return {Area::Input, static_cast<size_t>(node.input_index)};
     if (const auto* parameter = node.as<Parameter>()) return {Area::Parameter, static_cast<size_t>(parameter->index)};
@@ -65,7 +48,7 @@ class PlanBuilder {
 
   void add_step(int32_t id) {
     const Node& node = graph_[id];
-    std::optional<Plan::Place>& place = places_[owners_[id]];
+    std::optional<Plan::Place>& place = places_[lifetimes_.owner(id)];
     if (!place) place = {Area::Arena, arena_.take(node.byte_size())};
     if (node.byte_size() > largest_) {
       largest_ = node.byte_size();
@@ -76,10 +59,10 @@ class PlanBuilder {
     step.scratch = arena_.take(step.kernel.scratch_bytes);
     arena_.give_back(step.scratch, step.kernel.scratch_bytes);
     for (const Operand& operand : node.operands) {
-      const int32_t owner = owners_[operand.node];
+      const int32_t owner = lifetimes_.owner(operand.node);
       const Plan::Place source = *places_[owner];
       step.sources.push_back({source, operand.offset_parameter, operand.view.offset, size_of(operand.dtype)});
-      if (--unread_[owner] == 0 && source.area == Area::Arena)
+      if (lifetimes_.is_last_read(operand.node) && source.area == Area::Arena)
         arena_.give_back(source.index, graph_[owner].byte_size());
     }
     // An empty node, such as the packed weights of a product with nothing to sum, has nothing to write.
@@ -89,8 +72,7 @@ class PlanBuilder {
   Plan& plan_;
   const Graph& graph_;
   const Backend& backend_;
-  std::vector<int32_t> unread_;  // Of an owner: the reads still to come, of all versions in its memory.
-  std::vector<int32_t> owners_;  // The first node in each node's memory.
+  Lifetimes lifetimes_;
   std::vector<std::optional<Plan::Place>> places_;
   ArenaLayout arena_;
   size_t largest_ = 0;
@@ -98,7 +80,8 @@ class PlanBuilder {
 
 }  // namespace
 
-Plan::Plan(const Graph& graph, const Backend& backend) : guards(graph.guards) {
+Plan::Plan(const Graph& graph, const Backend& backend) {
+  guards = graph.guards;
   PlanBuilder(*this, graph, backend).run();
 }
 

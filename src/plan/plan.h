@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "plan/backend.h"
-#include "plan/graph.h"
+#include "plan/plan_cache.h"
 
 namespace penlight::impl {
 
 /// How to compute every tape that has one key and meets the guards. It never changes, and refers to nothing of a call.
-struct Plan {
+struct Plan final : CachedPlan {
   /// Where a node's value lies.
   struct Place {
     /// `index` counts bytes in the arena, and entries of the tape's or the plan's list anywhere else.
@@ -43,14 +43,12 @@ struct Plan {
   /// Places a graph that has been laid out in memory, and compiles its kernels.
   Plan(const Graph& graph, const Backend& backend);
 
-  /// Roughly what the plan takes, without the constants, which plans share.
-  size_t byte_size() const;
+  size_t byte_size() const override;
 
   std::vector<Step> steps;
   std::vector<Output> outputs;
   std::vector<uint64_t> literals;
   std::vector<std::shared_ptr<const Buffer>> constants;
-  std::vector<Guard> guards;
   size_t arena_bytes = 0;
   /// The node with the largest result, which stands for the arena if there is no room for it.
   int32_t largest_origin = 0;

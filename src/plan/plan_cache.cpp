@@ -21,10 +21,10 @@ uint64_t hash_of(std::span<const int64_t> key) {
   return hash;
 }
 
-std::shared_ptr<const Plan> PlanCache::find(const Tape& tape, uint64_t hash) {
+std::shared_ptr<const CachedPlan> PlanCache::find(const Tape& tape, uint64_t hash) {
   const auto parameters = tape.parameters();
   const auto holds = [&](const Guard& guard) {
-    return guard.parameter < std::ssize(parameters) && parameters[guard.parameter] == guard.value;
+    return guard.parameter < std::ssize(parameters) && ((parameters[guard.parameter] ^ guard.value) & guard.mask) == 0;
   };
   for (auto [candidate, end] = by_hash_.equal_range(hash); candidate != end; ++candidate) {
     const auto entry = candidate->second;
@@ -37,7 +37,7 @@ std::shared_ptr<const Plan> PlanCache::find(const Tape& tape, uint64_t hash) {
   return nullptr;
 }
 
-void PlanCache::insert(const Tape& tape, uint64_t hash, std::shared_ptr<const Plan> plan) {
+void PlanCache::insert(const Tape& tape, uint64_t hash, std::shared_ptr<const CachedPlan> plan) {
   const size_t bytes = plan->byte_size() + tape.key().size_bytes();
   entries_.push_front({hash, {tape.key().begin(), tape.key().end()}, std::move(plan), bytes});
   bytes_ += bytes;

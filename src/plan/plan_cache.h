@@ -7,18 +7,27 @@
 #include <unordered_map>
 #include <vector>
 
-#include "plan/plan.h"
+#include "plan/graph.h"
 
 namespace penlight::impl {
 
 uint64_t hash_of(std::span<const int64_t> key);
 
+/// What the plans of every device have.
+struct CachedPlan {
+  virtual ~CachedPlan() = default;
+  /// Roughly what the plan takes, without the weights, which plans share.
+  virtual size_t byte_size() const = 0;
+
+  std::vector<Guard> guards;
+};
+
 /// Plans by their tapes' keys, which are compared in full, in the order of their last use.
 class PlanCache {
  public:
   /// Null if no plan has the tape's key and meets its guards.
-  std::shared_ptr<const Plan> find(const Tape& tape, uint64_t hash);
-  void insert(const Tape& tape, uint64_t hash, std::shared_ptr<const Plan> plan);
+  std::shared_ptr<const CachedPlan> find(const Tape& tape, uint64_t hash);
+  void insert(const Tape& tape, uint64_t hash, std::shared_ptr<const CachedPlan> plan);
   /// Drops the plan that has gone unused the longest.
   void evict();
 
@@ -29,7 +38,7 @@ class PlanCache {
   struct Entry {
     uint64_t hash;
     std::vector<int64_t> key;
-    std::shared_ptr<const Plan> plan;
+    std::shared_ptr<const CachedPlan> plan;
     size_t bytes;
   };
 

@@ -11,6 +11,9 @@ struct StepTime {
   Site site;
   std::string description;
   double milliseconds;
+  bool on_accelerator = false;
+  /// Why a step that was meant for an accelerator ran on the CPU.
+  std::string_view fallback_reason = {};
 };
 
 /// Runs plans, one at a time, in an arena that it keeps and grows.

@@ -8,7 +8,7 @@ std::shared_ptr<const Plan> Planner::plan_for(const Tape& tape) {
   const uint64_t hash = hash_of(tape.key());
   // Held while planning too, so that two first calls don't both pack the weights.
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<const Plan> plan = plans_.find(tape, hash);
+  std::shared_ptr<const Plan> plan = std::static_pointer_cast<const Plan>(plans_.find(tape, hash));
   if (plan) return plan;
 
   const size_t folds_before = statistics_.folds_made;
@@ -37,7 +37,7 @@ std::shared_ptr<const Plan> Planner::make_plan(const Tape& tape) {
 }
 
 Plan Planner::lower(Graph& graph) const {
-  fuse_chains(graph);
+  fuse_chains(graph, backend_);
   lay_out(graph, backend_);
   return {graph, backend_};
 }
@@ -50,26 +50,30 @@ bool Planner::grant(uint64_t constant_id, size_t bytes) {
 }
 
 std::shared_ptr<const Buffer> Planner::fold(const Tape& tape, PlanRunner& runner) {
-  std::vector<int64_t> key(tape.key().begin(), tape.key().end());
-  key.insert(key.end(), tape.parameters().begin(), tape.parameters().end());
-  std::weak_ptr<const Buffer>& known = folds_[std::move(key)];
+  std::weak_ptr<const Buffer>& known = folds_[constant_key(tape)];
   std::shared_ptr<const Buffer> value = known.lock();
   if (value) return value;
 
-  Graph graph(tape);
-  for (const int32_t id : graph.schedule) graph[id].is_constant = false;  // This is where they are computed.
-  pack_weights(graph, backend_, [](uint64_t /*constant_id*/, size_t /*bytes*/) { return false; });
-  value = std::make_shared<const Buffer>(std::move(runner.run(lower(graph), tape)[0]));
+  value = std::make_shared<const Buffer>(compute_constant(tape, runner));
   known = value;
   ++statistics_.folds_made;
 
+  const Graph graph(tape);
   for (int32_t id = 0; id < graph.size(); ++id) {
     const auto* input = graph[id].as<Input>();
-    if (input == nullptr) continue;
-    const Buffer& source = tape.inputs()[graph[id].input_index];
-    if (folded_sources_.insert(input->constant_id).second) folded_source_bytes_ += source.size();
-    source.release_pages();
+    if (input != nullptr && folded_sources_.insert(input->constant_id).second) {
+      folded_source_bytes_ += tape.inputs()[graph[id].input_index].size();
+    }
   }
+  return value;
+}
+
+Buffer Planner::compute_constant(const Tape& tape, PlanRunner& runner) const {
+  Graph graph(tape);
+  for (const int32_t id : graph.schedule) graph[id].is_constant = false;  // This is where they are computed.
+  pack_weights(graph, backend_, [](uint64_t /*constant_id*/, size_t /*bytes*/) { return false; });
+  Buffer value = std::move(runner.run(lower(graph), tape)[0]);
+  for (const Buffer& source : tape.inputs()) source.release_pages();
   return value;
 }
 

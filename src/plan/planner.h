@@ -30,6 +30,8 @@ class Planner {
   Planner(const Backend& backend, Limits limits) : backend_(backend), limits_(limits) {}
 
   std::shared_ptr<const Plan> plan_for(const Tape& tape);
+  /// Computes a tape from `fold_constants` and keeps nothing.
+  Buffer compute_constant(const Tape& tape, PlanRunner& runner) const;
   Statistics statistics();
 
  private:

@@ -72,7 +72,6 @@ TEST(Module, LoadsFromAPathFromUnalignedBytesAndFromPartOfAFile) {
 
 TEST(Module, RefusesBadOptions) {
   EXPECT_EQ(error_from([] { Module::load(kStateful, {.threads = -1}); }).code(), ErrorCode::InvalidArgument);
-  EXPECT_EQ(error_from([] { Module::load(kStateful, {.device = Device::Vulkan}); }).code(), ErrorCode::Unsupported);
   EXPECT_THAT(error_from([] { Module::load(kStateful, {.data_files = {"absent.ptd"}}); }).cause(),
               HasSubstr("absent.ptd"));
 }

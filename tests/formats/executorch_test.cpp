@@ -12,7 +12,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 std::string path_of(const std::string& name) { return "fixtures/executorch/" + name; }
-Module load(const std::string& name) { return Module::load(path_of(name + ".pte")); }
+Module load(const std::string& name) { return Module::load(path_of(name + ".pte"), {.device = tested_device()}); }
 
 Tensor zeros(const Shape& shape) { return Tensor::zeros(DType::Float32, shape); }
 

@@ -140,6 +140,12 @@ void check_call(const Module& module, const std::string& line) {
 
 }  // namespace
 
+Device tested_device() {
+  const char* name = std::getenv("PENLIGHT_TEST_DEVICE");
+  if (name != nullptr && std::string_view(name) != "vulkan") throw std::invalid_argument("PENLIGHT_TEST_DEVICE is not vulkan");
+  return name != nullptr ? Device::Vulkan : Device::Cpu;
+}
+
 std::string read_file(const std::string& path) {
   const std::ifstream file(path, std::ios::binary);
   if (!file) throw std::runtime_error("cannot open " + path);
@@ -148,7 +154,7 @@ std::string read_file(const std::string& path) {
   return bytes.str();
 }
 
-Module load_from(std::string_view bytes) { return Module::load_bytes(std::as_bytes(std::span(bytes)), {.threads = 1}); }
+Module load_from(std::string_view bytes) { return Module::load_bytes(std::as_bytes(std::span(bytes)), {.threads = 1, .device = tested_device()}); }
 
 void expect_calls_match_pytorch(const Module& module, const std::string& calls_path) {
   std::istringstream lines(read_file(calls_path));
@@ -161,7 +167,7 @@ void expect_calls_match_pytorch(const Module& module, const std::string& calls_p
 }
 
 void expect_model_matches_pytorch(const std::string& stem) {
-  expect_calls_match_pytorch(Module::load(stem + ".pt"), stem + ".calls");
+  expect_calls_match_pytorch(Module::load(stem + ".pt", {.device = tested_device()}), stem + ".calls");
 }
 
 }  // namespace penlight::test

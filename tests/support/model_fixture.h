@@ -14,6 +14,9 @@
 
 namespace penlight::test {
 
+/// The CPU, unless PENLIGHT_TEST_DEVICE is "vulkan".
+Device tested_device();
+
 /// The bytes of a file, such as "fixtures/torchscript/plain.pt".
 std::string read_file(const std::string& path);
 

@@ -4,8 +4,11 @@
 #include <cstdlib>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/vulkan/vulkan_accelerator.h"
 #include "graph/generator.h"
 #include "graph/recorder.h"
+#include "offload/device_evaluator.h"
+#include "support/model_fixture.h"
 
 namespace penlight::impl {
 namespace {
@@ -58,10 +61,22 @@ class PoisoningBackend final : public Backend {
   cpu::CpuBackend cpu_;
 };
 
+std::unique_ptr<Offload> open_tested_device([[maybe_unused]] const Planner& host) {
+  if (test::tested_device() == Device::Cpu) return nullptr;
+#ifdef PENLIGHT_VULKAN
+  // One for the whole program, so that each pipeline is compiled once. The driver may be gone before statics are.
+  static const auto* const gpu = new std::shared_ptr(vulkan::open_gpu(true, {}));
+  return std::make_unique<Offload>(vulkan::make_accelerator(*gpu, host, false), Offload::Policy::Required);
+#else
+  fail(ErrorCode::Unsupported, "this build has no Vulkan to test");
+#endif
+}
+
 }  // namespace
 
 std::vector<std::string> simd_targets() {
   if (const char* only = std::getenv("PENLIGHT_TEST_SIMD")) return {std::string(find_target(only).name)};
+  if (test::tested_device() != Device::Cpu) return {std::string(cpu::best_simd().name)};
   std::vector<std::string> names;
   for (const cpu::Simd& simd : cpu::supported_simd()) names.emplace_back(simd.name);
   return names;
@@ -70,12 +85,14 @@ std::vector<std::string> simd_targets() {
 struct TestRuntime::Parts {
   Parts(const cpu::Simd& simd, int threads, Planner::Limits limits) : backend(threads, simd), planner(backend, limits) {
     recorder.generator = &generator;
+    evaluator.offload = offload.get();
   }
 
   Generator generator{0};
   PoisoningBackend backend;
   Planner planner;
-  PlannedEvaluator evaluator{planner};
+  std::unique_ptr<Offload> offload = open_tested_device(planner);
+  DeviceEvaluator evaluator{planner};
   Recorder recorder{evaluator};
   Recorder::Scope scope{recorder};
 };
@@ -87,9 +104,11 @@ TestRuntime::~TestRuntime() = default;
 
 Planner& TestRuntime::planner() { return parts_->planner; }
 
+uint64_t TestRuntime::fallback_nodes() { return parts_->offload ? parts_->offload->status().fallback_nodes : 0; }
+
 std::vector<std::string> TestRuntime::flush() {
   std::vector<StepTime> steps;
-  PlanRunner& runner = parts_->evaluator.runner;
+  PlanRunner& runner = parts_->evaluator.host.runner;
   runner.profile = &steps;
   const std::unique_ptr<PlanRunner, void (*)(PlanRunner*)> stop(&runner, [](PlanRunner* r) { r->profile = nullptr; });
   parts_->recorder.flush();

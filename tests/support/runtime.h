@@ -13,7 +13,7 @@ namespace penlight::impl {
 /// absence is an error.
 std::vector<std::string> simd_targets();
 
-/// While one lives, tensor operations on this thread are recorded, planned and run on the CPU.
+/// While one lives, tensor operations on this thread are recorded, planned and run on the tested device.
 class TestRuntime {
  public:
   /// An empty target is the first of `simd_targets()`.
@@ -21,6 +21,8 @@ class TestRuntime {
   ~TestRuntime();
 
   Planner& planner();
+  /// How many primitives the tested device has left to the CPU.
+  uint64_t fallback_nodes();
   /// Flushes the tape, and returns what its kernels were, such as "conv+bias+clamp".
   std::vector<std::string> flush();
 

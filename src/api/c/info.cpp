@@ -51,4 +51,19 @@ Value to_value(const ModelInfo& info) {
                       {"methods", list_of(info.methods, method_value)}});
 }
 
+Value to_value(const DeviceStatus& status) {
+  return Value::dict({{"device", status.device == Device::Vulkan ? "vulkan" : "cpu"},
+                      {"name", status.name},
+                      {"reason", status.reason},
+                      {"submits", status.submits},
+                      {"waits", status.waits},
+                      {"allocations", status.allocations},
+                      {"cpu_fallback_nodes", status.cpu_fallback_nodes}});
+}
+
+Value to_value(const DeviceMismatch& mismatch) {
+  return Value::dict(
+      {{"layer", mismatch.layer}, {"op", mismatch.op}, {"primitive", mismatch.primitive}, {"error", mismatch.error}});
+}
+
 }  // namespace penlight::c

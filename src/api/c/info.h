@@ -4,7 +4,9 @@
 
 namespace penlight::c {
 
-/// The dict that `penlight_module_info` documents.
+// The dicts that penlight/c_api.h documents.
 Value to_value(const ModelInfo& info);
+Value to_value(const DeviceStatus& status);
+Value to_value(const DeviceMismatch& mismatch);
 
 }  // namespace penlight::c

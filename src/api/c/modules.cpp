@@ -79,6 +79,19 @@ void penlight_options_set_keep_channels_last(penlight_options* options, bool kee
   if (options != nullptr) options->load.keep_channels_last = keep;
 }
 
+void penlight_options_set_float16_weights(penlight_options* options, bool as_float16) {
+  if (options != nullptr) options->load.float16_weights = as_float16;
+}
+
+bool penlight_options_set_pipeline_cache(penlight_options* options, const void* data, size_t size,
+                                         penlight_error** error) {
+  return reporting(error, [&] {
+    const std::span<const std::byte> bytes = array_of(static_cast<const std::byte*>(data), size, "data");
+    not_null(options, "options")->load.pipeline_cache.assign(bytes.begin(), bytes.end());
+    return true;
+  });
+}
+
 bool penlight_options_add_data_file(penlight_options* options, const char* path, penlight_error** error) {
   return reporting(error, [&] {
     not_null(options, "options")->load.data_files.emplace_back(not_null(path, "path"));
@@ -126,6 +139,27 @@ penlight_value* penlight_call(penlight_module* module, const char* method, const
 
 penlight_value* penlight_module_info(penlight_module* module, penlight_error** error) {
   return reporting(error, [&] { return new_handle(to_value(module_of(module).info())); });
+}
+
+penlight_value* penlight_module_device_status(penlight_module* module, penlight_error** error) {
+  return reporting(error, [&] { return new_handle(to_value(module_of(module).device_status())); });
+}
+
+penlight_value* penlight_module_check_device(penlight_module* module, const char* method,
+                                             const penlight_value* const* arguments, size_t count, double tolerance,
+                                             penlight_error** error) {
+  return reporting(error, [&] {
+    const std::optional<DeviceMismatch> found = module_of(module).check_device(
+        method != nullptr ? method : "forward", values_of(arguments, count, "arguments"), tolerance);
+    return new_handle(found ? to_value(*found) : Value());
+  });
+}
+
+penlight_value* penlight_module_pipeline_cache(penlight_module* module, penlight_error** error) {
+  return reporting(error, [&] {
+    const std::vector<std::byte> bytes = module_of(module).pipeline_cache();
+    return new_handle(Tensor::borrow(std::span(bytes), DType::UInt8, {std::ssize(bytes)}).to(DType::UInt8));
+  });
 }
 
 bool penlight_module_seed(penlight_module* module, uint64_t seed, penlight_error** error) {

@@ -22,23 +22,6 @@ void copy_elements(const std::byte* from, int64_t from_stride, std::byte* to, in
 
 }  // namespace
 
-void coalesce(Dims& sizes, std::initializer_list<Dims*> strides) {
-  for (int dim = sizes.size() - 1; dim >= 0; --dim) {
-    const bool merges = dim + 1 < sizes.size() && std::ranges::all_of(strides, [&](const Dims* each) {
-                          return (*each)[dim] == (*each)[dim + 1] * sizes[dim + 1];
-                        });
-    if (!merges && sizes[dim] != 1) continue;
-    if (merges) sizes[dim + 1] *= sizes[dim];
-    sizes.erase(dim);
-    for (Dims* each : strides) each->erase(dim);
-  }
-}
-
-View coalesced(View view) {
-  coalesce(view.sizes, {&view.strides});
-  return view.rank() > 0 ? view : View{{1}, {1}, view.offset};
-}
-
 void copy_run(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count,
               size_t element_size) {
   if (from_stride == 1 && to_stride == 1) {

@@ -2,17 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 
 #include "core/view.h"
 
 namespace penlight::impl::cpu {
-
-/// Drops dimensions of size 1, and merges neighbours that every set of strides steps through evenly.
-void coalesce(Dims& sizes, std::initializer_list<Dims*> strides);
-
-/// The same elements in the same order, in as few dimensions as can be, and at least one.
-View coalesced(View view);
 
 /// The offset of the element that comes at `position` in row-major order.
 inline int64_t offset_at(const Dims& sizes, const Dims& strides, int64_t position) {

@@ -103,7 +103,7 @@ Tensor pad_sequence(Tensors sequences, bool batch_first, double value, std::stri
 // `how` is a number of equal pieces, or the places between pieces.
 template <int kDim>
 Tensors split_along(const Tensor& self, const Value& how) {
-  const int dim = kDim == 1 && self.rank() == 1 ? 0 : kDim;
+  const int dim = kDim - (kDim == 1 && self.rank() == 1 ? 1 : 0);
   if (how.is_sequence()) return split_at(self, Boxing<std::vector<int64_t>>::unbox(how), dim);
   require(how.to_int() > 0 && self.size(dim) % how.to_int() == 0, "dimension {} of {} does not divide into {} pieces",
           dim, self, how.to_int());

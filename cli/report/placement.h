@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "penlight/module.h"
+
+namespace penlight::cli {
+
+/// Which device a module is on, or why it is on the CPU.
+std::string device_text(const DeviceStatus& status);
+
+/// How many of a call's kernels ran on the GPU, and for the others, the layers and the reasons.
+std::string placement_text(const std::vector<KernelTime>& kernels);
+
+std::string mismatch_text(const DeviceMismatch& mismatch);
+
+}  // namespace penlight::cli

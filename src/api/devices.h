@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "offload/offload.h"
+#include "penlight/module.h"
+
+namespace penlight::impl {
+
+/// What runs a module on the device in its options, or null for the CPU. `host` must outlive it.
+std::unique_ptr<Offload> open_device(const LoadOptions& options, const Planner& host);
+
+}  // namespace penlight::impl

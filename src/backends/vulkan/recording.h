@@ -1,0 +1,32 @@
+#pragma once
+
+#include "backends/vulkan/commands.h"
+#include "backends/vulkan/device_plan.h"
+#include "backends/vulkan/pipelines.h"
+
+namespace penlight::impl::vulkan {
+
+/// The memory that a module's plans take turns in.
+struct Arena {
+  DeviceBuffer on_device;
+  DeviceBuffer staging;
+};
+
+/// A plan's descriptors and commands, for one arena: one upload, the dispatches, and one download.
+class Recording {
+ public:
+  enum class Division {
+    ByWork,  // Into as few command buffers as keep each well within a driver's watchdog.
+    ByStep,  // Into the upload, one for each step, and the download.
+  };
+
+  Recording(Device& device, Pipelines& pipelines, const DevicePlan& plan, const Arena& arena, Division division);
+
+  std::span<const VkCommandBuffer> buffers() const { return commands_.buffers(); }
+
+ private:
+  Owned<VkDescriptorPool> descriptors_;
+  Commands commands_;
+};
+
+}  // namespace penlight::impl::vulkan

@@ -1,0 +1,136 @@
+// What each shader is told. Both GLSL and C++ read this file, so a struct keeps to what they lay out alike: 4-byte
+// scalars and ivec4. Offsets and strides count elements.
+
+const int kGroupSize = 128;  // The most that every device allows.
+const int kMaxDims = 12;
+
+const int kMaxChainSteps = 12;
+const int kMaxChainTensors = 3;
+const int kMaxChainScalars = 26;
+// A step's source is a tensor, an earlier step, or a scalar.
+const int kFirstStepSource = kMaxChainTensors;
+const int kFirstScalarSource = kFirstStepSource + kMaxChainSteps;
+
+// The families of operations that a chain's pipeline has code for, beside the cheap ones.
+const int kWithExponentials = 1;
+const int kWithAngles = 2;
+const int kWithLongDivision = 4;
+
+struct ChainArguments {
+  ivec4 dims[kMaxDims];  // The size, and each tensor's stride.
+  ivec4 offsets;
+  // A step is: operation 6 bits, result's dtype 4, operands' dtype 4, and three sources of 6.
+  ivec4 steps[kMaxChainSteps / 4];
+  ivec4 scalars[kMaxChainScalars / 2];  // Each one's bytes, in two words.
+  ivec4 scalar_dtypes[kMaxChainScalars / 4 + 1];
+  int tensor_dtypes;  // 4 bits each.
+  int step_count;
+  int rank;
+  int count;
+};
+
+const int kCopy = 0;
+const int kGather = 1;
+const int kCount = 2;
+
+struct MoveArguments {
+  ivec4 dims[kMaxDims];  // The size, and the strides of the source, the result and the index.
+  int rank;
+  int count;
+  int source_offset;
+  int result_offset;
+  int index_offset;
+  // Of the indexed side.
+  int axis_size;
+  int axis_stride;
+  // Of a scatter, along the axis.
+  int size;
+  int source_step;
+  int index_step;
+};
+
+struct EpilogueArguments {
+  int bias_offset;
+  int bias_stride;
+  int residual_offset;
+  int has_bounds;
+  int lower;  // A float's bits.
+  int upper;
+  int unused_1;  // GLSL rounds a struct up to 16 bytes.
+  int unused_2;
+};
+
+// Where an epilogue finds its operands.
+const int kWithBias = 1;
+const int kWithResidual = 2;
+
+// How a window moves: x is down, and y across.
+struct WindowArguments {
+  ivec4 sizes;     // Of the input, then of the result.
+  ivec4 kernel;    // Its size, then its dilation.
+  ivec4 movement;  // The stride, then the padding before.
+  ivec4 strides;   // Of the input's batch, rows, columns and channels.
+};
+
+// A matrix product is a convolution of pictures of one pixel, and a convolution's groups are a batch of products.
+struct ProductArguments {
+  ivec4 batch[kMaxDims];  // The size, and the strides of the input, the weights and the result.
+  ivec4 weight_strides;   // Of the kernel's rows and columns, the depth, and the result's columns.
+  WindowArguments window;
+  EpilogueArguments epilogue;
+  int batch_rank;
+  int batches;
+  int rows;
+  int columns;
+  int depth;
+  int input_offset;
+  int weight_offset;
+  int result_row_stride;
+  int bias_batch_stride;
+};
+
+const int kMaxPool = 0;
+const int kAveragePool = 1;
+const int kPaddedAveragePool = 2;
+
+struct PoolArguments {
+  WindowArguments window;
+  ivec4 padded_ends;  // Where the padding after the input ends.
+  int count;
+  int channels;
+  int input_offset;
+};
+
+// Rows, each of which some invocations of one group share.
+struct RowArguments {
+  ivec4 dims[kMaxDims];  // Those that count rows: the size, and the strides of the input and the result.
+  int rank;
+  int rows;
+  int size;
+  int input_offset;
+  int input_step;
+  int result_offset;
+  int result_step;
+  int lanes;
+  int rows_are_adjacent;
+  // A long row is reduced in parts, which count as rows of the last dimension.
+  int parts;
+  int whole_size;
+  int chosen;    // How many positions a sort gives.
+  float number;  // Normalize's epsilon, or what a sum is divided by.
+};
+
+const int kSoftmax = 0;
+const int kLogSoftmax = 1;
+const int kNormalize = 2;
+
+struct LstmArguments {
+  ivec4 gate_strides;
+  ivec4 weight_strides;
+  int gate_offset;
+  int weight_offset;
+  int steps;
+  int batch;
+  int hidden;
+  int reverse;
+};

@@ -1,0 +1,40 @@
+// What every shader starts with. It defines ARGUMENTS first.
+
+#extension GL_EXT_control_flow_attributes : require
+
+#include "arguments.inc"
+#include "codes.glsl"
+
+layout(local_size_x = kGroupSize) in;
+
+layout(binding = 0) uniform Block { ARGUMENTS args; };
+
+// Long work is dispatched in pieces, and a recurrence once for each round.
+layout(push_constant) uniform Piece {
+  int first_group;
+  int round;
+} piece;
+
+// Four buffers are all that a device must allow: the result, and three more.
+#define RESULT layout(binding = 1)
+#define FIRST layout(binding = 2)
+#define SECOND layout(binding = 3)
+#define THIRD layout(binding = 4)
+
+int group_index() { return piece.first_group + int(gl_WorkGroupID.x); }
+int invocation_index() { return group_index() * kGroupSize + int(gl_LocalInvocationID.x); }
+
+// A driver may assume that there are no NaNs or infinities, and flush tiny numbers, so these look at the bits.
+#define INFINITY uintBitsToFloat(0x7f800000u)
+#define NAN uintBitsToFloat(0x7fc00000u)
+uint magnitude_of(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
+bool is_nan(float x) { return magnitude_of(x) > 0x7f800000u; }
+bool is_infinite(float x) { return magnitude_of(x) == 0x7f800000u; }
+bool is_finite(float x) { return magnitude_of(x) < 0x7f800000u; }
+bool is_zero(float x) { return magnitude_of(x) == 0u; }
+bool has_sign(float x) { return floatBitsToInt(x) < 0; }
+float with_sign(float x, bool negative) { return uintBitsToFloat(magnitude_of(x) | (negative ? 0x80000000u : 0u)); }
+// Rises with x, and is the largest for a NaN.
+int order_of(float x) { return is_nan(x) ? 0x7fffffff : has_sign(x) ? -int(magnitude_of(x)) : int(magnitude_of(x)); }
+float maximum(float a, float b) { return order_of(a) >= order_of(b) ? a : b; }
+float minimum(float a, float b) { return is_nan(b) ? b : is_nan(a) || order_of(a) <= order_of(b) ? a : b; }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "offload/accelerator.h"
+#include "plan/planner.h"
+
+namespace penlight::impl::vulkan {
+
+/// A device, and the pipelines that have been compiled for it.
+struct Gpu;
+
+/// Throws an `ErrorCode::Device` that says why if there is none.
+std::shared_ptr<Gpu> open_gpu(bool allow_software, std::span<const std::byte> pipeline_cache);
+
+/// Runs one module's tapes. `host` computes their constants, and must outlive it.
+std::shared_ptr<Accelerator> make_accelerator(std::shared_ptr<Gpu> gpu, const Planner& host, bool float16_weights);
+
+}  // namespace penlight::impl::vulkan

@@ -1,0 +1,38 @@
+# These run on whichever driver the loader finds, which in CI is lavapipe, and always under Khronos's validation.
+add_library(penlight_test_layer SHARED layer.cpp)
+target_include_directories(penlight_test_layer SYSTEM PUBLIC ${PENLIGHT_VULKAN_INCLUDE_DIR})
+target_include_directories(penlight_test_layer PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+file(GENERATE OUTPUT layers/penlight_test.json INPUT layer.json.in)
+
+add_executable(vulkan_test devices_test.cpp shaders_test.cpp validation_test.cpp)
+target_link_libraries(vulkan_test PRIVATE penlight_test_support penlight_test_layer GTest::gtest_main)
+
+# The test layer is nearer to the driver, so validation holds Penlight to the limits that it reports. Some loaders go by
+# the order of the paths, and some by that of the names. The drivers leak.
+find_path(PENLIGHT_VALIDATION_DIR VkLayer_khronos_validation.json PATHS $ENV{VULKAN_SDK} ${CMAKE_SYSTEM_PREFIX_PATH}
+          PATH_SUFFIXES share/vulkan/explicit_layer.d)
+set(environment VK_LAYER_PATH=${PENLIGHT_VALIDATION_DIR}:${CMAKE_CURRENT_BINARY_DIR}/layers
+                PENLIGHT_TEST_DEVICE=vulkan LSAN_OPTIONS=detect_leaks=0
+                VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation:VK_LAYER_PENLIGHT_test
+                VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+
+# add_vulkan_test(<name> <limits: own or minimum> <property> <expression> <command>...)
+function(add_vulkan_test name limits property expression)
+  add_test(NAME vulkan_${name} COMMAND ${ARGN} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+  set_tests_properties(vulkan_${name} PROPERTIES ENVIRONMENT "${environment};PENLIGHT_TEST_LIMITS=${limits}"
+                                                 ${property} "${expression}" LABELS vulkan)
+endfunction()
+
+set(silently FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance)|VUID-|SYNC-")
+add_vulkan_test(devices minimum ${silently} vulkan_test)
+add_vulkan_test(formats own ${silently} formats_test)
+foreach(limits IN ITEMS own minimum)
+  add_vulkan_test(backends_${limits} ${limits} ${silently} backends_test)
+  add_vulkan_test(ops_${limits} ${limits} ${silently} ops_test)
+endforeach()
+
+# Silence means nothing unless validation would speak.
+set(mistake vulkan_test --gtest_also_run_disabled_tests)
+add_vulkan_test(reports_a_race own PASS_REGULAR_EXPRESSION SYNC-HAZARD ${mistake} --gtest_filter=*WritesTwice*)
+add_vulkan_test(reports_a_limit minimum PASS_REGULAR_EXPRESSION maxPerStageDescriptorStorageBuffers ${mistake}
+                --gtest_filter=*BindsFiveBuffers*)
