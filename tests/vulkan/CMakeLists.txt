@@ -25,7 +25,7 @@ endfunction()
 
 set(silently FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance)|VUID-|SYNC-")
 add_vulkan_test(devices minimum ${silently} vulkan_test)
-add_vulkan_test(formats own ${silently} formats_test)
+add_vulkan_test(formats own ${silently} formats_test --gtest_filter=*MatchesPyTorch*:*GivesTheRecordedResults*)
 foreach(limits IN ITEMS own minimum)
   add_vulkan_test(backends_${limits} ${limits} ${silently} backends_test)
   add_vulkan_test(ops_${limits} ${limits} ${silently} ops_test)

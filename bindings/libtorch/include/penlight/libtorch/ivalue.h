@@ -97,7 +97,7 @@ class IValue {
   }
   const std::string& toStringRef() const { return toString()->string(); }
   const Tensor& toTensor() const& { return *content<Tensor>(PENLIGHT_KIND_TENSOR, "a tensor"); }
-  Tensor toTensor() && { return toTensor(); }
+  Tensor toTensor() const&& { return toTensor(); }
   intrusive_ptr<ivalue::Tuple> toTuple() const { return content<ivalue::Tuple>(PENLIGHT_KIND_TUPLE, "a tuple"); }
   List<IValue> toList() const { return *content<List<IValue>>(PENLIGHT_KIND_LIST, "a list"); }
   GenericDict toGenericDict() const { return *content<GenericDict>(PENLIGHT_KIND_DICT, "a dict"); }
