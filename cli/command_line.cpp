@@ -164,12 +164,13 @@ void add_device_options(CLI::App& command, Request& request) {
            [&](const std::string& text) {
              request.load.threads = static_cast<int>(parse_count("--threads", text, 0, 256));
            });
-  add_text(command, "--device", "NAME", "cpu (default), vulkan, or auto: a GPU if there is one", [&](const std::string& text) {
-    if (text != "cpu" && text != "vulkan" && text != "auto") {
-      throw UsageError("--device takes cpu, vulkan or auto, got " + excerpt(text));
-    }
-    request.load.device = text == "cpu" ? Device::Cpu : text == "vulkan" ? Device::Vulkan : Device::Auto;
-  });
+  add_text(command, "--device", "NAME", "cpu (default), vulkan, or auto: a GPU if there is one",
+           [&](const std::string& text) {
+             if (text != "cpu" && text != "vulkan" && text != "auto") {
+               throw UsageError("--device takes cpu, vulkan or auto, got " + excerpt(text));
+             }
+             request.load.device = text == "cpu" ? Device::Cpu : text == "vulkan" ? Device::Vulkan : Device::Auto;
+           });
   command.add_flag("--float16-weights", request.load.float16_weights, "On a GPU, keep the weights as float16");
 }
 
@@ -189,8 +190,8 @@ CLI::App& add_calling_command(CLI::App& app, const char* name, const char* help,
 
 void add_check(CLI::App& app, CommandLine& line) {
   Request& request = line.request;
-  CLI::App& command =
-      add_calling_command(app, "check", "Say whether and where a model will run, and compare its results", kCheckExamples, request);
+  CLI::App& command = add_calling_command(
+      app, "check", "Say whether and where a model will run, and compare its results", kCheckExamples, request);
   command.callback([&] { line.command = check; });
   CLI::Option* const expect =
       add_path(command, "--expect", "An .npz file of their results, named as by run --save", request.expect_file);

@@ -97,7 +97,8 @@ void check_device(const Request& request) {
       mismatches += found ? 1 : 0;
     });
   }
-  require(mismatches == 0, "{}: the GPU differs from the CPU in {} of {} calls", request.model, mismatches, calls.size());
+  require(mismatches == 0, "{}: the GPU differs from the CPU in {} of {} calls", request.model, mismatches,
+          calls.size());
 }
 
 }  // namespace

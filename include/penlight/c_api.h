@@ -181,7 +181,8 @@ PENLIGHT_API void penlight_options_set_allow_unrunnable(penlight_options* option
 PENLIGHT_API void penlight_options_set_keep_channels_last(penlight_options* options, bool keep);
 /// On a GPU, keeps the weights of convolutions, products and LSTMs as float16. Arithmetic stays in float32.
 PENLIGHT_API void penlight_options_set_float16_weights(penlight_options* options, bool as_float16);
-/// Copies what `penlight_module_pipeline_cache` gave in an earlier run. If that is damaged or out of date, it is ignored.
+/// Copies what `penlight_module_pipeline_cache` gave in an earlier run. If that is damaged or out of date, it is
+/// ignored.
 PENLIGHT_API bool penlight_options_set_pipeline_cache(penlight_options* options, const void* data, size_t size,
                                                       penlight_error** error);
 /// A `.ptd` file that holds an ExecuTorch program's weights.

@@ -75,8 +75,7 @@ LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
   offload_ = open_device(options, planner_);
 }
 
-penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments,
-                                  Probes probes) {
+penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes) {
   const size_t method = find_method(*program_, name);
   try {
     // Whether code writes the state can't be told without running it, since any tensor may view a weight.

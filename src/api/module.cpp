@@ -42,7 +42,8 @@ std::vector<KernelTime> Module::profile(std::string_view method, const std::vect
     std::vector<KernelTime> kernels;
     kernels.reserve(steps.size());
     for (impl::StepTime& step : steps) {
-      kernels.push_back({std::string(step.site.layer), std::move(step.description), step.milliseconds, step.on_accelerator ? Device::Vulkan : Device::Cpu, std::string(step.fallback_reason)});
+      kernels.push_back({std::string(step.site.layer), std::move(step.description), step.milliseconds,
+                         step.on_accelerator ? Device::Vulkan : Device::Cpu, std::string(step.fallback_reason)});
     }
     return kernels;
   });
@@ -54,8 +55,13 @@ DeviceStatus Module::device_status() const {
   return impl::guarded([&]() -> DeviceStatus {
     if (state_->offload() == nullptr) return {};
     const impl::Offload::Status status = state_->offload()->status();
-    return {status.absence.empty() ? Device::Vulkan : Device::Cpu, status.name, status.absence, status.counts.submits,
-            status.counts.waits, status.counts.allocations, status.fallback_nodes};
+    return {status.absence.empty() ? Device::Vulkan : Device::Cpu,
+            status.name,
+            status.absence,
+            status.counts.submits,
+            status.counts.waits,
+            status.counts.allocations,
+            status.fallback_nodes};
   });
 }
 

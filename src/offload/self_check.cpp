@@ -67,8 +67,8 @@ std::optional<Mismatch> find_mismatch(const Tape& tape, const std::shared_ptr<Ac
   }
   const Node& node = graph[computed[differing - 1]];
   const auto* elementwise = node.as<Elementwise>();
-  return Mismatch{tape.site(node.origin), elementwise != nullptr ? std::string(name_of(elementwise->op)) : describe(node),
-                  error};
+  return Mismatch{tape.site(node.origin),
+                  elementwise != nullptr ? std::string(name_of(elementwise->op)) : describe(node), error};
 }
 
 }  // namespace penlight::impl

@@ -11,8 +11,8 @@ namespace penlight::impl {
 struct Mismatch {
   Site site;
   std::string primitive;
-  /// The largest difference, over the largest magnitude in the CPU's result. It is infinite where they can't be compared,
-  /// as when only one has a NaN.
+  /// The largest difference, over the largest magnitude in the CPU's result. It is infinite where they can't be
+  /// compared, as when only one has a NaN.
   double error = 0;
 };
 

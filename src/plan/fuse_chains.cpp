@@ -48,8 +48,8 @@ class ChainFuser {
   bool join(int32_t id, int32_t root) {
     Node& node = graph_[id];
     // A step that can fail stays alone, so that its error has its own site.
-    if (std::ssize(members_[root]) >= Chain::kMaxSteps || updates_[id] != updates_[root] ||
-        node.can_fail() || tensors_with(id, root) > target_.max_chain_tensors(graph_[root])) {
+    if (std::ssize(members_[root]) >= Chain::kMaxSteps || updates_[id] != updates_[root] || node.can_fail() ||
+        tensors_with(id, root) > target_.max_chain_tensors(graph_[root])) {
       return false;
     }
     // Under other sizes a channels-last operand might need a copy, which costs more than fusing saves.

@@ -142,7 +142,8 @@ void check_call(const Module& module, const std::string& line) {
 
 Device tested_device() {
   const char* name = std::getenv("PENLIGHT_TEST_DEVICE");
-  if (name != nullptr && std::string_view(name) != "vulkan") throw std::invalid_argument("PENLIGHT_TEST_DEVICE is not vulkan");
+  if (name != nullptr && std::string_view(name) != "vulkan")
+    throw std::invalid_argument("PENLIGHT_TEST_DEVICE is not vulkan");
   return name != nullptr ? Device::Vulkan : Device::Cpu;
 }
 
@@ -154,7 +155,9 @@ std::string read_file(const std::string& path) {
   return bytes.str();
 }
 
-Module load_from(std::string_view bytes) { return Module::load_bytes(std::as_bytes(std::span(bytes)), {.threads = 1, .device = tested_device()}); }
+Module load_from(std::string_view bytes) {
+  return Module::load_bytes(std::as_bytes(std::span(bytes)), {.threads = 1, .device = tested_device()});
+}
 
 void expect_calls_match_pytorch(const Module& module, const std::string& calls_path) {
   std::istringstream lines(read_file(calls_path));

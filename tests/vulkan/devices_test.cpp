@@ -1,9 +1,9 @@
 // A module's life on a device that is small, fails, or gives wrong numbers.
 
-#include <cmath>
-#include <cstdlib>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <cmath>
+#include <cstdlib>
 #include <thread>
 
 #include "backends/vulkan/shaders.h"
@@ -101,8 +101,9 @@ TEST_F(Vulkan, ThreadsTakeTurns) {
 }
 
 TEST_F(Vulkan, RegionsFallBackAndSayWhy) {
-  const std::string body = "    y = torch.mul(torch.lgamma(torch.exp(x)), torch.sin(x))\n"
-                           "    return torch.add(torch.to(torch.cos(torch.to(y, 7)), 6), x)\n";
+  const std::string body =
+      "    y = torch.mul(torch.lgamma(torch.exp(x)), torch.sin(x))\n"
+      "    return torch.add(torch.to(torch.cos(torch.to(y, 7)), 6), x)\n";
   const Module module = scripted(body);
   const Tensor x = waves({3, 5});
   EXPECT_LT(difference(module.forward({x}), scripted(body, Device::Cpu).forward({x})), 1e-5);

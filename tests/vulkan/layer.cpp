@@ -103,7 +103,8 @@ VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count
   std::fill_n(pipelines, count, VK_NULL_HANDLE);
   if (allocation_fails()) return VK_ERROR_OUT_OF_HOST_MEMORY;
   const VkResult result = NEXT(vkCreateComputePipelines)(device, cache, count, infos, callbacks, pipelines);
-  for (uint32_t i = 0; i < count; ++i) state().pipeline_sizes[pipelines[i]] = state().module_sizes[infos[i].stage.module];
+  for (uint32_t i = 0; i < count; ++i)
+    state().pipeline_sizes[pipelines[i]] = state().module_sizes[infos[i].stage.module];
   return result;
 }
 
@@ -130,7 +131,8 @@ void copy(VkCommandBuffer buffer, VkBuffer from, VkBuffer to, uint32_t count, co
 VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
   ++driver().submits;
   if (has_run_out(driver().submits_left)) return VK_ERROR_DEVICE_LOST;
-  for (uint32_t i = 0; i < infos->commandBufferCount; ++i) driver().copies_run += state().copies[infos->pCommandBuffers[i]];
+  for (uint32_t i = 0; i < infos->commandBufferCount; ++i)
+    driver().copies_run += state().copies[infos->pCommandBuffers[i]];
   return NEXT(vkQueueSubmit)(queue, count, infos, fence);
 }
 
@@ -160,7 +162,8 @@ VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCal
                          VkInstance* instance) {
   const auto* link = take_link<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
   const PFN_vkGetInstanceProcAddr find = state().find_for_instance = link->pfnNextGetInstanceProcAddr;
-  const VkResult result = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(info, callbacks, instance);
+  const VkResult result =
+      reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(info, callbacks, instance);
   if (result != VK_SUCCESS) return result;
   for (const auto& entry : instance_functions()) state().next[entry.first] = find(*instance, entry.first.data());
   return result;
@@ -187,7 +190,7 @@ PFN_vkVoidFunction find_for_instance(VkInstance instance, const char* name) {
 }
 
 #define REPLACE(name, function) \
-  { #name, reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_##name>(function)) }
+  { #name, reinterpret_cast < PFN_vkVoidFunction>(static_cast <PFN_##name>(function)) }
 #define MAY_FAIL(name)                                                                  \
   REPLACE(name, [](auto... arguments) {                                                 \
     return allocation_fails() ? VK_ERROR_OUT_OF_HOST_MEMORY : NEXT(name)(arguments...); \

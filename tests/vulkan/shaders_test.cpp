@@ -1,8 +1,8 @@
 // What the shaders do in their own way, against the CPU's kernels. backends_test runs on Vulkan too.
 
+#include <gtest/gtest.h>
 #include <cmath>
 #include <functional>
-#include <gtest/gtest.h>
 #include <limits>
 
 #include "backends/cpu/cpu_backend.h"
@@ -105,7 +105,8 @@ TEST(Shaders, IntegersAreExact) {
     if (!accepts(op, DType::Int64) || op == Op::WrapIndex) continue;
     SCOPED_TRACE(name_of(op));
     expect_same_bits([&] {
-      return arity_of(op) == 1 ? elementwise(op, {integers(2000, 1)}) : elementwise(op, {integers(2000, 1), integers(2000, 2)});
+      return arity_of(op) == 1 ? elementwise(op, {integers(2000, 1)})
+                               : elementwise(op, {integers(2000, 1), integers(2000, 2)});
     });
   }
 }
@@ -116,7 +117,8 @@ TEST(Shaders, CastsAreExact) {
   for (const DType from : kDtypes) {
     for (const DType to : kDtypes) {
       SCOPED_TRACE(fmt::format("{} to {}", from, to));
-      expect_same_bits([&] { return cast(cast(is_floating(from) ? floats(2003, 70, 1) : integers(2003, 1), from), to); });
+      expect_same_bits(
+          [&] { return cast(cast(is_floating(from) ? floats(2003, 70, 1) : integers(2003, 1), from), to); });
     }
   }
   expect_same_bits([] {

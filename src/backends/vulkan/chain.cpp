@@ -54,7 +54,8 @@ void compile(const Chain& chain, Kernel& kernel) {
       sources.push_back(tensor);
     }
   }
-  for (size_t tensor = strides.size(); tensor < kMaxChainTensors; ++tensor) args.tensor_dtypes |= kNoTensor << 4 * tensor;
+  for (size_t tensor = strides.size(); tensor < kMaxChainTensors; ++tensor)
+    args.tensor_dtypes |= kNoTensor << 4 * tensor;
   args.rank = Walk(node.type.sizes, strides, node.memory_view().memory_order()).write(args.dims);
   args.count = node.numel();
 

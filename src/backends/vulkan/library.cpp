@@ -23,7 +23,8 @@ void assign(Function& function, PFN_vkVoidFunction found, const char* name) {
 PFN_vkGetInstanceProcAddr open_loader() {
   void* loader = dlopen(kLoader, RTLD_NOW | RTLD_LOCAL);
   void* entry = loader != nullptr ? dlsym(loader, "vkGetInstanceProcAddr") : nullptr;
-  if (entry == nullptr) fail_with_hint(ErrorCode::Device, kUseAnother, "this system has no Vulkan: {} can't be opened", kLoader);
+  if (entry == nullptr)
+    fail_with_hint(ErrorCode::Device, kUseAnother, "this system has no Vulkan: {} can't be opened", kLoader);
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 }
 

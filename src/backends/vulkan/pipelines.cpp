@@ -90,7 +90,13 @@ Owned<VkPipeline> Pipelines::compile(const Shader& shader, const std::vector<int
   const VkSpecializationInfo specialisation{count, entries.data(), count * kWord, constants.data()};
 
   auto info = blank<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
-  info.stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0, VK_SHADER_STAGE_COMPUTE_BIT, *module, "main", &specialisation};
+  info.stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                nullptr,
+                0,
+                VK_SHADER_STAGE_COMPUTE_BIT,
+                *module,
+                "main",
+                &specialisation};
   info.layout = *layout_;
   VkPipeline made = VK_NULL_HANDLE;
   ++device_.counts.allocations;

@@ -61,9 +61,9 @@ class Product : public DispatchBuilder<ProductArguments> {
     if (kernel_.view(0).numel() == 0) args.depth = 0;
     const int32_t tile_rows = args.rows >= 3 ? 4 : 1;
     std::vector<int32_t> constants = shared_constants();
-    constants.insert(constants.end(),
-                     {tile_rows, has_padding, args.depth % 4 == 0 && steps_in_vectors(batch, 0) && has_input_in_vectors(),
-                      steps_in_vectors(batch, 1) && has_columns_in_vectors()});
+    constants.insert(constants.end(), {tile_rows, has_padding,
+                                       args.depth % 4 == 0 && steps_in_vectors(batch, 0) && has_input_in_vectors(),
+                                       steps_in_vectors(batch, 1) && has_columns_in_vectors()});
     finish(constants, args.batches * ceil_div(args.rows, tile_rows) * ceil_div(args.columns, 4),
            4 * tile_rows * taps() * args.depth);
   }
@@ -137,7 +137,8 @@ void compile(const Conv& conv, Kernel& kernel) {
   Product product(kernel, is_depthwise ? kDepthwiseShader : kProductShader);
   ProductArguments& args = product.args;
   args.window = window_arguments(x, result, {weights.sizes[2], weights.sizes[3]}, conv.window);
-  args.weight_strides = ivec(stride_of(weights, 2), stride_of(weights, 3), stride_of(weights, 1), stride_of(weights, 0));
+  args.weight_strides =
+      ivec(stride_of(weights, 2), stride_of(weights, 3), stride_of(weights, 1), stride_of(weights, 0));
   args.rows = result[0] * result[2] * result[3];
   if (is_depthwise) {
     args.columns = result[1];
@@ -146,9 +147,9 @@ void compile(const Conv& conv, Kernel& kernel) {
   args.columns = args.bias_batch_stride = result[1] / conv.groups;
   args.depth = weights.sizes[1];
   args.result_row_stride = result[1];
-  const Walk groups({conv.groups},
-                    {Dims{args.depth * stride_of(x, 1)}, Dims{args.columns * stride_of(weights, 0)}, Dims{args.columns}},
-                    {0});
+  const Walk groups(
+      {conv.groups},
+      {Dims{args.depth * stride_of(x, 1)}, Dims{args.columns * stride_of(weights, 0)}, Dims{args.columns}}, {0});
   const auto is_padded = [](const Window& window) { return window.pad_before > 0 || window.pad_after > 0; };
   product.finish_tiles(groups, std::ranges::any_of(conv.window, is_padded));
 }

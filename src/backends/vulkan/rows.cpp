@@ -58,7 +58,8 @@ void normalize_rows(Kernel& kernel, int32_t kind, double epsilon) {
 }  // namespace
 
 View reduced_part(const View& view, int64_t axes) {
-  const View part{view.sizes.slice(view.rank() - axes, view.rank()), view.strides.slice(view.rank() - axes, view.rank())};
+  const View part{view.sizes.slice(view.rank() - axes, view.rank()),
+                  view.strides.slice(view.rank() - axes, view.rank())};
   return part.numel() == 0 ? View{{0}, {0}} : coalesced(part.permuted(part.memory_order()));
 }
 

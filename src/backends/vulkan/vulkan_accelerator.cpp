@@ -135,7 +135,8 @@ class VulkanAccelerator final : public Accelerator {
       const Buffer value = host_.compute_constant(constant, runner);
       if (constant.inputs().empty()) table_bytes += value.size();
       std::shared_ptr<Resident> resident = constants_.add(key, value.bytes(), uploader);
-      resident->has_infinite_half = float16_weights_ && constant.decode(constant.size() - 1).type.dtype == DType::Float16 &&
+      resident->has_infinite_half = float16_weights_ &&
+                                    constant.decode(constant.size() - 1).type.dtype == DType::Float16 &&
                                     has_infinite_half(value);
       return resident;
     });
@@ -162,8 +163,9 @@ class VulkanAccelerator final : public Accelerator {
       if (!node.is<Conv>() && !node.is<MatMul>() && !node.is<Lstm>()) continue;
       const auto* weights = graph[node.operands[1].node].as<Folded>();
       if (weights == nullptr || !static_cast<const Resident&>(*weights->buffer).has_infinite_half) continue;
-      throw located({ErrorCode::Device, "a weight is too large for float16", {}, "load the model without float16_weights"},
-                    tape.site(node.origin));
+      throw located(
+          {ErrorCode::Device, "a weight is too large for float16", {}, "load the model without float16_weights"},
+          tape.site(node.origin));
     }
   }
 

@@ -57,7 +57,8 @@ bool loops_too_long(const Node& node) {
 
 bool is_too_serial(const Node& node) {
   if (const auto* scatter = node.as<Scatter>()) return node.operands[1].view.sizes[scatter->axis] > kMaxSerialSteps;
-  if (const auto* sort = node.as<ArgSort>()) return sort->count > 1 && node.operands[0].view.sizes.back() > kMaxSortedRow;
+  if (const auto* sort = node.as<ArgSort>())
+    return sort->count > 1 && node.operands[0].view.sizes.back() > kMaxSortedRow;
   return node.is<Scan>() && node.type.sizes.back() > kMaxSerialSteps;
 }
 
