@@ -122,6 +122,25 @@ TEST_F(Program, ExitsWith2ForBadUsage) {
   for (const auto& [words, message] : cases) EXPECT_THAT(complaint(words, 2), HasSubstr(message));
 }
 
+#ifdef PENLIGHT_VULKAN
+TEST_F(Program, ReportsOnVulkan) {
+  const auto on_vulkan = [&](const std::string& command, const std::string& option) {
+    const std::string picture =
+        scratch.write("x.npy", npy_header(DType::Float32, {1, 1, 28, 28}) + std::string(sizeof(float) * 28 * 28, 0));
+    const Outcome outcome = penlight({command, kDemo + "model.pt", picture, "--device", "vulkan", option},
+                                     [] { setenv("LSAN_OPTIONS", "detect_leaks=0", 1); });  // The driver leaks.
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.out;
+  };
+  EXPECT_THAT(on_vulkan("check", "--threads=1"),
+              AllOf(HasSubstr("through Vulkan"), HasSubstr(" 0 on the CPU"), HasSubstr("the GPU agrees with the CPU")));
+  const auto report = nlohmann::json::parse(on_vulkan("bench", "--json"));
+  EXPECT_EQ(report.at("cpu_fallback_nodes"), 0);
+  EXPECT_EQ(report.at("submits"), 1);
+  EXPECT_EQ(report.at("device_allocations"), 0);
+}
+#endif
+
 TEST_F(Program, ExitsWith1ForABadModelOrInput) {
   const std::vector<std::pair<Words, std::string>> cases = {
       {{"run", "absent.pt"}, "absent.pt"},

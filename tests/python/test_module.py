@@ -50,6 +50,25 @@ def test_options_reach_the_runtime():
     assert_matches_pytorch(noise, "api/noise")
 
 
+def test_runs_on_vulkan(module):
+    path = FIXTURES / "api/apps.pt"
+    first = penlight.load(path, device="vulkan")
+    assert_matches_pytorch(first, path)
+    assert first.device_status().device == "vulkan" and first.device_status().submits > 0
+    assert first.pipeline_cache() and not module.pipeline_cache()
+    assert_matches_pytorch(penlight.load(path, device="vulkan", pipeline_cache=first.pipeline_cache()), path)
+
+
+def test_the_self_check_sees_rounded_weights():
+    def check(**options):
+        network = penlight.load(FIXTURES / "executorch/classifier.pte", device="vulkan", **options)
+        shape = network.info.methods["forward"].parameters[0].shape
+        return network.check_device([np.ones(shape, np.float32)], tolerance=1e-5)
+
+    assert check() is None
+    assert check(float16_weights=True).error > 1e-5
+
+
 def test_takes_keywords(module):
     assert_same(module(scale=0.5, x=X), module.forward(X, 0.5))
     with pytest.raises(TypeError, match=r"missing the argument 'x'[\s\S]*forward\(x: Tensor"):

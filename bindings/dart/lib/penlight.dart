@@ -8,7 +8,8 @@
 library;
 
 export 'src/cancellation.dart' show Cancellation;
+export 'src/device.dart' show Device, DeviceMismatch, DeviceStatus;
 export 'src/exception.dart' show ErrorCode, PenlightException;
 export 'src/info.dart' show MethodInfo, ModelInfo, ParameterInfo;
-export 'src/module.dart' show Device, Module;
+export 'src/module.dart' show Module;
 export 'src/tensor.dart' show DType, Tensor;

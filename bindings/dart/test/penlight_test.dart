@@ -157,6 +157,22 @@ Future<void> disposingIsSafe(Module module) async {
   await expectFailure(ErrorCode.closed, 'disposed', () => module.forward([input()]));
 }
 
+Future<void> runsOnVulkan(Module onCpu) async {
+  const network = 'examples/fashion/model.pt';
+  final picture = Tensor.zeros(DType.float32, [1, 1, 28, 28]);
+  final exact = await Module.load(network, device: Device.vulkan);
+  expect(await exact.checkDevice([picture], tolerance: 2e-5), null);
+  final status = await exact.deviceStatus();
+  expect([status.device, status.submits > 0, (await onCpu.deviceStatus()).device], [Device.vulkan, true, Device.cpu]);
+
+  final cache = await exact.pipelineCache();
+  expect([cache.isEmpty, (await onCpu.pipelineCache()).isEmpty], [false, true]);
+  final rounded = await Module.load(network, device: Device.vulkan, float16Weights: true, pipelineCache: cache);
+  expect((await rounded.checkDevice([picture], tolerance: 2e-5))!.error > 2e-5, true);
+  exact.dispose();
+  rounded.dispose();
+}
+
 Future<void> main() async {
   final tests = [
     givesPyTorchsResults,
@@ -165,6 +181,7 @@ Future<void> main() async {
     tellsWhatItHolds,
     aLongCallLeavesTheIsolateFree,
     callsOverlap,
+    runsOnVulkan,
     disposingIsSafe
   ];
   for (final test in tests) {

@@ -197,13 +197,20 @@ std::vector<JNINativeMethod> reading_values() {
 
 std::vector<JNINativeMethod> loading() {
   return {
-      method("newOptions", "(IIZ)J",
-             [](JNIEnv* env, jint threads, jint device, jboolean keep_channels_last) {
+      method("newOptions", "(IIZZ)J",
+             [](JNIEnv* env, jint threads, jint device, jboolean float16_weights, jboolean keep_channels_last) {
                penlight_options* options = checked(env, penlight_options_new);
                penlight_options_set_threads(options, threads);
                penlight_options_set_device(options, device);
+               penlight_options_set_float16_weights(options, float16_weights != 0);
                penlight_options_set_keep_channels_last(options, keep_channels_last != 0);
                return handle(options);
+             }),
+      method("setPipelineCache", "(J[B)V",
+             [](JNIEnv* env, jlong options, jbyteArray bytes) {
+               const std::string cache = from_java(env, bytes);
+               checked(env, penlight_options_set_pipeline_cache, pointer<penlight_options>(options), cache.data(),
+                       cache.size());
              }),
       method("addDataFile", "(J[B)V",
              [](JNIEnv* env, jlong options, jbyteArray path) {
@@ -259,6 +266,25 @@ std::vector<JNINativeMethod> running() {
   };
 }
 
+std::vector<JNINativeMethod> devices() {
+  return {
+      method("deviceStatus", "(J)J",
+             [](JNIEnv* env, jlong module) {
+               return handle(checked(env, penlight_module_device_status, pointer<penlight_module>(module)));
+             }),
+      method("checkDevice", "(J[B[JD)J",
+             [](JNIEnv* env, jlong module, jbyteArray name, jlongArray handles, jdouble tolerance) {
+               const auto arguments = values_in(env, handles);
+               return handle(checked(env, penlight_module_check_device, pointer<penlight_module>(module),
+                                     from_java(env, name).c_str(), arguments.data(), arguments.size(), tolerance));
+             }),
+      method("pipelineCache", "(J)J",
+             [](JNIEnv* env, jlong module) {
+               return handle(checked(env, penlight_module_pipeline_cache, pointer<penlight_module>(module)));
+             }),
+  };
+}
+
 }  // namespace
 
 extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {  // NOLINT(readability-identifier-naming)
@@ -270,7 +296,7 @@ extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {  // NOLIN
   if (java_failure.make == nullptr) return JNI_ERR;
   // Weak, so that the class loader can go. The class outlives every call of its own methods.
   java_failure.native_class = static_cast<jclass>(env->NewWeakGlobalRef(native_class));
-  for (const auto group : {making_values, reading_values, loading, running}) {
+  for (const auto group : {making_values, reading_values, loading, running, devices}) {
     const std::vector<JNINativeMethod> methods = group();
     if (env->RegisterNatives(native_class, methods.data(), static_cast<jint>(methods.size())) != JNI_OK) return JNI_ERR;
   }

@@ -44,7 +44,7 @@ struct Cancellation {
 
 struct Options {
   Options(int32_t threads, penlight_device device, const nb::list& data_files, std::optional<size_t> extra_weight_bytes,
-          bool allow_unrunnable) {
+          bool allow_unrunnable, bool float16_weights, const nb::bytes& pipeline_cache) {
     penlight_options_set_threads(handle.get(), threads);
     penlight_options_set_device(handle.get(), device);
     for (const nb::handle path : data_files) {
@@ -52,6 +52,8 @@ struct Options {
     }
     if (extra_weight_bytes) penlight_options_set_extra_weight_bytes(handle.get(), *extra_weight_bytes);
     penlight_options_set_allow_unrunnable(handle.get(), allow_unrunnable);
+    penlight_options_set_float16_weights(handle.get(), float16_weights);
+    checked(penlight_options_set_pipeline_cache, handle.get(), pipeline_cache.data(), pipeline_cache.size());
   }
 
   Owned<penlight_options> handle{checked(penlight_options_new)};
@@ -80,7 +82,16 @@ class Module {
     throw_error(failure.release());
   }
 
-  nb::object info() { return to_python(Owned<penlight_value>(checked(penlight_module_info, open())).get()); }
+  nb::object info() { return ask(penlight_module_info); }
+
+  nb::object device_status() { return ask(penlight_module_device_status); }
+
+  nb::object check_device(const char* method, const nb::list& arguments, double tolerance) {
+    const Values values(arguments);
+    return ask(penlight_module_check_device, method, values.data(), values.size(), tolerance);
+  }
+
+  nb::object pipeline_cache() { return ask(penlight_module_pipeline_cache); }
 
   void seed(uint64_t seed) { checked(without_gil(penlight_module_seed), open(), seed); }
 
@@ -92,6 +103,11 @@ class Module {
   bool is_closed() const { return is_closed_; }
 
  private:
+  template <class Function, class... Arguments>
+  nb::object ask(Function function, Arguments... arguments) {
+    return to_python(Owned<penlight_value>(checked(without_gil(function), open(), arguments...)).get());
+  }
+
   static void throw_pending_signal() {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
@@ -126,11 +142,14 @@ void define(nb::module_& module) {
     penlight_cancel(self.handle.get());
   });
   nb::class_<Options>(module, "Options")
-      .def(nb::init<int32_t, penlight_device, const nb::list&, std::optional<size_t>, bool>(), nb::arg(), nb::arg(),
-           nb::arg(), nb::arg().none(), nb::arg());
+      .def(nb::init<int32_t, penlight_device, const nb::list&, std::optional<size_t>, bool, bool, const nb::bytes&>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   nb::class_<Module>(module, "Module")
       .def("call", &Module::call)
       .def("info", &Module::info)
+      .def("device_status", &Module::device_status)
+      .def("check_device", &Module::check_device)
+      .def("pipeline_cache", &Module::pipeline_cache)
       .def("seed", &Module::seed)
       .def("close", &Module::close)
       .def("is_closed", &Module::is_closed);

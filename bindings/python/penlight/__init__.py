@@ -7,6 +7,7 @@ with penlight.load("model.pt") as model:
 from . import _native
 from ._arrays import QuantizedTensor
 from ._cancellation import Cancellation
+from ._device import DeviceMismatch, DeviceStatus
 from ._errors import (
     CancelledError,
     ClosedError,
@@ -29,6 +30,8 @@ __all__ = [
     "CancelledError",
     "ClosedError",
     "DeviceError",
+    "DeviceMismatch",
+    "DeviceStatus",
     "Error",
     "ExportError",
     "ExportReport",

@@ -27,6 +27,8 @@ def load(
     data_files: StrPath | Iterable[StrPath] = (),
     extra_weight_bytes: int | None = None,
     allow_unrunnable: bool = False,
+    float16_weights: bool = False,
+    pipeline_cache: bytes = b"",
 ) -> Module:
     """Loads a model in any of PyTorch's formats, which is told from the content.
 
@@ -39,6 +41,8 @@ def load(
         extra_weight_bytes: The most memory to spend on larger, faster forms of the weights. None is the runtime's
             default.
         allow_unrunnable: Loads a model even if none of its methods can run, so that its `info` can tell why.
+        float16_weights: On a GPU, keeps weights as float16. Arithmetic stays in float32.
+        pipeline_cache: From `Module.pipeline_cache` in an earlier run. If it is damaged or out of date, it is ignored.
     """
     if device not in _DEVICES:
         raise InvalidArgumentError(f"the device must be one of {', '.join(map(repr, _DEVICES))}, got {device!r}")
@@ -49,6 +53,8 @@ def load(
         [_encode(path) for path in paths],
         None if extra_weight_bytes is None else _count("extra_weight_bytes", extra_weight_bytes, bits=63),
         bool(allow_unrunnable),
+        bool(float16_weights),
+        memoryview(pipeline_cache).tobytes(),
     )
     if isinstance(source, str | os.PathLike):
         with _errno_from([source, *paths]):

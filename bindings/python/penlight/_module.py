@@ -1,11 +1,13 @@
 """A loaded model."""
 
 import operator
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 from . import _native
 from ._arguments import Arguments
 from ._cancellation import call_cancellably
+from ._device import DeviceMismatch, DeviceStatus, report
 from ._errors import ClosedError, InvalidArgumentError
 from ._info import ModelInfo, model_info
 from ._signature import bind
@@ -33,6 +35,30 @@ class Module:
 
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Calls a method by its name. Other Python threads run meanwhile."""
+        arguments = self._arguments(method, args, kwargs)
+        result = call_cancellably(self._native, method, arguments.values)
+        arguments.write_back()
+        return result
+
+    def check_device(
+        self, args: Sequence[Any], *, method: str = "forward", tolerance: float = 1e-3
+    ) -> DeviceMismatch | None:
+        """Makes a call on the CPU, and computes everything on the GPU as well. It returns None if they agree."""
+        if not isinstance(args, tuple | list):
+            raise TypeError(f"check_device takes a tuple of the call's arguments, got {type(args).__name__}")
+        arguments = self._arguments(method, args, {})
+        found = self._native.check_device(method, arguments.values, tolerance)
+        arguments.write_back()
+        return None if found is None else report(DeviceMismatch, found)
+
+    def device_status(self) -> DeviceStatus:
+        return report(DeviceStatus, self._native.device_status())
+
+    def pipeline_cache(self) -> bytes:
+        """The shaders that the driver has compiled so far, for the next `load`. It is empty on the CPU."""
+        return self._native.pipeline_cache().tobytes()
+
+    def _arguments(self, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
         if self.closed:
             raise ClosedError("the module is closed")
         if not isinstance(method, str):
@@ -46,9 +72,7 @@ class Module:
         arguments = Arguments()
         for parameter, value in zip(signature.parameters, bind(signature, args, kwargs), strict=False):
             arguments.add(parameter, value)
-        result = call_cancellably(self._native, method, arguments.values)
-        arguments.write_back()
-        return result
+        return arguments
 
     @property
     def info(self) -> ModelInfo:

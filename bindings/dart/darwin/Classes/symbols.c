@@ -36,6 +36,8 @@ __attribute__((used, visibility("default"))) const Function penlight_dart_functi
     (Function)penlight_options_free,
     (Function)penlight_options_set_threads,
     (Function)penlight_options_set_device,
+    (Function)penlight_options_set_float16_weights,
+    (Function)penlight_options_set_pipeline_cache,
     (Function)penlight_options_add_data_file,
     (Function)penlight_cancellation_new,
     (Function)penlight_cancel,
@@ -44,6 +46,9 @@ __attribute__((used, visibility("default"))) const Function penlight_dart_functi
     (Function)penlight_load_bytes,
     (Function)penlight_call,
     (Function)penlight_module_info,
+    (Function)penlight_module_device_status,
+    (Function)penlight_module_check_device,
+    (Function)penlight_module_pipeline_cache,
     (Function)penlight_module_seed,
     (Function)penlight_module_free,
 };

@@ -70,6 +70,11 @@ final optionsSetThreads =
     _library.lookupFunction<Void Function(Address, Int32), void Function(Address, int)>('penlight_options_set_threads');
 final optionsSetDevice =
     _library.lookupFunction<Void Function(Address, Int32), void Function(Address, int)>('penlight_options_set_device');
+final optionsSetFloat16Weights = _library
+    .lookupFunction<Void Function(Address, Bool), void Function(Address, bool)>('penlight_options_set_float16_weights');
+final optionsSetPipelineCache =
+    _library.lookupFunction<Bool Function(Address, Text, Size, Slot), bool Function(Address, Text, int, Slot)>(
+        'penlight_options_set_pipeline_cache');
 final optionsAddDataFile =
     _library.lookupFunction<Bool Function(Address, Text, Slot), bool Function(Address, Text, Slot)>(
         'penlight_options_add_data_file');
@@ -87,6 +92,12 @@ final call = _library.lookupFunction<Address Function(Address, Text, Slot, Size,
     Address Function(Address, Text, Slot, int, Address, Slot)>('penlight_call');
 final moduleInfo =
     _library.lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_module_info');
+final moduleDeviceStatus = _library
+    .lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_module_device_status');
+final moduleCheckDevice = _library.lookupFunction<Address Function(Address, Text, Slot, Size, Double, Slot),
+    Address Function(Address, Text, Slot, int, double, Slot)>('penlight_module_check_device');
+final modulePipelineCache = _library
+    .lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_module_pipeline_cache');
 final moduleSeed = _library
     .lookupFunction<Bool Function(Address, Uint64, Slot), bool Function(Address, int, Slot)>('penlight_module_seed');
 final moduleFree = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_module_free');

@@ -4,20 +4,12 @@ import 'dart:typed_data';
 
 import 'c.dart' as c;
 import 'cancellation.dart';
+import 'device.dart';
 import 'exception.dart';
 import 'info.dart';
 import 'scratch.dart';
+import 'tensor.dart';
 import 'values.dart';
-
-enum Device {
-  cpu,
-
-  /// It is an error if there is none, or if it fails.
-  vulkan,
-
-  /// A GPU if there is one, and the CPU if there is none or once it fails.
-  auto,
-}
 
 /// A loaded model. Loads and calls run in another isolate, so they never block the UI; any number may run at once.
 ///
@@ -41,25 +33,40 @@ final class Module implements Finalizable {
 
   /// Maps a .pt, .ptl, .pt2 or .pte file, whatever its name. The file must not be changed while the module is open.
   ///
-  /// With 0 `threads`, a call may use every core. `dataFiles` are the .ptd files of an ExecuTorch program.
+  /// With 0 `threads`, a call may use every core. `dataFiles` are the .ptd files of an ExecuTorch program. On a GPU,
+  /// `float16Weights` halves the weights' memory, and `pipelineCache` is what [Module.pipelineCache] gave in an earlier run.
   static Future<Module> load(String path,
-          {int threads = 0, Device device = Device.cpu, List<String> dataFiles = const []}) =>
-      _load(threads, device, dataFiles, (scratch, options) => _loadFile(scratch.name(path), options));
+          {int threads = 0,
+          Device device = Device.cpu,
+          List<String> dataFiles = const [],
+          bool float16Weights = false,
+          Uint8List? pipelineCache}) =>
+      _load(threads, device, dataFiles, float16Weights, pipelineCache,
+          (scratch, options) => _loadFile(scratch.name(path), options));
 
   /// For an asset: `Module.loadBytes(await rootBundle.load('assets/model.pt'))`. The bytes are copied.
   static Future<Module> loadBytes(TypedData bytes,
-          {int threads = 0, Device device = Device.cpu, List<String> dataFiles = const []}) =>
-      _load(threads, device, dataFiles,
+          {int threads = 0,
+          Device device = Device.cpu,
+          List<String> dataFiles = const [],
+          bool float16Weights = false,
+          Uint8List? pipelineCache}) =>
+      _load(threads, device, dataFiles, float16Weights, pipelineCache,
           (scratch, options) => _loadMemory(scratch.bytes(Uint8List.sublistView(bytes)), bytes.lengthInBytes, options));
 
-  static Future<Module> _load(int threads, Device device, List<String> dataFiles,
-      Future<c.Address> Function(Scratch, c.Address options) load) async {
+  static Future<Module> _load(int threads, Device device, List<String> dataFiles, bool float16Weights,
+      Uint8List? pipelineCache, Future<c.Address> Function(Scratch, c.Address options) load) async {
     RangeError.checkValueInInterval(threads, 0, 1 << 30, 'threads');
     final scratch = Scratch();
     final options = scratch.checked(c.optionsNew);
     try {
       c.optionsSetThreads(options, threads);
       c.optionsSetDevice(options, device.index);
+      c.optionsSetFloat16Weights(options, float16Weights);
+      if (pipelineCache != null) {
+        scratch.checked(
+            (error) => c.optionsSetPipelineCache(options, scratch.bytes(pipelineCache), pipelineCache.length, error));
+      }
       for (final path in dataFiles) {
         scratch.checked((error) => c.optionsAddDataFile(options, scratch.name(path), error));
       }
@@ -80,6 +87,21 @@ final class Module implements Finalizable {
             (signal) => _call(_handle, scratch.name(method), handles, arguments.length, signal));
         return fromNative(scratch.own(result), scratch);
       });
+
+  Future<DeviceStatus> deviceStatus() =>
+      _using((scratch) async => readStatus(fromNative(scratch.own(await _deviceStatus(_handle)), scratch)));
+
+  /// Makes the call on the CPU, and computes everything on the GPU as well. It gives null if they agree.
+  Future<DeviceMismatch?> checkDevice(List<Object?> arguments, {String method = 'forward', double tolerance = 1e-3}) =>
+      _using((scratch) async {
+        final handles = scratch.array([for (final argument in arguments) toNative(argument, scratch)]);
+        final found = await _checkDevice(_handle, scratch.name(method), handles, arguments.length, tolerance);
+        return readMismatch(fromNative(scratch.own(found), scratch));
+      });
+
+  /// The shaders that the driver has compiled so far, for the app to store. It is empty on the CPU.
+  Future<Uint8List> pipelineCache() =>
+      _using((scratch) async => (fromNative(scratch.own(await _pipelineCache(_handle)), scratch) as Tensor).bytes);
 
   /// Restarts the model's random numbers, as `torch.manual_seed` does.
   Future<void> seed(int seed) => _using((_) => _seed(_handle, seed));
@@ -117,6 +139,13 @@ Future<c.Address> _loadMemory(c.Text bytes, int size, c.Address options) =>
 
 Future<c.Address> _call(c.Address module, c.Text method, c.Slot arguments, int count, c.Address signal) =>
     _elsewhere((error) => c.call(module, method, arguments, count, signal, error));
+
+Future<c.Address> _deviceStatus(c.Address module) => _elsewhere((error) => c.moduleDeviceStatus(module, error));
+
+Future<c.Address> _checkDevice(c.Address module, c.Text method, c.Slot arguments, int count, double tolerance) =>
+    _elsewhere((error) => c.moduleCheckDevice(module, method, arguments, count, tolerance, error));
+
+Future<c.Address> _pipelineCache(c.Address module) => _elsewhere((error) => c.modulePipelineCache(module, error));
 
 Future<void> _seed(c.Address module, int seed) => _elsewhere((error) => c.moduleSeed(module, seed, error));
 

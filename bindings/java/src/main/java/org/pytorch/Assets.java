@@ -6,6 +6,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
+import org.penlight.LoadOptions;
 import org.penlight.internal.Model;
 import org.penlight.internal.Streams;
 
@@ -16,20 +17,20 @@ import org.penlight.internal.Streams;
 final class Assets {
   private Assets() {}
 
-  static Module load(AssetManager assets, String name, Device device) {
+  static Module load(AssetManager assets, String name, LoadOptions options) {
     try {
       AssetFileDescriptor asset;
       try {
         asset = assets.openFd(name);
       } catch (FileNotFoundException compressedOrMissing) {
-        return Module.from(Model.bytes(read(assets, name)), null, device);
+        return Module.from(Model.bytes(read(assets, name)), null, options);
       }
       try {
         return Module.from(
             Model.part(
                 asset.getParcelFileDescriptor().getFd(), asset.getStartOffset(), asset.getLength()),
             null,
-            device);
+            options);
       } finally {
         asset.close();
       }

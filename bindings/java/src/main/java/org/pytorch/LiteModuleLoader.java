@@ -19,6 +19,6 @@ public class LiteModuleLoader {
 
   public static Module loadModuleFromAsset(
       AssetManager assetManager, String assetName, Device device) {
-    return Assets.load(assetManager, assetName, device);
+    return Assets.load(assetManager, assetName, Module.optionsFor(device));
   }
 }

@@ -12,7 +12,7 @@ public final class LitePyTorchAndroid {
 
   public static Module loadModuleFromAsset(
       AssetManager assetManager, String assetName, Device device) {
-    return Assets.load(assetManager, assetName, device);
+    return Assets.load(assetManager, assetName, Module.optionsFor(device));
   }
 
   public static void setNumThreads(int numThreads) {

@@ -5,6 +5,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import org.penlight.Cancellation;
+import org.penlight.DeviceMismatch;
+import org.penlight.DeviceStatus;
+import org.penlight.LoadOptions;
 import org.penlight.ModelInfo;
 import org.penlight.PenlightException;
 import org.penlight.internal.Model;
@@ -35,7 +38,11 @@ public class Module implements Closeable {
    *     model lacks it.
    */
   public static Module load(String modelPath, Map<String, String> extraFiles, Device device) {
-    return from(Model.file(modelPath), extraFiles, device);
+    return from(Model.file(modelPath), extraFiles, optionsFor(device));
+  }
+
+  public static Module load(String modelPath, LoadOptions options) {
+    return from(Model.file(modelPath), null, options);
   }
 
   public static Module loadFromBytes(byte[] content) {
@@ -44,15 +51,22 @@ public class Module implements Closeable {
 
   public static Module loadFromBytes(
       byte[] content, Map<String, String> extraFiles, Device device) {
-    return from(Model.bytes(content), extraFiles, device);
+    return from(Model.bytes(content), extraFiles, optionsFor(device));
   }
 
-  static Module from(Model.Source source, Map<String, String> extraFiles, Device device) {
-    Model.Options options = new Model.Options();
+  public static Module loadFromBytes(byte[] content, LoadOptions options) {
+    return from(Model.bytes(content), null, options);
+  }
+
+  static LoadOptions optionsFor(Device device) {
+    LoadOptions options = new LoadOptions();
     options.threads = threads;
-    options.mayUseGpu = device == Device.VULKAN;
-    options.keepChannelsLast = true;
-    Model model = new Model(source, options);
+    options.gpu = device == Device.VULKAN ? LoadOptions.Gpu.PREFERRED : LoadOptions.Gpu.NEVER;
+    return options;
+  }
+
+  static Module from(Model.Source source, Map<String, String> extraFiles, LoadOptions options) {
+    Model model = new Model(source, options, true);
     if (extraFiles != null) {
       Map<String, byte[]> files = model.info().extraFiles();
       for (Map.Entry<String, String> wanted : extraFiles.entrySet()) {
@@ -74,11 +88,30 @@ public class Module implements Closeable {
   /** A call that another thread can stop. The cancellation may be null. */
   public IValue runMethod(Cancellation cancellation, String methodName, IValue... inputs) {
     DeclaredType resultType = DeclaredType.parse(model.method(methodName).resultType());
-    List<Object> arguments = new ArrayList<>();
-    for (IValue input : inputs) {
-      arguments.add(IValue.unwrap(input));
-    }
-    return IValue.wrap(model.call(methodName, arguments, cancellation), resultType);
+    return IValue.wrap(model.call(methodName, unwrap(inputs), cancellation), resultType);
+  }
+
+  public DeviceStatus deviceStatus() {
+    return model.deviceStatus();
+  }
+
+  /**
+   * Makes the call on the CPU, and computes everything on the GPU as well. It is an error if there
+   * is no GPU.
+   *
+   * @param tolerance the largest difference allowed, over the largest magnitude. 1e-3 suits most
+   *     models.
+   * @return null if they agree
+   */
+  public DeviceMismatch checkDevice(double tolerance, String methodName, IValue... inputs) {
+    return model.checkDevice(methodName, unwrap(inputs), tolerance);
+  }
+
+  /**
+   * The shaders that the driver has compiled so far, for the app to store. It is empty on the CPU.
+   */
+  public byte[] pipelineCache() {
+    return model.pipelineCache();
   }
 
   /** The methods with their parameters, and the extra files. */
@@ -102,5 +135,13 @@ public class Module implements Closeable {
   /** The same as {@link #close}. */
   public void destroy() {
     close();
+  }
+
+  private static List<Object> unwrap(IValue[] inputs) {
+    List<Object> arguments = new ArrayList<>();
+    for (IValue input : inputs) {
+      arguments.add(IValue.unwrap(input));
+    }
+    return arguments;
   }
 }

@@ -48,8 +48,13 @@ final class Description implements ModelInfo {
     return warnings;
   }
 
-  private static String text(Map<?, ?> fields, String name) {
+  static String text(Map<?, ?> fields, String name) {
     return Values.decode((byte[]) fields.get(name));
+  }
+
+  static String textOrNull(Map<?, ?> fields, String name) {
+    String text = text(fields, name);
+    return text.isEmpty() ? null : text;
   }
 
   private static final class MethodFields implements Method {
@@ -93,8 +98,7 @@ final class Description implements ModelInfo {
 
     @Override
     public String defaultValue() {
-      String value = text(fields, "default_value");
-      return value.isEmpty() ? null : value;
+      return textOrNull(fields, "default_value");
     }
 
     @Override

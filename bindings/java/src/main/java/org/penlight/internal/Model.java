@@ -1,7 +1,10 @@
 package org.penlight.internal;
 
-import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import org.penlight.DeviceMismatch;
+import org.penlight.DeviceStatus;
+import org.penlight.LoadOptions;
 import org.penlight.ModelInfo;
 
 /**
@@ -16,29 +19,23 @@ public final class Model {
     abstract long load(long options);
   }
 
-  /** As in the C interface. */
-  public static final class Options {
-    public int threads;
-    public boolean mayUseGpu;
-    public boolean keepChannelsLast;
-    public final List<String> dataFiles = new ArrayList<>();
-  }
-
-  private static final int DEVICE_CPU = 0;
-  private static final int DEVICE_AUTO = 2;
-
   private final ModelInfo info;
   private long handle;
   private int users;
   private boolean isClosed;
 
-  public Model(Source source, Options options) {
+  public Model(Source source, LoadOptions options, boolean keepChannelsLast) {
+    if (options == null || options.gpu == null) {
+      throw new IllegalArgumentException("the options, and their gpu, must not be null");
+    }
+    // The constants of Gpu are in the order of the C interface's devices.
     long settings =
         Native.newOptions(
-            options.threads,
-            options.mayUseGpu ? DEVICE_AUTO : DEVICE_CPU,
-            options.keepChannelsLast);
+            options.threads, options.gpu.ordinal(), options.float16Weights, keepChannelsLast);
     try (Values values = new Values()) {
+      if (options.pipelineCache != null) {
+        Native.setPipelineCache(settings, options.pipelineCache);
+      }
       for (String path : options.dataFiles) {
         Native.addDataFile(settings, name(path, "path"));
       }
@@ -107,6 +104,36 @@ public final class Model {
       if (signal != 0) {
         cancellation.end(signal);
       }
+      release();
+    }
+  }
+
+  public DeviceStatus deviceStatus() {
+    long module = acquire();
+    try (Values values = new Values()) {
+      return DeviceReports.status((Map<?, ?>) Values.read(values.own(Native.deviceStatus(module))));
+    } finally {
+      release();
+    }
+  }
+
+  public DeviceMismatch checkDevice(String method, List<Object> arguments, double tolerance) {
+    long module = acquire();
+    try (Values values = new Values()) {
+      long found =
+          Native.checkDevice(module, name(method, "method"), values.addAll(arguments), tolerance);
+      Map<?, ?> fields = (Map<?, ?>) Values.read(values.own(found));
+      return fields == null ? null : DeviceReports.mismatch(fields);
+    } finally {
+      release();
+    }
+  }
+
+  public byte[] pipelineCache() {
+    long module = acquire();
+    try (Values values = new Values()) {
+      return ((Elements) Values.read(values.own(Native.pipelineCache(module)))).toBytes();
+    } finally {
       release();
     }
   }

@@ -64,7 +64,10 @@ final class Native {
 
   static native void copyElements(long tensor, ByteBuffer target);
 
-  static native long newOptions(int threads, int device, boolean keepChannelsLast);
+  static native long newOptions(
+      int threads, int device, boolean float16Weights, boolean keepChannelsLast);
+
+  static native void setPipelineCache(long options, byte[] cache);
 
   static native void addDataFile(long options, byte[] path);
 
@@ -79,6 +82,12 @@ final class Native {
   static native long call(long module, byte[] method, long[] arguments, long cancellation);
 
   static native long info(long module);
+
+  static native long deviceStatus(long module);
+
+  static native long checkDevice(long module, byte[] method, long[] arguments, double tolerance);
+
+  static native long pipelineCache(long module);
 
   static native void seed(long module, long seed);
 

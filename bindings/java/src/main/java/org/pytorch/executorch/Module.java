@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import org.penlight.LoadOptions;
 import org.penlight.ModelInfo;
 import org.penlight.PenlightException;
 import org.penlight.internal.ElementType;
@@ -47,11 +48,11 @@ public class Module implements Closeable {
       throw new IllegalArgumentException(
           "Cannot load model path " + modelPath + ": there is no such readable file");
     }
-    Model.Options options = new Model.Options();
+    LoadOptions options = new LoadOptions();
     options.threads = numThreads;
     options.dataFiles.addAll(Arrays.asList(dataPaths));
     try {
-      return new Module(new Model(Model.file(modelPath), options));
+      return new Module(new Model(Model.file(modelPath), options, false));
     } catch (PenlightException error) {
       throw ExecutorchRuntimeException.from(error);
     }

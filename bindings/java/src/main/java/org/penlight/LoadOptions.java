@@ -1,0 +1,33 @@
+package org.penlight;
+
+import java.util.ArrayList;
+import java.util.List;
+
+/** How to load a model. A load reads the fields once, so one object may serve for many. */
+public final class LoadOptions {
+  /** Whether to run on Vulkan. */
+  public enum Gpu {
+    NEVER,
+    /** It is an error if there is none, or if it fails. A software renderer counts as one. */
+    REQUIRED,
+    /** A GPU if there is one, and the CPU if there is none or once it fails. */
+    PREFERRED
+  }
+
+  /** The threads that one call may use. 0 means the cores that the process may use. */
+  public int threads;
+
+  public Gpu gpu = Gpu.NEVER;
+
+  /** On a GPU, keeps weights as float16. Arithmetic stays in float32. */
+  public boolean float16Weights;
+
+  /**
+   * From {@code Module.pipelineCache} in an earlier run. If it is damaged or out of date, it is
+   * ignored.
+   */
+  public byte[] pipelineCache;
+
+  /** The paths of the .ptd files that hold an ExecuTorch program's weights. */
+  public final List<String> dataFiles = new ArrayList<>();
+}
