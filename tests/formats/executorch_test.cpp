@@ -113,7 +113,7 @@ bool runs(const std::string& file, const std::vector<Value>& arguments) {
 TEST(ExecuTorch, DamagedFilesGiveAResultOrAnError) {
   const std::vector<std::pair<std::string, std::vector<Value>>> models = {
       {"stateful", {zeros({4}), Tensor::zeros(DType::Int64, {1})}},
-      {"xnnpack_per_channel", {zeros({1, 2, 4, 4})}},
+      {"xnnpack_per_channel", {zeros({1, 2, 6, 6})}},
       {"xnnpack_groups", {zeros({2, 2, 64})}},
       {"vulkan_classifier", {zeros({1, 3, 4, 4})}},
   };
