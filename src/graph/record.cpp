@@ -196,6 +196,9 @@ Buffer contents(const Tensor& x) {
 
 Scalar item(const Tensor& x) {
   require(x.numel() == 1, "only a tensor with one element converts to a number, got {}", x);
+  if (x.storage()->is_pending() && !x.is_quantized()) {
+    if (const std::optional<Scalar> known = Recorder::current().peek(x)) return *known;
+  }
   return Scalar::load(contents(x).data(), x.dtype());
 }
 

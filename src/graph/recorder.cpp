@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/cancellation.h"
+#include "graph/known_numbers.h"
 
 namespace penlight::impl {
 namespace {
@@ -140,11 +141,37 @@ int32_t Recorder::append(PrimitiveBytes primitive, const TensorType& type, std::
     const int32_t node = tape_.add_node(primitive, type, operands.size(), site);
     for (size_t i = 0; i < operands.size(); ++i) tape_.add_operand(scratch_nodes_[i], operands[i].view());
     owners_.resize(tape_.size());
+    numbers_.resize(tape_.size(), kUnknown);
+    if (numel(type.sizes) == 1) numbers_[node] = number_from(primitive, type.dtype, operands);
     return node;
   } catch (const std::bad_alloc&) {
     discard();  // Half a node can't be decoded.
     throw;
   }
+}
+
+std::optional<Scalar> Recorder::peek(const Tensor& x) const {
+  const double number = x.storage()->recorder_ == this && !is_complex(x.dtype()) ? number_in(x) : kUnknown;
+  if (std::isnan(number)) return std::nullopt;
+  if (x.dtype() == DType::Bool) return number != 0;
+  return is_floating(x.dtype()) ? Scalar(number) : Scalar(static_cast<int64_t>(number));
+}
+
+double Recorder::number_in(const Tensor& x) const {
+  const Storage& storage = *x.storage();
+  if (storage.is_pending()) return numbers_[storage.node_];
+  return known_number(storage.buffer().data() + x.view().offset * size_of(x.dtype()), x.dtype());
+}
+
+double Recorder::number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands) const {
+  const void* attributes = primitive.attributes.data();
+  if (primitive.kind == AllPrimitives::index_of<Literal>()) return known_number(attributes, dtype);
+  if (primitive.kind == AllPrimitives::index_of<Parameter>()) {
+    return known_number(&tape_.parameters()[static_cast<const Parameter*>(attributes)->index], dtype);
+  }
+  if (primitive.kind != AllPrimitives::index_of<Elementwise>() || operands.size() > 2) return kUnknown;
+  const std::array numbers = {number_in(operands.front()), number_in(operands.back())};
+  return known_result(static_cast<const Elementwise*>(attributes)->op, numbers, operands[0].dtype(), dtype);
 }
 
 void Recorder::assign(Storage& storage, int32_t node) {
@@ -164,6 +191,7 @@ void Recorder::discard() {
     if (owner != nullptr) owner->recorder_ = nullptr;
   }
   owners_.clear();
+  numbers_.clear();
   inputs_.clear();
   tape_.clear();
   fallible_ = false;

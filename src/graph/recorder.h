@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -54,6 +55,9 @@ class Recorder {
   /// Notes that the last node raises an error for some data.
   void note_fallible() { fallible_ = true; }
 
+  /// The only element of a pending tensor, if it follows from sizes and other numbers at hand.
+  std::optional<Scalar> peek(const Tensor& x) const;
+
   /// Computes every pending storage that is still alive. If that fails, each keeps its last computed contents.
   void flush();
   /// For a loop's back edge: cuts a long tape there, so that its chunks repeat and share a plan.
@@ -70,6 +74,8 @@ class Recorder {
 
   int32_t node_of(const Storage& storage);
   int32_t append(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);
+  double number_in(const Tensor& x) const;
+  double number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands) const;
   void assign(Storage& storage, int32_t node);
   void forget(Storage& storage);
   void discard();
@@ -80,6 +86,7 @@ class Recorder {
   Tape tape_;
   InputTable inputs_;
   std::vector<Storage*> owners_;  // For each node, the live storage whose latest version it is, if any.
+  std::vector<double> numbers_;   // For each node, its only element, or kUnknown.
   std::vector<int32_t> scratch_nodes_;
 };
 
