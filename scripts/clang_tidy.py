@@ -17,8 +17,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-CLANG = "clang-14"
-CLANG_TIDY = "clang-tidy-14"
+CLANG = "clang-22"
+CLANG_TIDY = "clang-tidy"
 ROOT = Path.cwd()
 
 

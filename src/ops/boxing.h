@@ -93,7 +93,7 @@ Value box(std::optional<T> value) {
 }
 
 template <class T>
-Value box(std::vector<T> items) {
+Value box(std::vector<T> items) {  // NOLINT(performance-unnecessary-value-param): the items are moved.
   std::vector<Value> boxed;
   boxed.reserve(items.size());
   for (T& item : items) boxed.push_back(box(std::move(item)));

@@ -76,7 +76,8 @@ Value read_value(std::istream& in) {
 std::vector<double> parts_of(const Tensor& tensor) {
   const Tensor wide = tensor.to(is_complex(tensor.dtype()) ? DType::Complex128 : DType::Float64);
   const auto* first = reinterpret_cast<const double*>(wide.bytes().data());
-  return {first, first + wide.bytes().size() / sizeof(double)};
+  const size_t count = wide.bytes().size() / sizeof(double);
+  return {first, first + count};
 }
 
 void expect_close(const std::vector<double>& got, const std::vector<double>& expected, double tolerance) {

@@ -16,7 +16,7 @@ namespace {
 
 // As `with_options`, for a schema that ends in a memory format too.
 template <auto kMake, class... Arguments>
-Tensor with_format(Arguments... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
+Tensor with_format(const Arguments&... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
                    Unused /*pin_memory*/, OptionalFormat format) {
   return kMake(arguments..., dtype, format);
 }

@@ -7,7 +7,7 @@ namespace penlight::impl {
 
 // Adapts `make(arguments..., dtype)` to a schema that ends in kTensorOptions.
 template <auto kMake, class... Arguments>
-Tensor with_options(Arguments... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
+Tensor with_options(const Arguments&... arguments, OptionalDType dtype, Strided /*layout*/, Unused /*device*/,
                     Unused /*pin_memory*/) {
   return kMake(arguments..., dtype);
 }

@@ -40,6 +40,7 @@ class Dict {
  public:
   class Entry {
    public:
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): they are moved.
     Entry(Key key, Value value) : key_(std::move(key)), value_(std::move(value)) {}
 
     const Key& key() const { return key_; }
