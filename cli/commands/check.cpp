@@ -16,6 +16,8 @@
 namespace penlight::cli {
 namespace {
 
+bool has_calls(const Request& request) { return !request.calls_file.empty() || !request.arguments.empty(); }
+
 std::string verdict(const MethodInfo& method) {
   const char* outcome = method.obstacles.empty() ? "has everything that it needs"
                         : method.is_blocked()    ? "cannot run"
@@ -24,8 +26,8 @@ std::string verdict(const MethodInfo& method) {
   std::vector<std::string> hints;
   for (const Obstacle& obstacle : method.obstacles) {
     std::vector<std::string> layers;
-    for (const std::string& layer : obstacle.layers) layers.push_back(layer.empty() ? "the root module" : layer);
-    text += fmt::format("  {}\n    used by {}{}\n", printable(obstacle.cause), printable(join(layers)),
+    for (const std::string& layer : obstacle.layers) layers.push_back(name_of_layer(layer));
+    text += fmt::format("  {}\n    used by {}{}\n", printable(obstacle.cause), join(layers),
                         obstacle.is_certain ? "" : ", on a branch");
     if (!obstacle.hint.empty() && std::ranges::count(hints, obstacle.hint) == 0) hints.push_back(obstacle.hint);
   }
@@ -83,14 +85,13 @@ void check_device(const Request& request) {
   const Module profiled = load_model_for_report(request);
   print(device_text(profiled.device_status()));
   if (profiled.device_status().device != Device::Vulkan) return;
-  const bool has_calls = !request.calls_file.empty() || !request.arguments.empty();
-  const std::vector<Call> calls = has_calls ? load_calls(request) : calls_from_signatures(profiled.info());
+  const std::vector<Call> calls = has_calls(request) ? load_calls(request) : calls_from_signatures(profiled.info());
   if (calls.empty()) return print("what runs where depends on the input: give a call's arguments, or --calls\n");
   const Module compared = load_model_for_report(request);
   size_t mismatches = 0;
   for (const Call& call : calls) {
     concerning(request.model, [&] {
-      print(fmt::format("{}{}:\n", printable(call.method), has_calls ? "" : ", on zeros"));
+      print(fmt::format("{}{}:\n", printable(call.method), has_calls(request) ? "" : ", on zeros"));
       print(placement_text(profiled.profile(call.method, call.arguments)));
       const std::optional<DeviceMismatch> found = compared.check_device(call.method, call.arguments);
       print(found ? mismatch_text(*found) : "  the GPU agrees with the CPU\n");
@@ -113,7 +114,7 @@ void check(const Request& request) {
   if (request.load.device != Device::Cpu) check_device(request);
 
   // With calls, the question is whether those work. Without, any method might be called.
-  if (!request.calls_file.empty() || !request.arguments.empty()) {
+  if (has_calls(request)) {
     const size_t failures = compare_results(module, request);
     require(failures == 0, "{}: {} of the results differ from {}", request.model, failures, request.expect_file);
     return;

@@ -8,11 +8,8 @@
 #include "support/text.h"
 
 namespace penlight::cli {
-namespace {
 
 std::string name_of_layer(const std::string& layer) { return layer.empty() ? "the root module" : printable(layer); }
-
-}  // namespace
 
 std::string device_text(const DeviceStatus& status) {
   if (status.device == Device::Vulkan) return fmt::format("device: {}, through Vulkan\n", printable(status.name));

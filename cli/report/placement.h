@@ -7,6 +7,9 @@
 
 namespace penlight::cli {
 
+/// A layer's name, fit to print.
+std::string name_of_layer(const std::string& layer);
+
 /// Which device a module is on, or why it is on the CPU.
 std::string device_text(const DeviceStatus& status);
 
