@@ -10,6 +10,7 @@ option(PENLIGHT_INSTALL "Add the rules for `cmake --install`" ${PROJECT_IS_TOP_L
 option(PENLIGHT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 set(PENLIGHT_VULKAN AUTO CACHE STRING "ON, OFF, or AUTO: on if its tools are found, unless the build is selective")
+set(PENLIGHT_TRAINING AUTO CACHE STRING "ON, OFF, or AUTO: on, but a selective build keeps only what its models use")
 set(PENLIGHT_MODELS "" CACHE STRING "Model files, separated by semicolons. If there are any, only what they need is kept")
 set(PENLIGHT_SELECTOR "" CACHE FILEPATH "A penlight_select that runs on this machine. By default one is built")
 

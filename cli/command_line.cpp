@@ -20,6 +20,7 @@ constexpr const char* kMainFooter = R"(Examples:
   penlight bench model.pt input.npy --threads 1 --profile
   penlight check model.pte --data weights.ptd
   penlight inspect model.pt
+  penlight train model.pt pictures/ --only fc --save tuned.safetensors
 
 Each command has its own --help. Exit status: 0 for success, 1 for a bad model or input, 2 for bad usage.)";
 
@@ -47,6 +48,15 @@ constexpr const char* kCheckExamples = R"(Examples:
   penlight check model.pt
   penlight check model.pt photo.jpg --resize 256 --crop 224 --device vulkan
   penlight check model.pt --calls calls.json --expect recorded.npz --tolerance 1e-3)";
+
+constexpr const char* kTrainFooter =
+    R"(DATA is a folder with a folder of pictures for each class, or an .npz file with x and y.
+A checkpoint lies beside the file of --save. After an interrupt, the same command goes on from it.
+
+Examples:
+  penlight train resnet18.pt pictures/ --only fc --epochs 5 --save tuned.safetensors
+  penlight train model.pt data.npz --optimizer sgd --momentum 0.9 --learning-rate 0.01 --save tuned.safetensors
+  penlight run resnet18.pt cat.jpg --weights tuned.safetensors)";
 
 constexpr int64_t kMaxSide = 16384;
 constexpr int64_t kMaxCount = 100'000'000;
@@ -91,6 +101,22 @@ std::vector<double> parse_numbers(std::string_view flag, const std::string& text
   return numbers;
 }
 
+double parse_amount(std::string_view flag, const std::string& text) {
+  const std::vector<double> numbers = parse_numbers(flag, text);
+  if (numbers.size() != 1 || numbers[0] < 0)
+    throw UsageError(fmt::format("{} takes one number from 0, got {}", flag, excerpt(text)));
+  return numbers[0];
+}
+
+/// `names` are in the order of the enum.
+template <class Enum>
+Enum parse_choice(std::string_view flag, const std::string& text, const std::vector<std::string>& names) {
+  const auto found = std::ranges::find(names, text);
+  if (found == names.end())
+    throw UsageError(fmt::format("{} takes one of {}, got {}", flag, join(names), excerpt(text)));
+  return static_cast<Enum>(found - names.begin());
+}
+
 void check_normalisation(const PictureOptions& picture) {
   for (const size_t count : {picture.mean.size(), picture.deviation.size()}) {
     if (count <= 1 || (count == 3 && !picture.grey)) continue;
@@ -103,9 +129,14 @@ void check_normalisation(const PictureOptions& picture) {
 /// The arguments are not declared to CLI11, which would split "[1, 2]" at its commas, so the usage line adds them.
 class UsageWithArguments : public CLI::Formatter {
  public:
+  explicit UsageWithArguments(const char* arguments) : arguments_(arguments) {}
+
   std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
-    return fmt::format("Usage: {} [OPTIONS] MODEL [ARG...]\n", name);
+    return fmt::format("Usage: {} [OPTIONS] MODEL {}\n", name, arguments_);
   }
+
+ private:
+  const char* arguments_;
 };
 
 CLI::Option* add_text(CLI::App& command, const char* flag, const char* value_name, const char* help,
@@ -156,6 +187,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Request
   command.add_option("--data", request.load.data_files, "A .ptd file of weights; it may be given again")
       ->type_name("FILE")
       ->allow_extra_args(false);
+  add_path(command, "--weights", "A safetensors file of weights, in place of the model's own", request.weights_file);
   return command;
 }
 
@@ -179,7 +211,7 @@ CLI::App& add_calling_command(CLI::App& app, const char* name, const char* help,
                               Request& request) {
   CLI::App& command = add_command(app, name, help, request);
   command.allow_extras()->footer(std::string(kArgumentsFooter) + examples);
-  command.formatter(std::make_shared<UsageWithArguments>());
+  command.formatter(std::make_shared<UsageWithArguments>("[ARG...]"));
   CLI::Option* const method = command.add_option("--method", request.method, "The method to call (default forward)");
   method->type_name("NAME");
   add_path(command, "--calls", "A JSON file of calls, in place of ARG", request.calls_file)->excludes(method);
@@ -197,11 +229,66 @@ void add_check(CLI::App& app, CommandLine& line) {
       add_path(command, "--expect", "An .npz file of their results, named as by run --save", request.expect_file);
   expect->needs("--calls");
   add_text(command, "--tolerance", "X", "The relative error allowed (default 1e-4)", [&](const std::string& text) {
-    const std::vector<double> numbers = parse_numbers("--tolerance", text);
-    if (numbers.size() != 1 || numbers[0] < 0)
-      throw UsageError("--tolerance takes one number from 0, got " + excerpt(text));
-    request.tolerance = numbers[0];
+    request.tolerance = parse_amount("--tolerance", text);
   })->needs(expect);
+}
+
+void add_train(CLI::App& app, CommandLine& line) {
+  Request& request = line.request;
+  TrainingRequest& training = request.training;
+  CLI::App& command = add_command(app, "train", "Fine-tune a model on labelled pictures or arrays", request);
+  command.callback([&] { line.command = train; })->allow_extras()->footer(kTrainFooter);
+  command.formatter(std::make_shared<UsageWithArguments>("DATA"));
+  const auto add_count = [&](const char* flag, const char* help, int64_t lowest, auto& count) {
+    add_text(command, flag, "N", help,
+             [flag, lowest, &count](const std::string& text) { count = parse_count(flag, text, lowest, kMaxCount); });
+  };
+  const auto add_amount = [&](const char* flag, const char* help, auto& amount) {
+    return add_text(command, flag, "X", help,
+                    [flag, &amount](const std::string& text) { amount = parse_amount(flag, text); });
+  };
+  add_path(command, "--save", "The safetensors file for the trained weights", request.save_file)->required();
+  add_path(command, "--labels", "Class names, one on each line: they number the folders", request.labels_file);
+  CLI::Option* const validation =
+      add_path(command, "--validation", "Data to measure the accuracy on", training.validation);
+  add_amount("--validation-share", "Or the share of DATA to hold out for that (default 0.1)", training.validation_share)
+      ->excludes(validation);
+  command.add_option("--only", training.only, "Train just this layer; it may be given again")
+      ->type_name("LAYER")
+      ->allow_extra_args(false);
+  command.add_option("--freeze", training.frozen, "Leave this layer as it is; it may be given again")
+      ->type_name("LAYER")
+      ->allow_extra_args(false);
+  add_count("--epochs", "Passes over the data (default 10)", 1, training.epochs);
+  add_count("--batch-size", "Samples in a step (default 32, or what the model was exported for)", 1,
+            training.batch_size);
+  add_text(command, "--loss", "NAME", "By default cross_entropy for classes, and mean_squared_error for floats",
+           [&](const std::string& text) {
+             training.loss = parse_choice<Loss>("--loss", text,
+                                                {"cross_entropy", "negative_log_likelihood", "binary_cross_entropy",
+                                                 "mean_squared_error", "l1", "huber"});
+           });
+  add_text(command, "--optimizer", "NAME", "sgd, adam or adamw (default)", [&](const std::string& text) {
+    training.options.optimizer = parse_choice<Optimizer>("--optimizer", text, {"sgd", "adam", "adamw"});
+  });
+  add_amount("--learning-rate", "Default 0.001", training.options.learning_rate);
+  add_amount("--momentum", "For sgd (default 0)", training.options.momentum);
+  add_amount("--weight-decay", "Default 0.01 for adamw, and otherwise 0", training.options.weight_decay);
+  add_amount("--clip", "The largest norm of the gradients (default: no limit)", training.options.max_gradient_norm);
+  add_count("--seed", "For the order of the samples, and dropout (default 0)", 0, training.seed);
+  add_amount("--save-every", "Seconds between checkpoints (default 30)", training.save_every);
+  command.add_flag("--restart", training.restart, "Start over, even if there is a checkpoint");
+  command.add_option("--method", request.method, "The method to train (default forward)")->type_name("NAME");
+  add_device_options(command, request);
+  add_picture_options(command, request.picture);
+}
+
+void check_training(const Request& request) {
+  if (request.arguments.size() != 1) {
+    throw UsageError(fmt::format("train takes one DATA after the model, a folder or an .npz file, got {}",
+                                 request.arguments.size()));
+  }
+  if (request.training.validation_share >= 1) throw UsageError("--validation-share must be below 1");
 }
 
 void add_commands(CLI::App& app, CommandLine& line) {
@@ -224,6 +311,7 @@ void add_commands(CLI::App& app, CommandLine& line) {
   timing.add_flag("--json", request.json, "Print JSON");
 
   add_check(app, line);
+  add_train(app, line);
   add_command(app, "inspect", "Show a model's format, methods, operators, weights and extra files", request)
       .callback([&] { line.command = inspect; })
       ->footer("Example:\n  penlight inspect model.pt");
@@ -253,8 +341,8 @@ CommandLine parse_command_line(std::vector<std::string> words) {
 
   if (!words.empty() && !is_flag(words[0]) &&
       app.get_subcommands([&](CLI::App* command) { return command->check_name(words[0]); }).empty()) {
-    throw UsageError(
-        fmt::format("there is no command {}; the commands are run, bench, check and inspect", excerpt(words[0])));
+    throw UsageError(fmt::format("there is no command {}; the commands are run, bench, check, inspect and train",
+                                 excerpt(words[0])));
   }
   const auto separator = std::ranges::find(words, "--");
   const std::vector<std::string> after_separator(separator == words.end() ? separator : separator + 1, words.end());
@@ -271,7 +359,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
   }
   if (!line.text.empty()) return line;
 
-  if (line.command == nullptr) throw UsageError("a command is needed: run, bench, check or inspect");
+  if (line.command == nullptr) throw UsageError("a command is needed: run, bench, check, inspect or train");
   line.request.arguments = arguments_of(app, after_separator);
   if (line.request.model.empty()) {
     if (line.request.arguments.empty()) throw UsageError("MODEL is required");
@@ -282,6 +370,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
     throw UsageError(fmt::format("{} takes no arguments for the model, got {}",
                                  line.command == inspect ? "inspect" : "--calls", excerpt(line.request.arguments[0])));
   }
+  if (line.command == train) check_training(line.request);
   check_normalisation(line.request.picture);
   return line;
 }

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kBadModelOrInput = 1;
 constexpr int kBadUsage = 2;
+constexpr int kSignalled = 128;
 
 /// A message may quote a file, so only its line breaks reach the terminal as control characters.
 void complain(std::string_view message) {
@@ -33,6 +34,8 @@ int exit_status(int count, char** words) {
   } catch (const UsageError& error) {
     complain(std::string(error.what()) + "\nSee penlight --help, or penlight COMMAND --help.");
     return kBadUsage;
+  } catch (const Interrupted& stop) {
+    return kSignalled + stop.signal;
   } catch (const std::bad_alloc&) {
     complain("out of memory");
   } catch (const std::exception& error) {

@@ -22,7 +22,7 @@ foreach(model IN LISTS PENLIGHT_MODELS)
   cmake_path(ABSOLUTE_PATH model BASE_DIRECTORY ${CMAKE_SOURCE_DIR})
   list(APPEND models ${model})
 endforeach()
-file(GLOB_RECURSE operator_sources ops/*.cpp program/builtins/*.cpp)
+file(GLOB_RECURSE operator_sources ops/*.cpp autograd/operators.cpp program/builtins/*.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${models} ${operator_sources})
 
 execute_process(COMMAND ${selector} ${models} OUTPUT_VARIABLE report ERROR_VARIABLE problem RESULT_VARIABLE status)

@@ -6,21 +6,36 @@
 #include <vector>
 
 #include "media/picture.h"
-#include "penlight/module.h"
+#include "penlight/trainer.h"
 
 namespace penlight::cli {
+
+struct TrainingRequest {
+  std::string validation;
+  double validation_share = 0.1;
+  size_t epochs = 10;
+  std::optional<size_t> batch_size;
+  std::optional<Loss> loss;
+  TrainerOptions options = {.optimizer = Optimizer::AdamW};
+  std::vector<std::string> only;
+  std::vector<std::string> frozen;
+  size_t seed = 0;
+  double save_every = 30;
+  bool restart = false;
+};
 
 /// What the command line asked for. An empty path means that its flag was not given.
 struct Request {
   std::string model;
   LoadOptions load;
+  std::string weights_file;
 
   std::string calls_file;
   std::string method = "forward";
   std::vector<std::string> arguments;
   PictureOptions picture;
 
-  // For `run`.
+  // For `run`, and the first two for `train`.
   std::string save_file;
   std::string labels_file;
   size_t top = 5;
@@ -33,6 +48,8 @@ struct Request {
   // For `check`.
   std::string expect_file;
   double tolerance = 1e-4;
+
+  TrainingRequest training;
 };
 
 // Each prints to standard output, and throws an Error for a bad model or input.
@@ -40,5 +57,11 @@ void run(const Request& request);
 void bench(const Request& request);
 void check(const Request& request);
 void inspect(const Request& request);
+void train(const Request& request);
+
+/// Thrown by a command that a signal has stopped, once its work is safe.
+struct Interrupted {
+  int signal;
+};
 
 }  // namespace penlight::cli

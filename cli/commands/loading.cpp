@@ -1,10 +1,13 @@
 #include "commands/loading.h"
 
+#include "inputs/labels.h"
 #include "support/failure.h"
+#include "support/file.h"
 
 namespace penlight::cli {
+namespace {
 
-Module load_model(const Request& request) {
+Module load_file(const Request& request) {
   try {
     return Module::load(request.model, request.load);
   } catch (const Error& error) {
@@ -14,6 +17,19 @@ Module load_model(const Request& request) {
     if (names_the_file) throw;
     throw about(request.model, error);
   }
+}
+
+}  // namespace
+
+Module load_model(const Request& request) {
+  Module module = load_file(request);
+  if (!request.weights_file.empty()) Trainer(module).load_weights(request.weights_file);
+  return module;
+}
+
+std::vector<std::string> load_labels(const std::string& path) {
+  if (path.empty()) return {};
+  return concerning(path, [&] { return parse_labels(read_file(path)); });
 }
 
 Module load_model_for_report(Request request) {

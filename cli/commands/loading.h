@@ -15,6 +15,9 @@ Module load_model(const Request& request);
 /// The same, even if none of the model's methods can run.
 Module load_model_for_report(Request request);
 
+/// None for an empty path.
+std::vector<std::string> load_labels(const std::string& path);
+
 /// The calls of `--calls`, or the one that the arguments make.
 std::vector<Call> load_calls(const Request& request, size_t max_calls = std::numeric_limits<size_t>::max());
 

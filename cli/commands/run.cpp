@@ -1,9 +1,6 @@
-#include <sys/stat.h>
-
 #include "arrays/npz_writer.h"
 #include "commands/commands.h"
 #include "commands/loading.h"
-#include "inputs/labels.h"
 #include "report/leaves.h"
 #include "report/summary.h"
 #include "report/top_classes.h"
@@ -12,21 +9,6 @@
 #include "support/text.h"
 
 namespace penlight::cli {
-namespace {
-
-bool same_file(const std::string& a, const std::string& b) {
-  struct stat first = {};
-  struct stat second = {};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
-}
-
-std::vector<std::string> load_labels(const std::string& path) {
-  if (path.empty()) return {};
-  return concerning(path, [&] { return parse_labels(read_file(path)); });
-}
-
-}  // namespace
 
 void run(const Request& request) {
   require(!same_file(request.save_file, request.model), "--save {} would overwrite the model", request.save_file);

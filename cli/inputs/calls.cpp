@@ -118,10 +118,10 @@ class ArgumentReader {
 
   Tensor tensor_of(const Json& object) {
     require_known_keys(object, {"tensor", "dtype", "channels_last", "requires_grad"});
-    flag_at(object, "requires_grad");  // Checked, but of no effect: the library computes no gradients.
     Tensor tensor = files_.read(text_at(object, "tensor"));
     if (object.contains("dtype")) tensor = tensor.to(dtype_named(text_at(object, "dtype")));
-    return flag_at(object, "channels_last") ? lend_channels_last(tensor) : lend(tensor);
+    tensor = flag_at(object, "channels_last") ? lend_channels_last(tensor) : lend(tensor);
+    return flag_at(object, "requires_grad") ? tensor.requiring_grad() : tensor;
   }
 
   // This and `value_of` recurse only as deep as `parse_json` allows.

@@ -67,6 +67,13 @@ std::string read_file(const std::string& path) {
   return bytes;
 }
 
+bool same_file(const std::string& a, const std::string& b) {
+  struct stat first = {};
+  struct stat second = {};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
 void print(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) fail_with_errno("write to standard output");
 }

@@ -8,6 +8,9 @@ namespace penlight::cli {
 /// All the bytes of a file or a pipe. The caller names the path in errors.
 std::string read_file(const std::string& path);
 
+/// Whether both paths exist, and lead to one file.
+bool same_file(const std::string& a, const std::string& b);
+
 /// Writes to standard output at once. Text is dropped if the reader has gone, as `head` does, so that the work can
 /// finish; any other failure is an error.
 void print(std::string_view text);

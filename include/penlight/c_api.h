@@ -21,7 +21,7 @@ extern "C" {
 #endif
 
 /// Grows when functions or constants are added. None is ever changed or removed.
-#define PENLIGHT_INTERFACE_VERSION 1
+#define PENLIGHT_INTERFACE_VERSION 2
 
 /// The library's PENLIGHT_INTERFACE_VERSION, which must be at least the one that the program was built with.
 PENLIGHT_API int32_t penlight_interface_version(void);
@@ -145,6 +145,8 @@ PENLIGHT_API penlight_value* penlight_tensor_convert(const penlight_value* tenso
 /// The same uint8, int8 or int32 elements as a quantized tensor, in which q stands for (q - zero_point) * scale.
 PENLIGHT_API penlight_value* penlight_tensor_quantized(const penlight_value* integers, double scale, int64_t zero_point,
                                                        penlight_error** error);
+/// The same floating-point elements as an argument whose `requires_grad` is set, for a model that calls `backward()`.
+PENLIGHT_API penlight_value* penlight_tensor_requiring_grad(const penlight_value* tensor, penlight_error** error);
 
 // These give 0, NULL or false for a value that is no tensor. The dtype is then -1.
 PENLIGHT_API penlight_dtype penlight_tensor_dtype(const penlight_value* tensor);
@@ -252,6 +254,57 @@ PENLIGHT_API bool penlight_module_seed(penlight_module* module, uint64_t seed, p
 PENLIGHT_API void penlight_module_close(penlight_module* module);
 /// Closes the module and frees the handle, which no other thread may be using.
 PENLIGHT_API void penlight_module_free(penlight_module* module);
+
+// Training. penlight/trainer.h says what each function does. A trainer keeps its model alive, even once that is closed.
+
+typedef struct penlight_trainer penlight_trainer;
+
+/// `options` is NULL or a dict with any of the members of TrainerOptions, such as {"optimizer": "adamw",
+/// "learning_rate": 0.01}. The optimizer is "sgd", "adam" or "adamw". The loss is "cross_entropy",
+/// "negative_log_likelihood", "binary_cross_entropy", "mean_squared_error", "l1", "huber" or "output".
+PENLIGHT_API penlight_trainer* penlight_trainer_new(penlight_module* module, const penlight_value* options,
+                                                    penlight_error** error);
+PENLIGHT_API void penlight_trainer_free(penlight_trainer* trainer);
+
+/// {updates: int, learning_rate: float, warnings: [str]}. Later releases may add keys, here and below.
+PENLIGHT_API penlight_value* penlight_trainer_status(penlight_trainer* trainer, penlight_error** error);
+/// [{name: str, dtype: int, shape: [int], is_parameter: bool, is_trainable: bool}]
+PENLIGHT_API penlight_value* penlight_trainer_weights(penlight_trainer* trainer, penlight_error** error);
+PENLIGHT_API penlight_value* penlight_trainer_weight(penlight_trainer* trainer, const char* name,
+                                                     penlight_error** error);
+PENLIGHT_API bool penlight_trainer_set_weight(penlight_trainer* trainer, const char* name, const penlight_value* tensor,
+                                              penlight_error** error);
+PENLIGHT_API bool penlight_trainer_set_trainable(penlight_trainer* trainer, const char* layer, bool trainable,
+                                                 penlight_error** error);
+PENLIGHT_API bool penlight_trainer_set_training(penlight_trainer* trainer, const char* layer, bool training,
+                                                penlight_error** error);
+PENLIGHT_API bool penlight_trainer_set_learning_rate(penlight_trainer* trainer, double rate, penlight_error** error);
+
+typedef int32_t penlight_pass;
+enum {
+  PENLIGHT_PASS_STEP = 0,
+  PENLIGHT_PASS_BACKWARD = 1,
+  PENLIGHT_PASS_EVALUATE = 2,
+  PENLIGHT_PASS_INPUT_GRADIENTS = 3,
+};
+
+/// Runs one batch, and returns the loss as a float, or the inputs' gradients as a list. `target` may be NULL.
+PENLIGHT_API penlight_value* penlight_trainer_run(penlight_trainer* trainer, penlight_pass pass,
+                                                  const penlight_value* const* arguments, size_t count,
+                                                  const penlight_value* target, penlight_error** error);
+/// A tensor, or None.
+PENLIGHT_API penlight_value* penlight_trainer_gradient(penlight_trainer* trainer, const char* name,
+                                                       penlight_error** error);
+PENLIGHT_API bool penlight_trainer_update(penlight_trainer* trainer, penlight_error** error);
+PENLIGHT_API bool penlight_trainer_clear_gradients(penlight_trainer* trainer, penlight_error** error);
+
+PENLIGHT_API bool penlight_trainer_save_weights(penlight_trainer* trainer, const char* path, penlight_error** error);
+PENLIGHT_API bool penlight_trainer_load_weights(penlight_trainer* trainer, const char* path, penlight_error** error);
+/// `notes` is NULL or a dict from strings to strings, which `penlight_trainer_load_checkpoint` returns.
+PENLIGHT_API bool penlight_trainer_save_checkpoint(penlight_trainer* trainer, const char* path,
+                                                   const penlight_value* notes, penlight_error** error);
+PENLIGHT_API penlight_value* penlight_trainer_load_checkpoint(penlight_trainer* trainer, const char* path,
+                                                              penlight_error** error);
 
 // Custom operators
 

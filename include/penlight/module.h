@@ -157,6 +157,7 @@ class PENLIGHT_API Module {
   void seed(std::uint64_t value) const;
 
  private:
+  friend class Trainer;
   class State;
 
   explicit Module(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -13,6 +13,7 @@
 #include "penlight/module.h"
 #include "penlight/operator.h"
 #include "penlight/tensor.h"
+#include "penlight/trainer.h"
 #include "penlight/value.h"
 
 namespace penlight {

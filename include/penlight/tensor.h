@@ -107,6 +107,10 @@ class PENLIGHT_API Tensor {
   /// Set for a quantized tensor, whose dtype and data are those of its integers.
   std::optional<Quantization> quantization() const noexcept;
 
+  /// The same floating-point elements, in the same memory, as an argument whose `requires_grad` is set. That matters
+  /// only to a model that computes gradients in its own code.
+  Tensor requiring_grad() const;
+
  private:
   friend struct impl::Boundary;
   struct State;

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "autograd/operators.h"
+#include "autograd/tracker.h"
 #include "ops/family.h"
 #include "ops/layers/prepacked.h"
 #include "ops/operators.h"
@@ -10,6 +12,12 @@
 
 namespace penlight::impl {
 namespace {
+
+#ifdef PENLIGHT_WITHOUT_AUTOGRAD
+constexpr bool kHasAutograd = false;
+#else
+constexpr bool kHasAutograd = is_selected("add_autograd");
+#endif
 
 std::shared_mutex& registry_mutex() {
   static auto* const mutex = new std::shared_mutex;
@@ -24,6 +32,7 @@ Registry& the_registry() {
     add_tensor_operators(*ops);
     add_quantized_operators(*ops);
     PENLIGHT_FAMILY(*ops, add_prepacked_operators);
+    if constexpr (kHasAutograd) ops->add_family("add_autograd", add_autograd);
     add_builtins(*ops);
     ops->filter = nullptr;  // An app may add any operator of its own.
     return ops.release();
@@ -34,6 +43,14 @@ Registry& the_registry() {
 }  // namespace
 
 const Registry& all_operators() { return the_registry(); }
+
+const Tracker* tracker_for([[maybe_unused]] const Program& program) {
+  if constexpr (kHasAutograd) {
+    if (program.operators.contains("aten::backward") || program.operators.contains("aten::grad"))
+      return &autograd::tracker();
+  }
+  return nullptr;
+}
 
 std::shared_lock<std::shared_mutex> lock_operators() { return std::shared_lock(registry_mutex()); }
 

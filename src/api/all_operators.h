@@ -3,7 +3,9 @@
 #include <shared_mutex>
 
 #include "core/function_ref.h"
+#include "graph/history.h"
 #include "ops/registry.h"
+#include "program/program.h"
 
 namespace penlight::impl {
 
@@ -16,5 +18,8 @@ std::shared_lock<std::shared_mutex> lock_operators();
 
 /// Runs `add` once no load is in progress.
 void extend_operators(FunctionRef<void(Registry&)> add);
+
+/// Null unless the program computes gradients in its own code. Any other runs as under `torch.no_grad()`.
+const Tracker* tracker_for(const Program& program);
 
 }  // namespace penlight::impl

@@ -22,6 +22,7 @@ struct __attribute__((visibility("hidden"))) Tensor::State {
   /// Missing if the memory is borrowed.
   impl::Buffer owner;
   std::optional<Quantization> quantization = {};
+  bool requires_grad = false;
 };
 
 namespace impl {

@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "core/function_ref.h"
+#include "graph/history.h"
 #include "graph/record.h"
 #include "graph/recorder.h"
 #include "ops/quantized/quantized_tensor.h"
@@ -27,7 +28,10 @@ class Detacher {
 
   Value detach(const Value& value, int depth) {
     require(depth < kMaxNesting, "the result is nested more than {} deep", kMaxNesting);
-    if (value.is_tensor()) return detach(value.to_tensor());
+    if (value.is_tensor()) {
+      // Its history goes too, or the flush would compute all that was saved.
+      return detach(requires_grad(value.to_tensor()) ? value.to_tensor().detached() : value.to_tensor());
+    }
     if (value.kind() == Value::Kind::Dict) {
       Value dict = Value::dict();
       for (const auto& [key, item] : value.to_dict().entries()) {
@@ -55,7 +59,8 @@ class Detacher {
     const Dims order = is_image ? channels_last_order(tensor.rank()) : Dims::iota(tensor.rank());
     const bool fills_storage =
         tensor.view().is_dense_in(order) && tensor.numel() * (is_complex(tensor.dtype()) ? 2 : 1) == storage.numel();
-    const bool is_fresh = !storage.is_state() && (storage.is_pending() || storage.buffer().is_writable());
+    const bool is_fresh =
+        !storage.is_state() && !storage.is_saved() && (storage.is_pending() || storage.buffer().is_writable());
     if (fills_storage && is_fresh && taken_.insert(&storage).second) return tensor;
     return copy_in_order(tensor, order);
   }
@@ -95,6 +100,7 @@ penlight::Value to_public(const Value& value, FunctionRef<penlight::Tensor(const
 
 penlight::Value Boundary::export_value(Value result, bool keep_channels_last) {
   // The original goes before the flush, so that only the copies are computed.
+  const GradMode untracked(false);
   result = Detacher(keep_channels_last).detach(result, 0);
   Recorder::current().flush();
   const auto hand_over = [](const Tensor& tensor) {

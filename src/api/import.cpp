@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "backends/cpu/strided.h"
+#include "graph/history.h"
 #include "ops/quantized/quantized_tensor.h"
 #include "values/dict.h"
 
@@ -101,6 +102,7 @@ Tensor Boundary::import_tensor(const penlight::Tensor& tensor) {
   const auto storage = Storage::variable(state.dtype, Buffer::borrow(state.memory));
   Tensor imported(storage, state.dtype, view);
   if (state.quantization) imported = per_tensor(imported, state.quantization->scale, state.quantization->zero_point);
+  if (state.requires_grad) set_requires_grad(imported, true);
   borrowed_.push_back({tensor.state_, imported, storage, view});
   return imported;
 }
@@ -119,9 +121,10 @@ void Boundary::write_back() const {
 
 void Boundary::stop_borrowing() {
   std::optional<Error> failure;
+  for (Borrowed& argument : borrowed_) argument.tensor = {};  // Its history may be all that saves a storage.
   for (const Borrowed& argument : borrowed_) {
     try {
-      if (argument.storage->is_state()) argument.storage->stop_borrowing();
+      if (argument.storage->is_state() || argument.storage->is_saved()) argument.storage->stop_borrowing();
     } catch (const std::exception&) {
       failure = current_error();
     }

@@ -71,27 +71,39 @@ LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
   workspace->recorder.flush();
   info_ = describe_model(*program_);
   if (!options.allow_unrunnable) require_runnable(*program_, info_);
+  tracker_ = tracker_for(*program_);
   writes_state_ = std::vector<std::atomic<bool>>(program_->methods.size());
   offload_ = open_device(options, planner_);
 }
 
 penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes) {
   const size_t method = find_method(*program_, name);
+  const auto work = [&](Boundary& boundary, Run run) {
+    Recorder& recorder = Recorder::current();
+    recorder.tracker = tracker_;
+    recorder.grad_enabled = tracker_ != nullptr;
+    return run(method, bind_arguments(*program_, method, arguments, boundary));
+  };
   try {
     // Whether code writes the state can't be told without running it, since any tensor may view a weight.
     if (!writes_state_[method]) {
       try {
         const std::shared_lock lock(state_mutex_);
-        return attempt(method, arguments, Recorder::Access::Shared, probes);
+        return attempt(work, Recorder::Access::Shared, probes);
       } catch (const NeedsExclusiveAccess&) {
         writes_state_[method] = true;
       }
     }
     const std::unique_lock lock(state_mutex_);
-    return attempt(method, arguments, Recorder::Access::Exclusive, probes);
+    return attempt(work, Recorder::Access::Exclusive, probes);
   } catch (const std::exception&) {
     throw with_other_obstacles(in_method(current_error(), name), {&info_.methods[method], 1});
   }
+}
+
+penlight::Value LoadedModel::alone(Work work) {
+  const std::unique_lock lock(state_mutex_);
+  return attempt(work, Recorder::Access::Exclusive, {});
 }
 
 void LoadedModel::seed(uint64_t value) {
@@ -99,8 +111,7 @@ void LoadedModel::seed(uint64_t value) {
   generator_.seed(value);
 }
 
-penlight::Value LoadedModel::attempt(size_t method, const std::vector<penlight::Value>& arguments,
-                                     Recorder::Access access, Probes probes) {
+penlight::Value LoadedModel::attempt(Work work, Recorder::Access access, Probes probes) {
   check_cancellation();
   const Lease workspace(*this);
   Recorder& recorder = workspace->recorder;
@@ -114,10 +125,13 @@ penlight::Value LoadedModel::attempt(size_t method, const std::vector<penlight::
   penlight::Value result;
   std::optional<Error> failure;
   try {
-    const Function& function = program_->functions[program_->methods[method].second];
-    std::vector<Value> bound = bind_arguments(*program_, method, arguments, boundary);
-    Value returned = workspace->interpreter.run(*program_, function, std::move(bound));
-    recorder.site = {};
+    Value returned = work(boundary, [&](size_t method, std::vector<Value> arguments) {
+      has_run_.store(true, std::memory_order_relaxed);
+      const Function& function = program_->functions[program_->methods[method].second];
+      Value value = workspace->interpreter.run(*program_, function, std::move(arguments));
+      recorder.site = {};
+      return value;
+    });
     result = Boundary::export_value(std::move(returned), keep_channels_last_);
     boundary.write_back();
   } catch (const std::exception&) {

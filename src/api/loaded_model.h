@@ -25,9 +25,19 @@ class LoadedModel {
     DeviceEvaluator::Check* check;
   };
 
+  /// Runs a method on arguments that are bound already.
+  using Run = FunctionRef<Value(size_t method, std::vector<Value> arguments)>;
+  /// Something to do with the program while a recorder is current. Its result goes to the app.
+  using Work = FunctionRef<Value(Boundary& boundary, Run run)>;
+
   LoadedModel(const Buffer& file, const LoadOptions& options);
 
   penlight::Value call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes);
+  /// Does `work` while no call runs.
+  penlight::Value alone(Work work);
+  const Program& program() const { return *program_; }
+  /// Whether a method has ever run, so that plans may hold forms of the weights.
+  bool has_run() const { return has_run_; }
   /// Null for a module that was loaded for the CPU.
   Offload* offload() const { return offload_.get(); }
   const ModelInfo& info() const { return info_; }
@@ -44,8 +54,7 @@ class LoadedModel {
   };
   class Lease;
 
-  penlight::Value attempt(size_t method, const std::vector<penlight::Value>& arguments, Recorder::Access access,
-                          Probes probes);
+  penlight::Value attempt(Work work, Recorder::Access access, Probes probes);
 
   cpu::CpuBackend backend_;
   Planner planner_;
@@ -54,6 +63,8 @@ class LoadedModel {
   bool keep_channels_last_;
   std::unique_ptr<Program> program_;
   ModelInfo info_;
+  const Tracker* tracker_ = nullptr;
+  std::atomic<bool> has_run_ = false;
 
   /// Shared by calls that only read the module's state.
   std::shared_mutex state_mutex_;
@@ -66,3 +77,8 @@ class LoadedModel {
 };
 
 }  // namespace penlight::impl
+
+class __attribute__((visibility("hidden"))) penlight::Module::State : public impl::LoadedModel {
+ public:
+  using LoadedModel::LoadedModel;
+};

@@ -4,11 +4,6 @@
 
 namespace penlight {
 
-class __attribute__((visibility("hidden"))) Module::State : public impl::LoadedModel {
- public:
-  using LoadedModel::LoadedModel;
-};
-
 std::string_view version() noexcept { return PENLIGHT_VERSION; }
 
 Cancellation::Cancellation() : flag_(impl::guarded([] { return std::make_shared<std::atomic<bool>>(false); })) {}

@@ -145,6 +145,16 @@ Tensor Tensor::quantized(Quantization quantization) const {
   });
 }
 
+Tensor Tensor::requiring_grad() const {
+  return impl::guarded([&] {
+    require(impl::is_floating(impl::real_dtype(dtype())), "only a floating-point tensor can require a gradient, got {}",
+            dtype());
+    State state = *state_;
+    state.requires_grad = true;
+    return Tensor(std::make_shared<const State>(std::move(state)));
+  });
+}
+
 std::optional<Quantization> Tensor::quantization() const noexcept { return state_->quantization; }
 
 }  // namespace penlight

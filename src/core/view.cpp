@@ -58,6 +58,17 @@ bool View::is_broadcast() const {
   return false;
 }
 
+bool View::may_overlap() const {
+  if (numel() == 0) return false;
+  const View ordered = permuted(memory_order());
+  int64_t reach = 0;
+  for (int dim = rank() - 1; dim >= 0; --dim) {
+    if (ordered.sizes[dim] > 1 && ordered.strides[dim] <= reach) return true;
+    reach += (ordered.sizes[dim] - 1) * ordered.strides[dim];
+  }
+  return false;
+}
+
 Dims View::memory_order() const {
   Dims places;
   for (int dim = 0; dim < rank(); ++dim) {

@@ -36,6 +36,8 @@ struct View {
   bool is_dense() const { return is_dense_in(memory_order()); }
   /// Whether a dimension repeats one element, as `expand` makes it.
   bool is_broadcast() const;
+  /// False only if every element has a place of its own.
+  bool may_overlap() const;
 
   /// The dimensions from the outermost to the innermost. Those that say nothing about order (size 1 or stride 0)
   /// keep their places.

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "graph/history.h"
 #include "ops/quantized/quantized_tensor.h"
 #include "values/dict.h"
 
@@ -106,7 +107,8 @@ Value PickledValues::build_call(const PickleNode& call, int depth) {
   }
   if (name == "torch._utils._rebuild_tensor_v2") return build_tensor(arguments);
   if (name == "torch._utils._rebuild_parameter" || name == "torch._utils._rebuild_parameter_with_state") {
-    return build(arguments[0], depth);
+    const Tensor data = build(arguments[0], depth).to_tensor();
+    return as_saved(data, arguments[1].integer != 0);
   }
   if (name == "collections.OrderedDict") {
     return build_container({.kind = Kind::Dict, .items = {call.items.begin() + 2, call.items.end()}}, depth);
@@ -134,7 +136,7 @@ Value PickledValues::build_tensor(const PickleNode& arguments) {
                    "the model holds a tensor that is a conjugated or negated view");
   }
   const View view{to_dims(arguments[2]), to_dims(arguments[3]), arguments[1].to_int()};
-  return Tensor(storage(id, dtype), dtype, view);
+  return as_saved(Tensor(storage(id, dtype), dtype, view), arguments.items.size() > 4 && arguments[4].integer != 0);
 }
 
 Value PickledValues::build_quantized_tensor(const PickleNode& arguments, int depth) {
@@ -169,6 +171,11 @@ std::shared_ptr<Storage> PickledValues::storage(const PickleNode& id, DType dtyp
     weight_bytes_ += bytes.size();
   }
   return storage;
+}
+
+Tensor as_saved(const Tensor& tensor, bool wants_gradient) {
+  if (wants_gradient && is_floating(real_dtype(tensor.dtype()))) set_requires_grad(tensor, true);
+  return tensor;
 }
 
 }  // namespace penlight::impl

@@ -54,4 +54,7 @@ class PickledValues {
   uint64_t weight_bytes_ = 0;
 };
 
+/// `tensor`, made a leaf if its file says that it requires a gradient.
+Tensor as_saved(const Tensor& tensor, bool wants_gradient);
+
 }  // namespace penlight::impl

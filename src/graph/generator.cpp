@@ -16,8 +16,26 @@ Generator& Generator::for_drawing() {
 }
 
 void Generator::seed(uint64_t value) {
-  engine_.seed(static_cast<uint32_t>(value));
-  spare_normal_.reset();
+  state = {{static_cast<uint32_t>(value)}, static_cast<uint32_t>(state.words.size()), {}};
+  for (uint32_t i = 1; i < state.words.size(); ++i) {
+    state.words[i] = 1812433253 * (state.words[i - 1] ^ state.words[i - 1] >> 30) + i;
+  }
+}
+
+uint32_t Generator::bits32() {
+  auto& words = state.words;
+  if (state.used >= words.size()) {
+    for (size_t i = 0; i < words.size(); ++i) {
+      const uint32_t joined = (words[i] & 0x80000000) | (words[(i + 1) % words.size()] & 0x7fffffff);
+      words[i] = words[(i + 397) % words.size()] ^ joined >> 1 ^ (joined & 1) * 0x9908b0df;
+    }
+    state.used = 0;
+  }
+  uint32_t bits = words[state.used++];
+  bits ^= bits >> 11;
+  bits ^= bits << 7 & 0x9d2c5680;
+  bits ^= bits << 15 & 0xefc60000;
+  return bits ^ bits >> 18;
 }
 
 uint64_t Generator::bits64() {
@@ -30,10 +48,10 @@ float Generator::uniform_float() { return static_cast<float>(bits32() & 0xffffff
 double Generator::uniform_double() { return static_cast<double>(bits64() & ((uint64_t{1} << 53) - 1)) * 0x1p-53; }
 
 double Generator::normal() {
-  if (spare_normal_) return *std::exchange(spare_normal_, std::nullopt);
+  if (state.spare_normal) return *std::exchange(state.spare_normal, std::nullopt);
   const double angle = 2 * std::numbers::pi * uniform_double();
   const double radius = std::sqrt(-2 * std::log1p(-uniform_double()));
-  spare_normal_ = radius * std::sin(angle);
+  state.spare_normal = radius * std::sin(angle);
   return radius * std::cos(angle);
 }
 

@@ -155,6 +155,14 @@ TensorType Conv::infer(OperandTypes in) const {
            window[1].output_size(x.sizes[3], weight.sizes[3])}};
 }
 
+TensorType Correlate::infer(OperandTypes in) const {
+  require_rank(in[0], 4);
+  require_rank(in[1], 4);
+  const TensorType weights{in[1].dtype, {in[1].sizes[1], in[0].sizes[1] / conv.groups, kernel[0], kernel[1]}};
+  ensure(parts > 0 && conv.infer(std::array{in[0], weights}).sizes == in[1].sizes, "a correlation's sizes disagree");
+  return {weights.dtype, {parts, kernel[0], kernel[1], weights.sizes[1], weights.sizes[0]}};
+}
+
 TensorType Pool::infer(OperandTypes in) const {
   require_rank(in[0], 4);
   require_floats(in[0]);

@@ -174,6 +174,18 @@ struct Conv {
   TensorType infer(OperandTypes in) const;
 };
 
+/// (x [N, C, H, W], y [N, M, H', W']): for each weight of the Conv from x to y, the sum of the products of the elements
+/// that it joins. That is the weights' gradient if y is the result's. The N H' rows of y are divided evenly into
+/// `parts`, each with sums of its own, so the result is [parts, kH, kW, C / groups, M].
+struct Correlate {
+  static constexpr std::string_view name = "correlate";
+  Conv conv;
+  std::array<int64_t, 2> kernel;
+  int64_t parts;
+
+  TensorType infer(OperandTypes in) const;
+};
+
 /// Floats [N, C, H, W], pooled over windows.
 struct Pool {
   enum class Kind : int64_t {
@@ -270,7 +282,7 @@ struct PrimitiveList {
 };
 
 using AllPrimitives = PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather,
-                                    Scatter, Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Pool,
+                                    Scatter, Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Correlate, Pool,
                                     AdaptivePool, Lstm, Fft, Factorize, SolveTriangular, Pack>;
 
 }  // namespace penlight::impl

@@ -1,8 +1,10 @@
 #include "graph/record.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "graph/history.h"
 #include "graph/recorder.h"
 
 namespace penlight::impl {
@@ -105,6 +107,9 @@ Tensor record_erased(PrimitiveBytes primitive, ShapeRule rule, std::span<const T
   if (primitive.kind == AllPrimitives::index_of<Gather>() || primitive.kind == AllPrimitives::index_of<Scatter>()) {
     recorder.note_fallible();
   }
+  if (recorder.is_tracking() && is_floating(result.dtype()) && std::ranges::any_of(operands, requires_grad)) {
+    return recorder.tracker->after_record(primitive, operands, result);
+  }
   return result;
 }
 
@@ -164,7 +169,7 @@ Tensor view_as_real(const Tensor& x) {
   view.offset *= 2;
   view.sizes.push_back(2);
   view.strides.push_back(1);
-  return {x.storage(), real_dtype(x.dtype()), view};
+  return x.with_view(view, real_dtype(x.dtype()));
 }
 
 Tensor view_as_complex(const Tensor& x) {
@@ -181,7 +186,7 @@ Tensor view_as_complex(const Tensor& x) {
   }
   require(paired || x.numel() == 0, "the strides {} and offset {} of {} do not keep pairs together", x.strides(),
           x.view().offset, x);
-  return {x.storage(), complex_dtype(x.dtype()), view};
+  return x.with_view(view, complex_dtype(x.dtype()));
 }
 
 Buffer contents(const Tensor& x) {

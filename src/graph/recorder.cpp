@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/cancellation.h"
+#include "graph/history.h"
 #include "graph/known_numbers.h"
 
 namespace penlight::impl {
@@ -22,6 +23,7 @@ Recorder::Scope::Scope(Recorder& recorder, Access access) : previous_(std::excha
   recorder.access_ = access;
   recorder.site = {};
   recorder.grad_enabled = false;
+  recorder.tracker = nullptr;
 }
 
 Recorder::Scope::~Scope() { std::exchange(current_recorder, previous_)->discard(); }
@@ -52,8 +54,11 @@ void Recorder::write(const Tensor& target, Tensor source) {
           "cannot write to {} with strides {}, in which several elements share one place in memory", target,
           target.strides());
   Storage& storage = *target.storage();
-  if (&storage == source.storage().get() && target.view() == source.view()) return;
+  const bool is_same = &storage == source.storage().get() && target.view() == source.view();
+  if (is_same && (!is_tracking() || &target.lineage() == &source.lineage())) return;
   if (storage.is_state()) begin_state_write();
+  if (storage.is_saved()) copy_for_savers(target.storage());
+  if (is_tracking() && (requires_grad(target) || requires_grad(source))) tracker->before_write(target, source);
 
   const Elementwise copy = Elementwise::cast(storage.dtype());
   const Dims order = target.view().memory_order();
@@ -77,6 +82,14 @@ void Recorder::write(const Tensor& target, Tensor source) {
     assign(storage, append(PrimitiveBytes::of(Update{}), {storage.dtype(), {storage.numel()}}, operands));
   }
   storage.constant_id_ = 0;
+}
+
+// The planner reads the original in place of the copy, unless the copy outlives the tape.
+void Recorder::copy_for_savers(const std::shared_ptr<Storage>& storage) {
+  const Tensor whole(storage, storage->dtype(), View::contiguous({storage->numel()}));
+  const Tensor copy = record(PrimitiveBytes::of(Elementwise::cast(whole.dtype())), whole.type(), {&whole, 1});
+  copy.storage()->saved_ = std::exchange(storage->saved_, {});
+  copy.storage()->saved_.lock()->storage = copy.storage();
 }
 
 void Recorder::flush() {

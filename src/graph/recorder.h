@@ -14,6 +14,7 @@
 namespace penlight::impl {
 
 class Generator;
+class Tracker;
 
 /// Thrown, before anything has changed, when a call that shares its module with others is about to write the module's
 /// state. The caller starts the call again, alone. It is no std::exception, so that nothing in between catches it.
@@ -44,6 +45,11 @@ class Recorder {
   Site site;
   /// What `torch.is_grad_enabled()` reports.
   bool grad_enabled = false;
+  /// Null in a call that can't ask for gradients.
+  const Tracker* tracker = nullptr;
+  bool is_tracking() const { return tracker != nullptr && grad_enabled; }
+  /// Counts the calls of operators while there is a tracker.
+  uint64_t operator_calls = 0;
   /// The module's source of random numbers. Drawing from it is a write to the module's state.
   Generator* generator = nullptr;
 
@@ -76,6 +82,7 @@ class Recorder {
   int32_t append(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);
   double number_in(const Tensor& x) const;
   double number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands) const;
+  void copy_for_savers(const std::shared_ptr<Storage>& storage);
   void assign(Storage& storage, int32_t node);
   void forget(Storage& storage);
   void discard();

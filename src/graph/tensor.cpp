@@ -17,10 +17,21 @@ std::shared_ptr<Storage> Storage::variable(DType dtype, Buffer buffer) {
 }
 
 std::shared_ptr<Storage> Storage::constant(DType dtype, Buffer buffer) {
-  static std::atomic<uint64_t> last_id = 0;
   auto storage = variable(dtype, std::move(buffer));
-  storage->constant_id_ = ++last_id;
+  storage->make_constant();
   return storage;
+}
+
+void Storage::make_constant() {
+  static std::atomic<uint64_t> last_id = 0;
+  ensure(!is_pending(), "a constant has no contents");
+  constant_id_ = ++last_id;
+}
+
+std::shared_ptr<SavedVersion> Storage::save(const std::shared_ptr<Storage>& storage) {
+  std::shared_ptr<SavedVersion> version = storage->saved_.lock();
+  if (version == nullptr) storage->saved_ = version = std::make_shared<SavedVersion>(SavedVersion{storage});
+  return version;
 }
 
 Storage::~Storage() {
@@ -58,9 +69,25 @@ Tensor Tensor::with_quantization(std::shared_ptr<const Quantization> quantizatio
   return result;
 }
 
-Tensor Tensor::with_view(const View& view) const {
-  Tensor result(storage(), dtype(), view);
+Tensor Tensor::with_view(const View& view) const { return with_view(view, dtype()); }
+
+Tensor Tensor::with_view(const View& view, DType dtype) const {
+  Tensor result(storage(), dtype, view);
   result.impl_->quantization = quantization();
+  result.impl_->lineage = impl_->lineage;
+  result.impl_->alias = alias();
+  return result;
+}
+
+Tensor Tensor::with_derivation(std::shared_ptr<Derivation> derivation) const {
+  Tensor result = with_alias(nullptr);
+  result.impl_->lineage = std::make_shared<Lineage>(Lineage{std::move(derivation)});
+  return result;
+}
+
+Tensor Tensor::with_alias(std::shared_ptr<const Alias> alias) const {
+  Tensor result = with_view(view());
+  result.impl_->alias = std::move(alias);
   return result;
 }
 

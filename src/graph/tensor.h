@@ -11,6 +11,9 @@
 namespace penlight::impl {
 
 class Recorder;
+class Storage;
+struct Alias;
+struct Derivation;
 struct Quantization;
 
 struct TensorType {
@@ -18,6 +21,16 @@ struct TensorType {
   Dims sizes;
 
   int rank() const { return sizes.size(); }
+};
+
+/// What a tensor and its views share for their gradients: how their current contents came about, if that is known.
+struct Lineage {
+  std::shared_ptr<Derivation> derivation;
+};
+
+/// A storage's contents as they were when a gradient's rule saved them. A write moves it to a copy.
+struct SavedVersion {
+  std::shared_ptr<Storage> storage;
 };
 
 /// A flat array of reals, shared by the tensors that view it. A write gives it a new version: a node on the tape.
@@ -46,8 +59,17 @@ class Storage {
   /// Replaces borrowed memory with a copy.
   void stop_borrowing();
 
+  /// Keeps the planner from folding it, for a weight that is about to be trained.
+  void make_variable() { constant_id_ = 0; }
+  /// Lets the planner fold the contents that it has now.
+  void make_constant();
+
+  static std::shared_ptr<SavedVersion> save(const std::shared_ptr<Storage>& storage);
+  bool is_saved() const { return !saved_.expired(); }
+
  private:
   friend class Recorder;
+  friend class Tensor;
 
   DType dtype_;
   bool is_state_ = false;
@@ -56,6 +78,8 @@ class Storage {
   uint64_t constant_id_ = 0;  // Never reused; 0 for a variable.
   Recorder* recorder_ = nullptr;
   Buffer buffer_;
+  Lineage lineage_;  // Of the tensors that have none of their own.
+  std::weak_ptr<SavedVersion> saved_;
 };
 
 /// A lazy tensor: a view onto a storage, with the strides that PyTorch would report. Copies are the same tensor, as in
@@ -90,8 +114,19 @@ class Tensor {
 
   /// Another tensor on the same storage, quantized if this one is.
   Tensor with_view(const View& view) const;
+  /// The same for a view as reals or as complex numbers.
+  Tensor with_view(const View& view, DType dtype) const;
   /// Makes this tensor, under all its names, view what `other` views, as `unsqueeze_` and `resize_` do.
   void rebind(const Tensor& other) const;
+
+  // For gradients; see graph/history.h.
+  Lineage& lineage() const { return impl_->lineage ? *impl_->lineage : storage()->lineage_; }
+  /// Null unless an operator made this tensor as a view of its argument.
+  const std::shared_ptr<const Alias>& alias() const { return impl_->alias; }
+  /// The same elements as another tensor, which shares no lineage with this one.
+  Tensor with_derivation(std::shared_ptr<Derivation> derivation) const;
+  Tensor detached() const { return with_derivation(nullptr); }
+  Tensor with_alias(std::shared_ptr<const Alias> alias) const;
 
   /// Python's `is`.
   bool is(const Tensor& other) const { return impl_ == other.impl_; }
@@ -106,6 +141,8 @@ class Tensor {
     DType dtype;
     View view;
     std::shared_ptr<const Quantization> quantization = nullptr;
+    std::shared_ptr<Lineage> lineage = nullptr;
+    std::shared_ptr<const Alias> alias = nullptr;
   };
 
   std::shared_ptr<Impl> impl_;

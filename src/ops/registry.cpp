@@ -7,6 +7,7 @@
 #include "graph/record.h"
 #include "graph/recorder.h"
 #include "ops/quantized/rules.h"
+#include "ops/tracked_call.h"
 
 namespace penlight::impl {
 namespace {
@@ -82,8 +83,14 @@ Value Operator::call(std::span<const Value> arguments) const {
   }
   // An app's own operator, which alone has a fixed schema and no C++ signature, gets quantized tensors as they are.
   const bool is_custom = !function_.parameters() && !schema_.is_variadic;
-  if (is_custom || !has_quantized(arguments)) return compute(arguments);
-  return call_on_quantized(schema_, arguments, [this](std::span<const Value> plain) { return compute(plain); });
+  const auto run = [&] {
+    if (is_custom || !has_quantized(arguments)) return compute(arguments);
+    return call_on_quantized(schema_, arguments, [this](std::span<const Value> plain) { return compute(plain); });
+  };
+  if (tensor_arguments_ == 0 || Recorder::current().tracker == nullptr) return run();
+  // Rounding has a slope of 0, so a quantized layer would silently stop the gradient.
+  const bool quantizes = schema_.name.find("quantized") != std::string::npos && schema_.name != "prim::is_quantized";
+  return call_tracked(schema_, is_custom || quantizes, arguments, run);
 }
 
 bool Operator::has_quantized(std::span<const Value> arguments) const {

@@ -125,6 +125,10 @@ double work_of(const Node& node) {
   const auto count = static_cast<double>(node.numel());
   if (node.is<MatMul>()) return count * static_cast<double>(node.operands[0].view.sizes.back());
   if (node.is<Conv>()) return count * static_cast<double>(numel(node.operands[1].view.sizes.slice(1, 4)));
+  if (const auto* correlate = node.as<Correlate>()) {
+    const View& y = node.operands[1].view;
+    return count / static_cast<double>(correlate->parts * y.sizes[1]) * static_cast<double>(y.numel());
+  }
   if (node.is<Lstm>()) return count * static_cast<double>(node.operands[1].view.sizes.back());
   return node.operands.empty() ? count : std::max(count, static_cast<double>(node.operands.back().view.numel()));
 }

@@ -29,7 +29,22 @@ std::optional<Operand> before_widening(Graph& graph, Operand weights) {
   return narrow;
 }
 
-void pack(Graph& graph, int32_t id, const Backend& backend, FunctionRef<bool(uint64_t, size_t)> grant) {
+// A loop over steps reads the same weights many times, and those that are not constant are packed on each call.
+struct Packed {
+  Operand weights;
+  Pack form;
+  Operand packed;
+
+  // An offset that is a parameter may differ on another call.
+  bool serves(const Operand& other, const Pack& other_form) const {
+    return weights.node == other.node && weights.view == other.view &&
+           weights.offset_parameter == other.offset_parameter && form.form == other_form.form &&
+           form.groups == other_form.groups;
+  }
+};
+
+void pack(Graph& graph, int32_t id, const Backend& backend, FunctionRef<bool(uint64_t, size_t)> grant,
+          std::vector<Packed>& recent) {
   Operand weights = graph[id].operands[1];
   // Weights that are broadcast over a batch are packed once.
   for (int dim = 0; graph[id].is<MatMul>() && dim < weights.view.rank() - 2; ++dim) {
@@ -47,22 +62,30 @@ void pack(Graph& graph, int32_t id, const Backend& backend, FunctionRef<bool(uin
     return result;
   };
   // Quantized weights are packed as they are, and widened on each call, a layer at a time.
-  const Operand stored = before_widening(graph, weights).value_or(weights);
-  Operand packed = add(*form, stored.dtype, stored);
-  if (stored.dtype != weights.dtype) {
-    packed = add(Elementwise::cast(weights.dtype), weights.dtype, packed);
+  auto found = std::ranges::find_if(recent, [&](const Packed& each) { return each.serves(weights, *form); });
+  if (found == recent.end()) {
+    const Operand stored = before_widening(graph, weights).value_or(weights);
+    Operand packed = add(*form, stored.dtype, stored);
+    if (stored.dtype != weights.dtype) packed = add(Elementwise::cast(weights.dtype), weights.dtype, packed);
+    // Only a few are remembered, since each takes memory until its last use.
+    constexpr size_t kRemembered = 4;
+    if (recent.size() == kRemembered) recent.pop_back();
+    found = recent.insert(recent.begin(), {weights, *form, packed});
   }
-  graph[id].operands[1] = packed;
+  graph[id].operands[1] = found->packed;
   graph[id].weights = {*form, weights.view.sizes};
 }
 
 }  // namespace
 
 void pack_weights(Graph& graph, const Backend& backend, FunctionRef<bool(uint64_t, size_t)> grant) {
+  std::vector<Packed> recent;
   for (const int32_t id : std::exchange(graph.schedule, {})) {
     const Node& node = graph[id];
     // A node that will be folded gets its weights packed then.
-    if (!node.will_fold() && (node.is<Conv>() || node.is<MatMul>() || node.is<Lstm>())) pack(graph, id, backend, grant);
+    if (!node.will_fold() && (node.is<Conv>() || node.is<MatMul>() || node.is<Lstm>())) {
+      pack(graph, id, backend, grant, recent);
+    }
     graph.schedule.push_back(id);
   }
   graph.remove_dead_nodes();

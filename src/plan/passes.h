@@ -12,6 +12,9 @@
 
 namespace penlight::impl {
 
+/// Points the readers of a plain copy at the original, which nothing can change.
+void skip_copies(Graph& graph);
+
 /// Moves the scale, bias, residual and activation that follow a Conv or MatMul into it. A constant scale goes into the
 /// weights, which is how batch norm disappears.
 void fuse_epilogues(Graph& graph, const Target& target);

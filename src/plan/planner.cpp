@@ -29,6 +29,7 @@ Planner::Statistics Planner::statistics() {
 
 std::shared_ptr<const Plan> Planner::make_plan(const Tape& tape) {
   Graph graph(tape);
+  skip_copies(graph);
   fuse_epilogues(graph, backend_);
   pack_weights(graph, backend_, [&](uint64_t constant_id, size_t bytes) { return grant(constant_id, bytes); });
   PlanRunner runner;

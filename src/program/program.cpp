@@ -21,6 +21,7 @@ void Program::finish_loading() {
   }
 
   root.mark_as_state();
+  for (const auto& [name, tensor] : constant_weights) tensor.storage()->mark_as_state();
   for (const Function& function : functions) {
     for (const Value& constant : function.constants) constant.mark_as_state();
     for (const Argument& parameter : function.parameters) {

@@ -28,6 +28,9 @@ struct Program {
   /// What the app can call: a name, and a function whose first parameter is `root`. In the file's order.
   std::vector<std::pair<std::string, int32_t>> methods;
 
+  /// The weights that are constants of the code instead of fields of a module, as in an ExecuTorch program.
+  std::vector<std::pair<std::string, Tensor>> constant_weights;
+
   /// Every operator that the code names, and whether this build has it.
   std::map<std::string, bool> operators;
   uint64_t weight_bytes = 0;

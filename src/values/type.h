@@ -53,8 +53,12 @@ struct Class {
     Enum,        // Its values are objects, one for each member.
   };
   struct Field {
+    /// PyTorch's `state_dict` has the parameters and the buffers.
+    enum class Role : uint8_t { Attribute, Parameter, Buffer };
+
     std::string name;
     Type type;
+    Role role = Role::Attribute;
   };
 
   std::string name;

@@ -19,6 +19,14 @@ class Case:
     description: str = ""
     # The module's forward as TorchScript text, where it was not read from a file.
     source: str = ""
+    # Whether the module computes gradients in its own code.
+    differentiates: bool = False
+    # The words of the error that Penlight must give, for a gradient that it is known to lack.
+    refusal: str = ""
+
+
+class Unfit(Exception):
+    """A recipe has nothing to test."""
 
 
 @dataclass

@@ -15,12 +15,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from case import Unfit
 from comparison import Disagreement, compare, named_results, to_numpy, tolerance_of
 
 from formats import FORMATS, copies
 
-RANDOM_SUITES = ["operators", "programs", "networks"]
+RANDOM_SUITES = ["operators", "programs", "networks", "backward"]
 LIBRARY_SUITES = ["architectures", "pretrained"]
+OTHER_SUITES = ["opinfo"]
 TIME_LIMIT = 600
 
 
@@ -29,7 +31,8 @@ class Unmade(Exception):
 
 
 def results_of(module, case):
-    return named_results([module(*copies(args)) for args in case.calls])
+    with torch.set_grad_enabled(case.differentiates):
+        return named_results([module(*copies(args)) for args in case.calls])
 
 
 def make(recipe, folder):
@@ -39,8 +42,10 @@ def make(recipe, folder):
             case = recipe.make()
             return case, results_of(case.module, case), FORMATS[case.format](case, folder / "model")
         except Exception as error:
-            reason = f"{type(error).__name__}: {str(error).strip()[:400]}"
-    raise Unmade(f"PyTorch could not make this case: {reason}")
+            reason = error
+    if isinstance(reason, Unfit):
+        raise reason
+    raise Unmade(f"PyTorch could not make this case: {type(reason).__name__}: {str(reason).strip()[:400]}")
 
 
 def write_calls(case, folder):
@@ -72,7 +77,25 @@ def run_penlight(folder, options):
         return dict(arrays)
 
 
+def with_nans_of(expected, got):
+    """PyTorch's NaN for a gradient means that it has none, so any value may stand there."""
+    same = [name for name in expected if name in got and got[name].shape == expected[name].shape]
+    return got | {name: np.where(to_numpy(expected[name].isnan()), to_numpy(expected[name]), got[name]) for name in same}
+
+
+def expect_refusal(case, folder, options):
+    try:
+        run_penlight(folder, options)
+    except Disagreement as error:
+        if case.refusal in str(error):
+            return
+        raise
+    raise Disagreement(f"Penlight no longer refuses it with '{case.refusal}'")
+
+
 def judge(got, case, expected, load_saved):
+    if case.differentiates:
+        got = with_nans_of(expected, got)
     tolerance = tolerance_of(case, expected)
     try:
         return compare(got, expected, tolerance)
@@ -85,13 +108,16 @@ def judge(got, case, expected, load_saved):
 
 
 def check(recipe, folder, options):
-    """Returns how well the results agree. A failure leaves in `folder` all that it takes to repeat it."""
+    """Returns how well the results agree, or None for a known refusal. A failure leaves in `folder` all that it takes to repeat it."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     case, expected, load_saved = make(recipe, folder)
     write_calls(case, folder)
     try:
-        agreement = judge(run_penlight(folder, options), case, expected, load_saved)
+        if case.refusal:
+            agreement = expect_refusal(case, folder, options)
+        else:
+            agreement = judge(run_penlight(folder, options), case, expected, load_saved)
     except Disagreement as error:
         np.savez(folder / "expected.npz", **{name: to_numpy(tensor) for name, tensor in expected.items()})
         raise Disagreement(f"as {case.format}, {error}\n{case.description}".strip()) from None
@@ -101,30 +127,37 @@ def check(recipe, folder, options):
 
 def run_suite(suite, options):
     """Returns how many cases ran, and how many of them failed."""
-    count = failures = 0
+    count = failures = refusals = unfit = 0
     start = time.monotonic()
     for recipe in importlib.import_module(suite).recipes(options.seed, options.amount):
         name = f"{suite}/{recipe.name}"
         if not re.search(options.only, name):
             continue
-        count += 1
         torch.manual_seed(zlib.crc32(f"{options.seed} {name}".encode()))
         try:
             agreement = check(recipe, options.output / name, options)
+        except Unfit:
+            unfit += 1
+            continue
         except (Disagreement, Unmade) as error:
+            count += 1
             failures += 1
             print(f"FAIL {name}: {error}".replace("\n", "\n    "), flush=True)
             continue
+        count += 1
+        refusals += agreement is None
         if suite in LIBRARY_SUITES:
             print(f"ok   {name:48} {agreement.relative:.1e}, at most {agreement.absolute:.1e}", flush=True)
-    print(f"{suite}: {count - failures} of {count} cases agree, in {time.monotonic() - start:.0f} s", flush=True)
+    seconds = time.monotonic() - start
+    others = f"; {refusals} are known refusals, and {unfit} more had nothing to test" if refusals or unfit else ""
+    print(f"{suite}: {count - failures - refusals} of {count} cases agree, in {seconds:.0f} s{others}", flush=True)
     return count, failures
 
 
 def parse_options():
-    suites = RANDOM_SUITES + LIBRARY_SUITES
+    suites = RANDOM_SUITES + OTHER_SUITES + LIBRARY_SUITES
     parser = argparse.ArgumentParser(prog="scripts/differential", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(suites)}; by default the first three")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(suites)}; by default the first four")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same cases (default 0)")
     parser.add_argument("--amount", type=float, default=1, help="multiplies the number of random cases (default 1)")
     parser.add_argument("--only", default="", metavar="REGEX", help="runs the cases whose names match")

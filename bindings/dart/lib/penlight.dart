@@ -13,3 +13,4 @@ export 'src/exception.dart' show ErrorCode, PenlightException;
 export 'src/info.dart' show MethodInfo, ModelInfo, ParameterInfo;
 export 'src/module.dart' show Module;
 export 'src/tensor.dart' show DType, Tensor;
+export 'src/trainer.dart' show Loss, Optimizer, Trainer, TrainerStatus, WeightInfo;

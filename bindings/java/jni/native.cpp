@@ -285,6 +285,88 @@ std::vector<JNINativeMethod> devices() {
   };
 }
 
+std::vector<JNINativeMethod> training() {
+  return {
+      method("newTrainer", "(JJ)J",
+             [](JNIEnv* env, jlong module, jlong options) {
+               return handle(checked(env, penlight_trainer_new, pointer<penlight_module>(module), pointer(options)));
+             }),
+      method("freeTrainer", "(J)V",
+             [](JNIEnv* /*env*/, jlong trainer) { penlight_trainer_free(pointer<penlight_trainer>(trainer)); }),
+      method("trainerStatus", "(J)J",
+             [](JNIEnv* env, jlong trainer) {
+               return handle(checked(env, penlight_trainer_status, pointer<penlight_trainer>(trainer)));
+             }),
+      method("weights", "(J)J",
+             [](JNIEnv* env, jlong trainer) {
+               return handle(checked(env, penlight_trainer_weights, pointer<penlight_trainer>(trainer)));
+             }),
+      method("weight", "(J[B)J",
+             [](JNIEnv* env, jlong trainer, jbyteArray name) {
+               return handle(checked(env, penlight_trainer_weight, pointer<penlight_trainer>(trainer),
+                                     from_java(env, name).c_str()));
+             }),
+      method("gradient", "(J[B)J",
+             [](JNIEnv* env, jlong trainer, jbyteArray name) {
+               return handle(checked(env, penlight_trainer_gradient, pointer<penlight_trainer>(trainer),
+                                     from_java(env, name).c_str()));
+             }),
+      method("setWeight", "(J[BJ)V",
+             [](JNIEnv* env, jlong trainer, jbyteArray name, jlong value) {
+               checked(env, penlight_trainer_set_weight, pointer<penlight_trainer>(trainer),
+                       from_java(env, name).c_str(), pointer(value));
+             }),
+      method("setTrainable", "(J[BZ)V",
+             [](JNIEnv* env, jlong trainer, jbyteArray name, jboolean is_on) {
+               checked(env, penlight_trainer_set_trainable, pointer<penlight_trainer>(trainer),
+                       from_java(env, name).c_str(), is_on != 0);
+             }),
+      method("setTraining", "(J[BZ)V",
+             [](JNIEnv* env, jlong trainer, jbyteArray name, jboolean is_on) {
+               checked(env, penlight_trainer_set_training, pointer<penlight_trainer>(trainer),
+                       from_java(env, name).c_str(), is_on != 0);
+             }),
+      method("setLearningRate", "(JD)V",
+             [](JNIEnv* env, jlong trainer, jdouble rate) {
+               checked(env, penlight_trainer_set_learning_rate, pointer<penlight_trainer>(trainer), rate);
+             }),
+      method("runBatch", "(JI[JJ)J",
+             [](JNIEnv* env, jlong trainer, jint pass, jlongArray handles, jlong target) {
+               const auto arguments = values_in(env, handles);
+               return handle(checked(env, penlight_trainer_run, pointer<penlight_trainer>(trainer), pass,
+                                     arguments.data(), arguments.size(), pointer(target)));
+             }),
+      method("update", "(J)V",
+             [](JNIEnv* env, jlong trainer) {
+               checked(env, penlight_trainer_update, pointer<penlight_trainer>(trainer));
+             }),
+      method("clearGradients", "(J)V",
+             [](JNIEnv* env, jlong trainer) {
+               checked(env, penlight_trainer_clear_gradients, pointer<penlight_trainer>(trainer));
+             }),
+      method("saveWeights", "(J[B)V",
+             [](JNIEnv* env, jlong trainer, jbyteArray name) {
+               checked(env, penlight_trainer_save_weights, pointer<penlight_trainer>(trainer),
+                       from_java(env, name).c_str());
+             }),
+      method("loadWeights", "(J[B)V",
+             [](JNIEnv* env, jlong trainer, jbyteArray name) {
+               checked(env, penlight_trainer_load_weights, pointer<penlight_trainer>(trainer),
+                       from_java(env, name).c_str());
+             }),
+      method("saveCheckpoint", "(J[BJ)V",
+             [](JNIEnv* env, jlong trainer, jbyteArray name, jlong notes) {
+               checked(env, penlight_trainer_save_checkpoint, pointer<penlight_trainer>(trainer),
+                       from_java(env, name).c_str(), pointer(notes));
+             }),
+      method("loadCheckpoint", "(J[B)J",
+             [](JNIEnv* env, jlong trainer, jbyteArray name) {
+               return handle(checked(env, penlight_trainer_load_checkpoint, pointer<penlight_trainer>(trainer),
+                                     from_java(env, name).c_str()));
+             }),
+  };
+}
+
 }  // namespace
 
 extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {  // NOLINT(readability-identifier-naming)
@@ -296,7 +378,7 @@ extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* vm, void* /*reserved*/) {  // NOLIN
   if (java_failure.make == nullptr) return JNI_ERR;
   // Weak, so that the class loader can go. The class outlives every call of its own methods.
   java_failure.native_class = static_cast<jclass>(env->NewWeakGlobalRef(native_class));
-  for (const auto group : {making_values, reading_values, loading, running, devices}) {
+  for (const auto group : {making_values, reading_values, loading, running, devices, training}) {
     const std::vector<JNINativeMethod> methods = group();
     if (env->RegisterNatives(native_class, methods.data(), static_cast<jint>(methods.size())) != JNI_OK) return JNI_ERR;
   }

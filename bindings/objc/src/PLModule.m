@@ -89,16 +89,18 @@ static penlight_options* NewOptions(PLLoadOptions* given, penlight_error** failu
   [super dealloc];
 }
 
+- (penlight_module*)handle {
+  return _handle;
+}
+
 - (penlight_value*)newResultOf:(NSString*)method
                      arguments:(NSArray*)arguments
                   cancellation:(PLCancellation*)cancellation
                        failure:(penlight_error**)failure {
   penlight_value* list = PLNewValue(arguments, failure);
   if (list == NULL) return NULL;
-  const size_t count = penlight_value_count(list);
-  const penlight_value** items = [[NSMutableData dataWithLength:count * sizeof(penlight_value*)] mutableBytes];
-  for (size_t i = 0; i < count; ++i) items[i] = penlight_value_item(list, i, NULL);
-  penlight_value* result = penlight_call(_handle, [method UTF8String], items, count, [cancellation handle], failure);
+  penlight_value* result = penlight_call(_handle, [method UTF8String], PLItemsOf(list), penlight_value_count(list),
+                                         [cancellation handle], failure);
   penlight_value_free(list);
   return result;
 }

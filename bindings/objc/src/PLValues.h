@@ -10,6 +10,9 @@ id PLFail(penlight_error* failure, NSError** error);
 /// A new handle, or NULL with `*failure` set.
 penlight_value* PLNewValue(id object, penlight_error** failure);
 
+/// The items of a list in a row, as a call takes them. They last until the autorelease pool is drained.
+const penlight_value* const* PLItemsOf(const penlight_value* list);
+
 /// Nil if the value holds a complex number, or a tensor as a key, which Foundation has no place for.
 id PLObjectOf(const penlight_value* value);
 
@@ -20,4 +23,8 @@ NSDictionary* PLInfoOf(const penlight_value* info);
 /// Takes over `handle`. `owner`, which may be nil, holds the memory that it borrows.
 - (instancetype)initWithHandle:(penlight_value*)handle owner:(NSData*)owner;
 - (const penlight_value*)handle;
+@end
+
+@interface PLModule ()
+- (penlight_module*)handle;
 @end

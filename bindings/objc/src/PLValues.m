@@ -130,3 +130,10 @@ NSDictionary* PLInfoOf(const penlight_value* info) {
   [fields setObject:contents forKey:@"extra_files"];
   return fields;
 }
+
+const penlight_value* const* PLItemsOf(const penlight_value* list) {
+  const size_t count = penlight_value_count(list);
+  const penlight_value** items = [[NSMutableData dataWithLength:count * sizeof(penlight_value*)] mutableBytes];
+  for (size_t i = 0; i < count; ++i) items[i] = penlight_value_item(list, i, NULL);
+  return items;
+}

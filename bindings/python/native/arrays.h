@@ -18,6 +18,7 @@ class Tensor {
   Tensor(Array array, bool is_writable, bool is_bfloat16);
 
   void quantize(double scale, int64_t zero_point);
+  void require_grad() { value_.reset(checked(penlight_tensor_requiring_grad, value_.get())); }
 
   const penlight_value* value() const { return value_.get(); }
 

@@ -18,6 +18,7 @@ struct Free {
   void operator()(penlight_error* handle) const { penlight_error_free(handle); }
   void operator()(penlight_module* handle) const { penlight_module_free(handle); }
   void operator()(penlight_options* handle) const { penlight_options_free(handle); }
+  void operator()(penlight_trainer* handle) const { penlight_trainer_free(handle); }
   void operator()(penlight_value* handle) const { penlight_value_free(handle); }
 };
 

@@ -2,41 +2,15 @@
 #include <unistd.h>
 
 #include "arrays.h"
+#include "gil.h"
 #include "interrupt.h"
+#include "trainer.h"
 #include "values.h"
 
 // penlight._native, which `_native.pyi` describes. The package checks arguments before they get here.
 
 namespace penlight::python {
 namespace {
-
-/// Like nanobind's gil_scoped_release, but for a daemon thread that comes back while Python is exiting. Python before
-/// 3.14 ends such a thread by unwinding it, which would abort the process.
-class ReleasedGil {
- public:
-  ReleasedGil() = default;
-  ReleasedGil(const ReleasedGil&) = delete;
-  ReleasedGil& operator=(const ReleasedGil&) = delete;
-  ~ReleasedGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      for (;;) pause();
-    }
-  }
-
- private:
-  PyThreadState* state_ = PyEval_SaveThread();
-};
-
-/// `function`, made to run without the GIL.
-template <class Function>
-auto without_gil(Function function) {
-  return [function](auto... arguments) {
-    const ReleasedGil released;
-    return function(arguments...);
-  };
-}
 
 struct Cancellation {
   Owned<penlight_cancellation> handle{checked(penlight_cancellation_new)};
@@ -100,6 +74,8 @@ class Module {
     if (!is_inherited()) without_gil(penlight_module_close)(handle_);
   }
 
+  Trainer* trainer(const nb::list& options) { return new Trainer(open(), options); }
+
   bool is_closed() const { return is_closed_; }
 
  private:
@@ -137,7 +113,11 @@ void define(nb::module_& module) {
   // What a daemon thread still holds at exit is no leak.
   nb::set_leak_warnings(false);
 
-  nb::class_<Tensor>(module, "Tensor").def(nb::init<Array, bool, bool>()).def("quantize", &Tensor::quantize);
+  nb::class_<Tensor>(module, "Tensor")
+      .def(nb::init<Array, bool, bool>())
+      .def("quantize", &Tensor::quantize)
+      .def("require_grad", &Tensor::require_grad);
+  Trainer::define(module);
   nb::class_<Cancellation>(module, "Cancellation").def(nb::init<>()).def("cancel", [](const Cancellation& self) {
     penlight_cancel(self.handle.get());
   });
@@ -151,6 +131,7 @@ void define(nb::module_& module) {
       .def("check_device", &Module::check_device)
       .def("pipeline_cache", &Module::pipeline_cache)
       .def("seed", &Module::seed)
+      .def("trainer", &Module::trainer)
       .def("close", &Module::close)
       .def("is_closed", &Module::is_closed);
   module.def("load", load).def("load_bytes", load_bytes).def("from_dlpack", from_dlpack);

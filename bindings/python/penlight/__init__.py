@@ -22,6 +22,7 @@ from ._export import ExportReport, export
 from ._info import MethodInfo, ModelInfo, Obstacle, ParameterInfo
 from ._loading import load
 from ._module import Module
+from ._trainer import Trainer, WeightInfo
 
 __version__: str = _native.version()
 
@@ -43,7 +44,9 @@ __all__ = [
     "Obstacle",
     "ParameterInfo",
     "QuantizedTensor",
+    "Trainer",
     "UnsupportedError",
+    "WeightInfo",
     "export",
     "load",
 ]

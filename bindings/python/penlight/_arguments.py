@@ -32,6 +32,10 @@ class Arguments:
             value = np.asarray(value)
         self.values.append(self._convert(value, (parameter.name,)))
 
+    def convert(self, name: str, value: Any) -> Any:
+        """A value that goes beside the arguments, such as a target."""
+        return self._convert(value, (name,))
+
     def write_back(self) -> None:
         """Passes on what the model wrote into the arrays that it got as copies."""
         for original, copy, before in self._copies:
@@ -68,7 +72,10 @@ class Arguments:
         try:
             array = to_numpy(value)
             if not isinstance(array, QuantizedTensor):
-                return self._borrow(array)
+                tensor = self._borrow(array)
+                if getattr(value, "requires_grad", False) is True:
+                    tensor.require_grad()
+                return tensor
             tensor = self._borrow(np.asarray(array.integers))
             tensor.quantize(float(array.scale), int(array.zero_point))
             return tensor

@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "penlight/c_api.h"
+#include "penlight/module.h"
 #include "penlight/value.h"
 
 // What the functions of the C interface share. A `penlight_value` is never defined: its pointer is a Value's, so the
@@ -63,5 +64,8 @@ inline const penlight_value* view_of(const Value& value) { return reinterpret_ca
 penlight_value* new_handle(Value value);
 
 std::vector<Value> values_of(const penlight_value* const* handles, size_t count, const char* name);
+
+/// The copy keeps the model alive through a close.
+Module module_of(penlight_module* handle);
 
 }  // namespace penlight::c

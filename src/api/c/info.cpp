@@ -66,4 +66,19 @@ Value to_value(const DeviceMismatch& mismatch) {
       {{"layer", mismatch.layer}, {"op", mismatch.op}, {"primitive", mismatch.primitive}, {"error", mismatch.error}});
 }
 
+Value to_value(const TrainerStatus& status) {
+  return Value::dict(
+      {{"updates", status.updates}, {"learning_rate", status.learning_rate}, {"warnings", list_of(status.warnings)}});
+}
+
+Value to_value(const std::vector<WeightInfo>& weights) {
+  return list_of(weights, [](const WeightInfo& weight) {
+    return Value::dict({{"name", weight.name},
+                        {"dtype", static_cast<int>(weight.dtype)},
+                        {"shape", list_of(weight.shape)},
+                        {"is_parameter", weight.is_parameter},
+                        {"is_trainable", weight.is_trainable}});
+  });
+}
+
 }  // namespace penlight::c

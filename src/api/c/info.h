@@ -1,6 +1,7 @@
 #pragma once
 
 #include "penlight/module.h"
+#include "penlight/trainer.h"
 
 namespace penlight::c {
 
@@ -8,5 +9,8 @@ namespace penlight::c {
 Value to_value(const ModelInfo& info);
 Value to_value(const DeviceStatus& status);
 Value to_value(const DeviceMismatch& mismatch);
+
+Value to_value(const TrainerStatus& status);
+Value to_value(const std::vector<WeightInfo>& weights);
 
 }  // namespace penlight::c

@@ -40,14 +40,13 @@ LoadOptions options_of(const penlight_options* options) {
 
 penlight_module* new_module(Module module) { return new penlight_module{{}, std::move(module)}; }
 
-// The copy keeps the model alive through a close.
-Module module_of(penlight_module* handle) {
+}  // namespace
+
+Module c::module_of(penlight_module* handle) {
   const std::lock_guard lock(not_null(handle, "module")->mutex);
   if (!handle->open) impl::fail(ErrorCode::Closed, "the module is closed");
   return *handle->open;
 }
-
-}  // namespace
 
 int32_t penlight_interface_version() { return PENLIGHT_INTERFACE_VERSION; }
 

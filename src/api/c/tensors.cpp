@@ -88,3 +88,7 @@ bool penlight_tensor_quantization(const penlight_value* tensor, double* scale, i
   if (zero_point != nullptr) *zero_point = quantization->zero_point;
   return true;
 }
+
+penlight_value* penlight_tensor_requiring_grad(const penlight_value* tensor, penlight_error** error) {
+  return reporting(error, [&] { return new_handle(value_of(tensor, "tensor").to_tensor().requiring_grad()); });
+}

@@ -12,21 +12,27 @@ namespace {
 // Long enough to repay a call for each step, and short enough for a chain's tiles to stay in the first-level cache.
 constexpr int64_t kTile = 512;
 
+// A multiple of a row that repeats, such as one value for each channel, which is then gathered only once.
+int64_t tile_for(std::span<const View> operands) {
+  for (const View& view : operands) {
+    const int64_t period = view.numel() / view.sizes[0];
+    if (view.strides[0] == 0 && period > 1 && period <= 4 * kTile) return std::max(kTile / period, int64_t{1}) * period;
+  }
+  return kTile;
+}
+
 // Runs a chain as a small bytecode, each instruction of which is a loop over one tile. The result is walked in the
 // order of its memory; an operand that lies otherwise is gathered into a tile first.
 class ChainProgram {
  public:
   ChainProgram(const Chain& chain, const Node& node, const Context& context)
-      : context_(context),
-        count_(node.numel()),
-        tile_(std::min(kTile, count_)),
-        result_size_(size_of(node.type.dtype)) {
+      : context_(context), count_(node.numel()), result_size_(size_of(node.type.dtype)) {
     const Dims order = node.memory_view().memory_order();
     std::vector<int32_t> slots;  // For each operand and step.
-    for (const Operand& operand : node.operands) {
-      operands_.push_back(coalesced(operand.view.permuted(order)));
-      slots.push_back(add_slot(operand.dtype));
-    }
+    for (const Operand& operand : node.operands) operands_.push_back(coalesced(operand.view.permuted(order)));
+    tile_ = std::min(tile_for(operands_), count_);
+    slots.reserve(node.operands.size() + chain.steps.size());
+    for (const Operand& operand : node.operands) slots.push_back(add_slot(operand.dtype));
     for (const Chain::Step& step : chain.steps) slots.push_back(add_step(step, slots));
     if (code_.empty() || code_.back().target != slots.back()) add_conversion(slots.back(), node.type.dtype);
     tiles_ = scratch_.add<std::byte>(tile_bytes_, context.threads());

@@ -20,6 +20,7 @@ Kernel compile(const Softmax& softmax, const Node& node, const Context& context)
 Kernel compile(const Normalize& normalize, const Node& node, const Context& context);
 Kernel compile(const MatMul& matmul, const Node& node, const Context& context);
 Kernel compile(const Conv& conv, const Node& node, const Context& context);
+Kernel compile(const Correlate& correlate, const Node& node, const Context& context);
 Kernel compile(const Pool& pool, const Node& node, const Context& context);
 Kernel compile(const AdaptivePool& pool, const Node& node, const Context& context);
 Kernel compile(const Lstm& lstm, const Node& node, const Context& context);

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "backends/cpu/compile.h"
 #include "backends/cpu/image.h"
 #include "backends/cpu/pack.h"
@@ -7,23 +5,6 @@
 
 namespace penlight::impl::cpu {
 namespace {
-
-template <class T>
-void pad(const T* from, const Image& input, const Conv& conv, T* to, const Image& padded, const Context& context) {
-  const int64_t before = conv.window[1].pad_before * input.channels;
-  context.for_ranges(padded.batch * padded.height, padded.row_size(), [&](int64_t first, int64_t end, int /*thread*/) {
-    for (int64_t row = first; row < end; ++row) {
-      const int64_t y = row % padded.height - conv.window[0].pad_before;
-      T* next = to + row * padded.row_size();
-      T* row_end = next + padded.row_size();
-      if (y >= 0 && y < input.height) {
-        next = std::fill_n(next, before, T{0});
-        next = std::copy_n(from + input.offset(row / padded.height, y, 0), input.row_size(), next);
-      }
-      std::fill(next, row_end, T{0});
-    }
-  });
-}
 
 // Each result pixel is one row of a matrix product, read where it lies in the input. Padding is made real first: the
 // copy is small beside the product, and leaves the inner loop without a case for the borders.
@@ -33,10 +14,8 @@ Kernel compile_as_product(const Conv& conv, const Node& node, const Context& con
   const Image output(node.type.sizes);
   const Dims& filter = node.weights->sizes;
   const auto& [down, across] = conv.window;
-  Image padded = input;
-  padded.height += down.pad_before + down.pad_after;
-  padded.width += across.pad_before + across.pad_after;
-  const bool is_padded = padded.height != input.height || padded.width != input.width;
+  const Image padded = input.padded(conv);
+  const bool is_padded = padded.size() != input.size();
 
   typename Product<T>::Shape shape;
   shape.rows = {{output.batch, output.height, output.width},
@@ -58,7 +37,7 @@ Kernel compile_as_product(const Conv& conv, const Node& node, const Context& con
   shape.batch_out_stride = shape.batch_bias_stride = shape.columns;
 
   ScratchLayout scratch;
-  const auto copy = scratch.add<T>(is_padded ? numel({padded.batch, padded.height, padded.width, padded.channels}) : 0);
+  const auto copy = scratch.add<T>(is_padded ? padded.size() : 0);
   const size_t table_bytes = shape.taps.size() * sizeof(int64_t);
   return {
       [=, &context, epilogue = node.epilogue, product = Product<T>(std::move(shape), context)](const KernelCall& call) {

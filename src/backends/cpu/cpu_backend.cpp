@@ -44,7 +44,8 @@ std::optional<Pack> CpuBackend::larger_packing(const Node& node, const View& wei
 std::optional<Dims> CpuBackend::operand_order(const Node& node, int operand) const {
   const View& view = node.operands[operand].view;
   if (view.numel() == 0 || reads_any_strides(node, operand)) return std::nullopt;
-  const Dims order = is_spatial(node) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
+  const Dims order =
+      (is_spatial(node) || node.is<Correlate>()) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
   return view.is_dense_in(order) ? std::nullopt : std::optional(order);
 }
 

@@ -181,7 +181,7 @@ void select(const void* conditions, const void* if_true, const void* if_false, v
 TypedLoop find_loop(ElementOp op, DType dtype, const Simd& simd) {
   if (op == Op::Select) {
     const size_t size = size_of(dtype);
-    return {size == 1 ? select<1> : size == 2 ? select<2> : size == 4 ? select<4> : select<8>, dtype};
+    return {size == 1 ? select<1> : size == 2 ? select<2> : size == 4 ? simd.float_loop(op) : select<8>, dtype};
   }
   if (!is_floating(dtype)) return {integer_loop(op), DType::Int64};
   const ElementLoop vectorised = dtype == DType::Float64 ? nullptr : simd.float_loop(op);

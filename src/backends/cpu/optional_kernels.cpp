@@ -26,6 +26,7 @@ template void keep_kernel<Softmax>();
 template void keep_kernel<Normalize>();
 template void keep_kernel<MatMul>();
 template void keep_kernel<Conv>();
+template void keep_kernel<Correlate>();
 template void keep_kernel<Pool>();
 template void keep_kernel<AdaptivePool>();
 template void keep_kernel<Lstm>();

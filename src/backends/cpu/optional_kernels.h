@@ -13,8 +13,8 @@ template <class P>
 constexpr bool kIsOptional =
     []<class... Optional>(PrimitiveList<Optional...> /*list*/) {
       return (std::is_same_v<P, Optional> || ...);
-    }(PrimitiveList<Special, Gather, Scatter, Scan, ArgSort, Softmax, Normalize, Pool, AdaptivePool, Lstm, Fft,
-                    Factorize, SolveTriangular>());
+    }(PrimitiveList<Special, Gather, Scatter, Scan, ArgSort, Softmax, Normalize, Correlate, Pool, AdaptivePool, Lstm,
+                    Fft, Factorize, SolveTriangular>());
 
 template <class P>
 using Compile = Kernel (*)(const P& primitive, const Node& node, const Context& context);

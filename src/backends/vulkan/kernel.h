@@ -144,6 +144,7 @@ void compile(const Softmax& softmax, Kernel& kernel);
 void compile(const Normalize& normalize, Kernel& kernel);
 void compile(const MatMul& product, Kernel& kernel);
 void compile(const Conv& conv, Kernel& kernel);
+void compile(const Correlate& correlate, Kernel& kernel);
 void compile(const Pool& pool, Kernel& kernel);
 void compile(const AdaptivePool& pool, Kernel& kernel);
 void compile(const Lstm& lstm, Kernel& kernel);

@@ -8,8 +8,8 @@ namespace penlight::impl::vulkan {
 
 /// SPIR-V, which the build compiles from the file of that name in shaders/.
 using Shader = std::span<const uint32_t>;
-extern const Shader kArgmaxShader, kArgsortShader, kChainShader, kDepthwiseShader, kLstmShader, kMoveShader,
-    kNormalizeShader, kPoolShader, kProductShader, kReduceShader, kScanShader, kScatterShader;
+extern const Shader kArgmaxShader, kArgsortShader, kChainShader, kCorrelateShader, kDepthwiseShader, kLstmShader,
+    kMoveShader, kNormalizeShader, kPoolShader, kProductShader, kReduceShader, kScanShader, kScatterShader;
 
 struct alignas(16) ivec4 : std::array<int32_t, 4> {};  // NOLINT(readability-identifier-naming): it is GLSL's.
 

@@ -114,6 +114,7 @@ class VulkanAccelerator final : public Accelerator {
 
   std::shared_ptr<const KeptPlan> make_plan(const Tape& tape) {
     Graph graph(tape);
+    skip_copies(graph);
     fuse_epilogues(graph, target_);
     arrange_weights(graph, float16_weights_);
     const size_t table_bytes = upload_constants(graph, tape);

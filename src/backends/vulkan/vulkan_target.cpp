@@ -44,6 +44,11 @@ bool loops_too_long(const Node& node) {
     return is_extreme(conv->window) ||
            weights[2] * (1 + weights[3] * (3 + weights[1] / 4 + weights[1] % 4)) > kMaxLoopSteps;
   }
+  if (const auto* correlate = node.as<Correlate>()) {
+    const Dims& y = node.operands[1].view.sizes;
+    return is_extreme(correlate->conv.window) || correlate->parts > kMaxSerialSteps ||
+           ceil_div(y[0] * y[2], correlate->parts) * (2 + y[3]) > kMaxLoopSteps;
+  }
   if (const auto* pool = node.as<Pool>()) {
     return is_extreme(pool->window) || pool->kernel[0] * (2 + pool->kernel[1]) > kMaxLoopSteps;
   }

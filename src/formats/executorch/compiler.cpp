@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 
 #include "formats/executorch/kernel_call.h"
 #include "formats/executorch/memory_plan.h"
@@ -86,9 +87,10 @@ class Compiler {
   bool is_tensor(int32_t index) const { return method_.entries[index].kind == Kind::Tensor; }
 
   Tensor stored(const TensorInfo& tensor) {
-    const Tensor flat =
-        context_.file.weights(tensor.data ? tensor.data : Buffer::allocate(0), tensor.type.dtype, tensor.type.sizes);
-    return flat.with_view(View::dense(tensor.type.sizes, tensor.order));
+    numel(tensor.type.sizes);  // It throws before the strides can overflow.
+    return context_.file.weights(tensor.data ? tensor.data : Buffer::allocate(0), tensor.type.dtype,
+                                 View::dense(tensor.type.sizes, tensor.order), tensor.name,
+                                 occurrences_[tensor.data.data()]++);
   }
 
   void declare(int32_t index) {
@@ -123,7 +125,7 @@ class Compiler {
     fields.emplace_back(Tensor(Storage::variable(tensor.type.dtype, contents), tensor.type.dtype,
                                View::dense(tensor.type.sizes, tensor.order)));
     std::string name = tensor.name.empty() ? fmt::format("state{}", field) : std::string(tensor.name);
-    context_.module.fields.push_back({std::move(name), {Type::Kind::Tensor}});
+    context_.module.fields.push_back({std::move(name), {Type::Kind::Tensor}, Class::Field::Role::Buffer});
     return field;
   }
 
@@ -298,6 +300,7 @@ class Compiler {
   Emitter emitter_;
   const std::vector<Role> roles_;
   Operands operands_;
+  std::map<const std::byte*, int> occurrences_;
   std::vector<FunctionBuilder::Label> labels_;
 };
 

@@ -110,15 +110,19 @@ Buffer ProgramFile::delegate_data(const FlatTable& reference) const {
   return item_at(payloads, index, "payload").bytes(0);
 }
 
-Tensor ProgramFile::weights(const Buffer& data, DType dtype, const Dims& sizes) {
-  const Buffer bytes = part_of(data, 0, numel(sizes) * size_of(dtype));
+Tensor ProgramFile::weights(const Buffer& data, DType dtype, const View& view, std::string_view name, int occurrence) {
+  const Buffer bytes = part_of(data, 0, numel(view.sizes) * size_of(dtype));
   const auto reals = static_cast<int64_t>(bytes.size() / size_of(real_dtype(dtype)));
-  Shared& shared = storages_[{bytes.data(), dtype}];
+  Shared& shared = storages_[{bytes.data(), dtype, occurrence}];
   if (shared.storage == nullptr || shared.storage->numel() != reals) {
     shared = {bytes, Storage::constant(dtype, bytes)};
-    weight_bytes_ += bytes.size();
+    if (occurrence == 0) weight_bytes_ += bytes.size();
+    if (is_floating(dtype) && view.rank() > 0 && reals > 0) {
+      float_weights_.emplace_back(name.empty() ? fmt::format("constants.{}", float_weights_.size()) : std::string(name),
+                                  Tensor(shared.storage, dtype, view));
+    }
   }
-  return {shared.storage, dtype, View::contiguous(sizes)};
+  return {shared.storage, dtype, view};
 }
 
 Payload::Payload(const Buffer& bytes, std::string_view magic, std::string_view identifier)

@@ -5,7 +5,9 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -39,7 +41,14 @@ class ProgramFile {
 
   /// A contiguous constant on the first bytes of `data`. Tensors on the same bytes share a storage, and so are packed
   /// only once.
-  Tensor weights(const Buffer& data, DType dtype, const Dims& sizes);
+  Tensor weights(const Buffer& data, DType dtype, const Dims& sizes) {
+    return weights(data, dtype, View::contiguous(sizes), {}, 0);
+  }
+  /// The same for a method's own constant. A file stores equal tensors once, but training must tell them apart, so
+  /// those with another `occurrence` get another storage.
+  Tensor weights(const Buffer& data, DType dtype, const View& view, std::string_view name, int occurrence);
+  /// Those that hold floats, in the order in which they were first asked for. One without a name has its number.
+  const std::vector<std::pair<std::string, Tensor>>& float_weights() const { return float_weights_; }
   uint64_t weight_bytes() const { return weight_bytes_; }
 
  private:
@@ -55,7 +64,8 @@ class ProgramFile {
     Buffer data;  // Held so that its address is never reused.
     std::shared_ptr<Storage> storage;
   };
-  std::map<std::pair<const std::byte*, DType>, Shared> storages_;
+  std::map<std::tuple<const std::byte*, DType, int>, Shared> storages_;
+  std::vector<std::pair<std::string, Tensor>> float_weights_;
   uint64_t weight_bytes_ = 0;
 };
 

@@ -27,6 +27,7 @@ std::unique_ptr<Program> read(const Buffer& file, std::span<const Buffer> data_f
   program->format =
       fmt::format("ExecuTorch{}{}", has_xnnpack ? ", XNNPACK delegate" : "", has_vulkan ? ", Vulkan delegate" : "");
   program->weight_bytes = contents.weight_bytes();
+  program->constant_weights = contents.float_weights();
   program->finish_loading();
   return program;
 }

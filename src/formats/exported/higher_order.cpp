@@ -35,7 +35,10 @@ void GraphCompiler::call_higher_order(std::string_view name, const Json& node) {
     const Slots mapped = list_at(1);
     results = scan(arguments[0], {}, mapped, list_at(2));
   } else if (name == "wrap_with_set_grad_enabled" && count >= 2) {
+    const Slot before = code_.builtin("aten::is_grad_enabled", {});
+    code_.builtin("aten::set_grad_enabled", {code_.constant(choice_at(0).value->to_bool())});
     results = inline_graph(arguments[1], spread(arguments.subspan(2)), autocasts_);
+    code_.builtin("aten::set_grad_enabled", {before});
   } else if (name == "wrap_with_autocast" && count >= 5) {
     // Even a region that turns it off may be for another device than the one around it.
     results = inline_graph(arguments[4], spread(arguments.subspan(5)), autocasts_ || choice_at(2).value->to_bool());

@@ -84,7 +84,7 @@ class ModuleBuilder {
     auto argument = arguments.begin();
     for (const Port& input : signature.inputs) {
       if (input.role == Role::Weight) {
-        inputs.push_back(weight_slots[input.target] = add_field(code, input.target, weights));
+        inputs.push_back(weight_slots[input.target] = add_field(code, input, weights));
       } else {
         inputs.push_back(input.role == Role::User ? argument++->slot : code.constant({}));
       }
@@ -109,11 +109,15 @@ class ModuleBuilder {
   }
 
   // Returns the slot into which the code reads it.
-  Slot add_field(Emitter& code, const std::string& name, const NamedTensors& weights) {
+  Slot add_field(Emitter& code, const Port& input, const NamedTensors& weights) {
+    const std::string& name = input.target;
     const auto found = weights.find(name);
     require_valid(found != weights.end(), "the archive is incomplete: it has no weight {}", name);
-    class_.fields.push_back({name, {Type::Kind::Tensor}});
-    program_.root.to_object().slots.emplace_back(found->second);
+    class_.fields.push_back({name, {Type::Kind::Tensor}, input.held_as});
+    // Tied weights are one tensor, with one gradient.
+    const Tensor& first = by_storage_.try_emplace(found->second.storage().get(), found->second).first->second;
+    const bool is_tied = first.view() == found->second.view() && first.dtype() == found->second.dtype();
+    program_.root.to_object().slots.emplace_back(is_tied ? first : found->second);
     const Slot self = Emitter::parameter(0);
     return code.emit(OpCode::GetField, {&self, 1}, static_cast<int32_t>(class_.fields.size()) - 1);
   }
@@ -121,6 +125,7 @@ class ModuleBuilder {
   Program& program_;
   const Registry& registry_;
   Class& class_;
+  std::map<const Storage*, Tensor> by_storage_;
 };
 
 // The names, below `folder`, of the entries there.

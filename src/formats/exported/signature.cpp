@@ -5,14 +5,20 @@ namespace {
 
 using Port = Signature::Port;
 using Role = Port::Role;
+using Held = Class::Field::Role;
 
 Port port_of(const Json& spec, Choice argument) {
   const auto [tag, details] = choice_of(spec);
   const auto text = [&fields = *details](std::string_view key) { return fields[key].to_text(); };
   if (tag == "user_input" || tag == "user_output") return {Role::User, argument};
   if (tag == "constant_input") return {Role::User, argument, text("name")};
-  if (tag == "parameter" || tag == "parameter_mutation") return {Role::Weight, argument, text("parameter_name")};
-  if (tag == "buffer" || tag == "buffer_mutation") return {Role::Weight, argument, text("buffer_name")};
+  if (tag == "parameter" || tag == "parameter_mutation")
+    return {Role::Weight, argument, text("parameter_name"), Held::Parameter};
+  if (tag == "buffer" || tag == "buffer_mutation") {
+    const Json* persistent = details->find("persistent");
+    return {Role::Weight, argument, text("buffer_name"),
+            persistent == nullptr || persistent->to_bool() ? Held::Buffer : Held::Attribute};
+  }
   if (tag == "tensor_constant") return {Role::Weight, argument, text("tensor_constant_name")};
   if (tag == "user_input_mutation") return {Role::Argument, argument, text("user_input_name")};
   if (tag == "token") return {Role::Token, argument};
@@ -34,7 +40,9 @@ Port port_in_tables(const Json& value, std::initializer_list<const Json*> tables
   const std::string* name = name_of(argument);
   for (const Json* table : tables) {
     const Json* weight = name != nullptr ? table->find(*name) : nullptr;
-    if (weight != nullptr) return {Role::Weight, argument, weight->to_text()};
+    if (weight == nullptr) continue;
+    return {Role::Weight, argument, weight->to_text(),
+            table->key() == "inputs_to_parameters" ? Held::Parameter : Held::Buffer};
   }
   return {Role::User, argument};
 }

@@ -21,6 +21,8 @@ struct Signature {
     Role role;
     Choice argument;
     std::string target = {};
+    /// What an input that is a weight is to its module.
+    Class::Field::Role held_as = Class::Field::Role::Attribute;
   };
 
   /// From the `graph_module` of any release.

@@ -100,7 +100,8 @@ Tensor WeightReader::raw_tensor(const std::string& folder, const Json& descripti
     fail_with_hint(ErrorCode::InvalidModel, "export the model with real weights, not fake or meta tensors",
                    "the file has no data for the weight {}", description.key());
   }
-  return {storage, dtype, view};
+  const Json* wants_gradient = meta.find("requires_grad");
+  return as_saved({storage, dtype, view}, wants_gradient != nullptr && wants_gradient->to_bool());
 }
 
 }  // namespace penlight::impl::exported

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "formats/lite/translator.h"
+#include "graph/history.h"
 #include "program/interpreter.h"
 #include "values/dict.h"
 
@@ -94,6 +95,10 @@ Value BytecodeModule::make_object(const std::string& class_name, const Value& st
   for (size_t i = 0; i < entries.size(); ++i) {
     definition.fields[i].name = entries[i].first.to_text();
     object.to_object().slots[i] = entries[i].second;
+    // Bytecode does not say which tensors are parameters.
+    Class::Field::Role& role = definition.fields[i].role;
+    if (!entries[i].second.is_tensor() || role == Class::Field::Role::Parameter) continue;
+    role = requires_grad(entries[i].second.to_tensor()) ? Class::Field::Role::Parameter : Class::Field::Role::Buffer;
   }
   return object;
 }

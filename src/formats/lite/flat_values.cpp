@@ -32,7 +32,7 @@ enum class Tag : uint8_t {
 
 // The slots of each kind of table.
 enum EntryField : uint8_t { kTag, kContent };
-enum TensorField : uint8_t { kStorage, kDType, kOffset, kSizes, kStrides, kQuantization = 6 };
+enum TensorField : uint8_t { kStorage, kDType, kOffset, kSizes, kStrides, kRequiresGrad, kQuantization };
 enum QuantizationField : uint8_t { kScale = 1, kZeroPoint, kScales, kZeroPoints, kAxis };
 enum ObjectField : uint8_t { kTypeIndex, kState, kAttributes };
 enum ObjectTypeField : uint8_t { kTypeName, kTypeKind, kAttributeNames };
@@ -147,7 +147,8 @@ Value FlatValues::build_object(const FlatTable& object, int depth) {
 Tensor FlatValues::build_tensor(const FlatTable& tensor) {
   const auto code = tensor.get<int8_t>(kDType);
   const FlatTable quantization = tensor.table(kQuantization);
-  if (!quantization) return plain_tensor(tensor, dtype_from_code(code));
+  if (!quantization)
+    return as_saved(plain_tensor(tensor, dtype_from_code(code)), tensor.get<uint8_t>(kRequiresGrad) != 0);
   if (code == kFourBitCode) {
     fail_with_hint(ErrorCode::Unsupported, "save the model in the zip form, without _use_flatbuffer",
                    "the flatbuffer holds a tensor of 4-bit integers");

@@ -120,6 +120,15 @@ void Definitions::read_fields(ClassSource& source) {
       owner.fields.push_back({std::string(target.name), type(*member.type)});
     }
   }
+  for (const Statement& member : members(owner)) {
+    const bool lists_parameters = member.target && member.target->is_name("__parameters__");
+    if (!lists_parameters && !(member.target && member.target->is_name("__buffers__"))) continue;
+    for (const Expression& name : member.value.operands) {
+      const int field = owner.find_field(name.value.to_text());
+      if (field >= 0)
+        owner.fields[field].role = lists_parameters ? Class::Field::Role::Parameter : Class::Field::Role::Buffer;
+    }
+  }
 }
 
 const std::vector<Statement>& Definitions::members(const Class& owner) const {

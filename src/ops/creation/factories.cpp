@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -128,8 +129,10 @@ Tensor from_data(const Value& data, OptionalDType dtype, Unused /*device*/) {
 }
 
 template <DType kIfEmpty>
-Tensor tensor(const Value& data, OptionalDType dtype, Unused device, Unused /*requires_grad*/) {
-  return from_data<kIfEmpty>(data, dtype, device);
+Tensor tensor(const Value& data, OptionalDType dtype, Unused device, bool wants_gradient) {
+  Tensor result = from_data<kIfEmpty>(data, dtype, device);
+  set_requires_grad(result, wants_gradient);
+  return result;
 }
 
 template <DType kIfEmpty>

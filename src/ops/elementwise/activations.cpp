@@ -1,5 +1,6 @@
 #include "ops/elementwise/activations.h"
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -10,10 +11,13 @@ namespace penlight::impl {
 namespace {
 
 Tensor hardtanh(const Tensor& self, const Scalar& low, const Scalar& high) {
-  return clamp(self, Term::fixed(low).as(self.dtype()), Term::fixed(high).as(self.dtype()));
+  const Tensor y = clamp(self, Term::fixed(low).as(self.dtype()), Term::fixed(high).as(self.dtype()));
+  return with_gradient(y, {self}, {y}, [low, high](const Backward& b) {
+    return Tensors{where(b.saved[0] <= Term::fixed(low), 0, where(b.saved[0] >= Term::fixed(high), 0, b.grad))};
+  });
 }
 
-Tensor relu6(const Tensor& self) { return clamp(self, 0, 6); }
+Tensor relu6(const Tensor& self) { return hardtanh(self, 0, 6); }
 
 Tensor leaky_relu(const Tensor& self, const Scalar& slope) {
   const Tensor x = widen_floats(self);
@@ -75,7 +79,7 @@ Tensor hardshrink(const Tensor& self, const Scalar& lambda) { return where(abs(s
 Tensor softshrink(const Tensor& self, const Scalar& lambda) {
   const double width = lambda.to_double();
   require(width >= 0, "lambda must not be negative, got {}", lambda);
-  return self - clamp(self, -width, width);
+  return where(abs(self) <= width, 0, self - clamp(self, -width, width));
 }
 
 Tensor glu(const Tensor& self, int64_t dim) {

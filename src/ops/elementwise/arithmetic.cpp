@@ -2,7 +2,9 @@
 
 #include <limits>
 
+#include <cmath>
 #include <numbers>
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -116,7 +118,7 @@ Tensor xlogy(const Term& self, const Term& other) {
   const DType dtype = fractional_dtype(result_type(self, other));
   const Tensor x = self.as(dtype);
   const Tensor y = other.as(dtype);
-  return where(eq(x, 0) & eq(y, y), 0, x * log(y));
+  return x * where(eq(x, 0) & ((y <= 0) | eq(y, HUGE_VAL)), 0, log(y));
 }
 
 void add_sums(Registry& ops) {
@@ -223,7 +225,16 @@ Tensor pow(const Term& base, const Term& exponent) {
 Tensor scaled(const Tensor& x, const Scalar& factor) { return factor.equals(1) ? x : x * factor; }
 
 Tensor abs(const Tensor& x) {
-  return is_complex(x.dtype()) ? binary(ElementOp::Hypot, real(x), imag(x)) : unary(ElementOp::Abs, x);
+  return is_complex(x.dtype()) ? flat_at_zero(x, binary(ElementOp::Hypot, real(x), imag(x))) : unary(ElementOp::Abs, x);
+}
+
+Tensor relu(const Tensor& x) {
+  const Tensor y = maximum(x, 0);
+  return with_gradient(y, {x}, {y}, [](const Backward& b) { return Tensors{where(b.saved[0] <= 0, 0, b.grad)}; });
+}
+
+Tensor flat_at_zero(const Tensor& x, const Tensor& result) {
+  return is_tracked(result) ? where(eq(x, 0), result.detached(), result) : result;
 }
 
 Tensor exp(const Tensor& x) { return is_complex(x.dtype()) ? polar(exp(real(x)), imag(x)) : unary(ElementOp::Exp, x); }

@@ -45,7 +45,9 @@ inline Tensor sin(const Tensor& x) { return unary(ElementOp::Sin, x); }
 inline Tensor cos(const Tensor& x) { return unary(ElementOp::Cos, x); }
 inline Tensor tanh(const Tensor& x) { return unary(ElementOp::Tanh, x); }
 inline Tensor sigmoid(const Tensor& x) { return unary(ElementOp::Sigmoid, x); }
-inline Tensor relu(const Tensor& x) { return maximum(x, 0); }
+Tensor relu(const Tensor& x);
+/// `result`, which is 0 where `x` is, with a gradient of 0 there. That is PyTorch's choice at the tip of a norm.
+Tensor flat_at_zero(const Tensor& x, const Tensor& result);
 inline Tensor isnan(const Tensor& x) { return ne(x, x); }
 
 }  // namespace penlight::impl

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -62,16 +63,29 @@ bool equal(const Tensor& self, const Tensor& other) {
   return self.sizes() == other.sizes() && holds_everywhere(eq(self, other));
 }
 
+// As Max or Min, but where the two are equal the whole gradient goes to `self`.
+Tensor limited(ElementOp op, const Tensor& self, const Term& bound) {
+  Tensor result = binary(op, self, bound);
+  if (!is_tracked(result)) return result;
+  const Tensor x = expand(cast(self, result.dtype()), result.sizes());
+  const Tensor limit = expand(bound.as(result.dtype()), result.sizes());
+  return with_gradient(result, {x, limit}, {x, limit}, [op](const Backward& b) {
+    const Tensor& low = b.saved[op == ElementOp::Max ? 1 : 0];
+    const Tensor& high = b.saved[op == ElementOp::Max ? 0 : 1];
+    return Tensors{where(low <= high, b.grad, 0), where(low > high, b.grad, 0)};
+  });
+}
+
 Tensor clamp_optionally(const Tensor& self, const Bound& low, const Bound& high) {
-  if (low && high) return clamp(self, *low, *high);
-  if (low) return maximum(self, *low);
-  if (high) return minimum(self, *high);
+  if (low && high) return limited(ElementOp::Min, limited(ElementOp::Max, self, *low), *high);
+  if (low) return limited(ElementOp::Max, self, *low);
+  if (high) return limited(ElementOp::Min, self, *high);
   fail(ErrorCode::InvalidArgument, "at least one of min and max must not be None");
 }
 
 template <ElementOp kOp>
 Tensor extreme_ignoring_nan(const Tensor& self, const Tensor& other) {
-  return where(isnan(self), other, where(isnan(other), self, binary(kOp, self, other)));
+  return where(isnan(self), other, where(isnan(other), self, limited(kOp, self, other)));
 }
 
 // Before 2.0, PyTorch took uint8 for bool.

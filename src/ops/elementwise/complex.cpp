@@ -36,7 +36,7 @@ Tensor power(const Tensor& base, const Tensor& exponent) {
 }  // namespace
 
 Tensor angle(const Tensor& self) {
-  if (is_complex(self.dtype())) return contiguous(binary(ElementOp::Atan2, imag(self), real(self)));
+  if (is_complex(self.dtype())) return contiguous(flat_at_zero(self, binary(ElementOp::Atan2, imag(self), real(self))));
   const Tensor x = cast(self, fractional_dtype(self.dtype()));
   return where(x < 0, std::numbers::pi, where(isnan(x), x, 0));
 }

@@ -20,8 +20,8 @@ Tensor evaluate(F function, const Tensor& x, const Tensor& y) {
   const Dims sizes = broadcast_shapes(x.sizes(), y.sizes());
   const Dims order = (x.sizes() == sizes ? x : y).view().broadcast_to(sizes).memory_order();
   const auto arranged = [&](const Tensor& operand) { return permute(expand(widen(operand), sizes), order); };
-  const Tensor result =
-      x.is(y) ? record(Special{function}, {arranged(x)}) : record(Special{function}, {arranged(x), arranged(y)});
+  const Tensor result = function < F::CopySign ? record(Special{function}, {arranged(x)})
+                                               : record(Special{function}, {arranged(x), arranged(y)});
   return cast(permute(result, inverse(order)), x.dtype());
 }
 
@@ -81,7 +81,7 @@ Tensor xlog1py(const Term& self, const Term& other) {
   const DType dtype = fractional_dtype(result_type(self, other));
   const Tensor x = self.as(dtype);
   const Tensor y = other.as(dtype);
-  return where(eq(x, 0) & eq(y, y), 0, x * log1p(y));
+  return x * where(eq(x, 0) & ((y <= -1) | eq(y, HUGE_VAL)), 0, log1p(y));
 }
 
 // The next float64 lies in the binade that the step is in, whose spacing in `dtype` follows from the exponent.

@@ -9,6 +9,7 @@
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
 
+#include "graph/history.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/layers/normalization.h"
@@ -24,7 +25,7 @@ namespace {
 TensorTriple with_statistics(const Tensor& result, const Tensor& x, const OptionalTensor& weight, const Dims& dims,
                              bool keepdim, double eps) {
   const DType dtype = weight ? weight->dtype() : x.dtype();
-  const Tensor wide = widen(x);
+  const Tensor wide = widen(x.detached());
   return {result, cast(mean(wide, dims, keepdim), dtype),
           cast(1 / sqrt(variance(wide, dims, 0, keepdim) + eps), dtype)};
 }
@@ -95,7 +96,8 @@ TensorTriple native_group_norm(const Tensor& input, const OptionalTensor& weight
 // A row that is masked out altogether gives zeros, not NaN.
 Tensor safe_softmax(const Tensor& self, int64_t dim, OptionalDType dtype) {
   const Tensor x = cast(self, dtype.value_or(self.dtype()));
-  return where(all(eq(x, -HUGE_VAL), Dims{dim}, true), 0, softmax(x, dim));
+  const Tensor is_masked = all(eq(x, -HUGE_VAL), Dims{dim}, true);
+  return where(is_masked, 0, softmax(is_tracked(x) ? where(is_masked, 0, x) : x, dim));
 }
 
 Tensor to_copy(const Tensor& self, OptionalDType dtype, Strided /*layout*/, Unused /*device*/, Unused /*pin_memory*/,

@@ -79,7 +79,7 @@ Tensor reduce_into(decltype(&index_combine) update, const Tensor& self, int64_t 
                           : how == "prod" ? Combine::Multiply
                                           : Combine::Add;
   // Any of the elements that meet is a neutral start for their extreme.
-  const Term neutral = is_extreme ? Term(source) : Term(how == "prod" ? 1 : 0);
+  const Term neutral = is_extreme ? Term(source.detached()) : Term(how == "prod" ? 1 : 0);
   const Tensor start = include_self ? self : update(self, dim, index, neutral, Combine::Replace);
   Tensor result = update(start, dim, index, source, combine);
   if (how != "mean") return result;

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -55,9 +57,11 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     const Tensor causal = bias_from(iota(k.size(-2)) <= unsqueeze(iota(q.size(-2)), 1), q.dtype());
     bias = bias ? *bias + causal : causal;
   }
+  // A query that may see no key gives zeros, not NaN, and so do its gradients.
+  const Tensor sees_any = mask ? any(ne(*bias, kNever), Dims{-1}, true) : Tensor();
+  if (mask && std::ranges::any_of(Tensors{q, k, v, *bias}, is_tracked)) bias = where(sees_any, *bias, 0);
   Tensor result = matmul(dropout(attention_weights(q, k, bias, scale), dropout_p, true), v);
-  // A query that may see no key gives zeros, not NaN.
-  if (mask) result = contiguous(where(any(ne(*bias, kNever), Dims{-1}, true), result, 0));
+  if (mask) result = contiguous(where(sees_any, result, 0));
   result = cast(result, query.dtype());
   // PyTorch's fused kernel lays its result out as the query is, and models rely on that to `view` it.
   const bool fused = query.rank() == 4 && query.sizes() == result.sizes() && query.strides().back() == 1;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
@@ -67,6 +68,12 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Value& inp
   require(std::ranges::min(steps) >= 0 && std::ranges::max(steps) <= x.size(0), "the input lengths do not fit {}",
           log_probs);
   Tensor losses = alignment_losses(x, states_of(targets, lengths, blank), steps, lengths);
+  if (is_tracked(x)) {
+    // PyTorch adds the probabilities to the gradient, which the log_softmax before it then cancels.
+    const Tensor mass =
+        sum(where(unsqueeze(iota(x.size(0)), 1) < host_vector(steps), sum(exp(x), Dims{2}), 0), Dims{0});
+    losses = losses + (mass - mass.detached());
+  }
   if (zero_infinity) losses = where(eq(losses, HUGE_VAL), 0, losses);
   if (reduction == kMeanLoss) losses = losses / maximum(host_vector(lengths), 1);
   return cast(total(log_probs.rank() == 2 ? squeeze(losses, 0) : losses, reduction), log_probs.dtype());

@@ -31,7 +31,7 @@ Tensor drop(Variant variant, const Tensor& input, double p, bool train) {
   const Tensor kept =
       fill_bernoulli(variant.whole_channels
                          ? full(concat(input.sizes().slice(0, 2), Dims::filled(input.rank() - 2, 1)), 0, input.dtype())
-                         : clone(input),
+                         : clone(input.detached()),
                      1 - p);
   if (!variant.alpha) return input * (kept / (1 - p));
   constexpr double kLimit = 1.7580993408473766;

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/factories.h"
@@ -12,15 +13,25 @@
 namespace penlight::impl {
 namespace {
 
-Tensor embedding(const Tensor& weight, const Tensor& indices, Unused /*padding_idx*/ = {},
-                 Unused /*scale_grad_by_freq*/ = {}, Unused /*sparse*/ = {}) {
+Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding = -1, bool scale_by_frequency = false,
+                 Unused /*sparse*/ = {}) {
   require(weight.rank() == 2, "the weight must have 2 dimensions, got {}", weight);
-  const Tensor rows = index_select(weight, 0, flatten(as_indices(indices)));
+  const Tensor ids = flatten(as_indices(indices));
+  Tensor rows = index_select(weight, 0, ids);
+  if (is_tracked(rows) && (padding >= 0 || scale_by_frequency)) {
+    Tensor shares = cast(ne(ids, padding), rows.dtype());
+    if (scale_by_frequency) {
+      const Tensor none = repeated(0, {weight.size(0)}, DType::Int64);
+      shares = shares / index_select(index_update(none, 0, ids, literal(1, DType::Int64), true), 0, ids);
+    }
+    rows = with_gradient(rows, {rows}, {unsqueeze(shares, 1)},
+                         [](const Backward& b) { return Tensors{where(eq(b.saved[0], 0), 0, b.grad * b.saved[0])}; });
+  }
   return reshape(rows, concat(indices.sizes(), {weight.size(1)}));
 }
 
 // The last three results are PyTorch's notes for the gradient, which `F.embedding_bag` drops. Here they are empty.
-Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused /*scale_grad_by_freq*/,
+Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets, bool scale_by_frequency,
                     int64_t mode, Unused /*sparse*/, const OptionalTensor& sample_weights, bool include_last_offset,
                     OptionalInt padding) {
   constexpr std::array<std::string_view, 3> kModes = {"sum", "mean", "amax"};
@@ -28,6 +39,8 @@ Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& o
   require(indices.rank() == 1 && offsets.rank() == 1 && (offsets.numel() > 0 || !include_last_offset),
           "expected vectors of indices and offsets, got {} and {}", indices, offsets);
   Tensor rows = embedding(weight, indices);
+  // PyTorch's own scaling of bags does not follow the counts of the indices.
+  if (scale_by_frequency) rows = with_gradient(rows, {rows}, {}, no_gradient("bags with scale_grad_by_freq"));
   if (sample_weights) rows = rows * unsqueeze(expand(*sample_weights, indices.sizes()), 1);
   // Each element's bag is the number of offsets up to it. So bag 0 is spare, and takes the padding.
   const Tensor starts =
@@ -41,6 +54,7 @@ Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& o
 }
 
 Tensor embedding_renorm_(const Tensor& self, const Tensor& indices, double max_norm, double order) {
+  const GradMode untracked(false);
   const Tensor positions = binary(ElementOp::WrapIndex, flatten(as_indices(indices)), self.size(0));
   const Tensor rows = embedding(self, positions);
   const Tensor norms = vector_norm(rows, order, Dims{1}, true);
@@ -64,7 +78,7 @@ void add_embedding(Registry& ops) {
         name, more);
   };
   ops.add(bag_schema("embedding_bag", ""), [](const Tensor& weight, const Tensor& indices, const Tensor& offsets,
-                                              Unused scale, int64_t mode, Unused sparse,
+                                              bool scale, int64_t mode, Unused sparse,
                                               const OptionalTensor& sample_weights, bool include_last_offset) {
     return embedding_bag(weight, indices, offsets, scale, mode, sparse, sample_weights, include_last_offset, {});
   });
@@ -75,7 +89,7 @@ void add_embedding(Registry& ops) {
       embedding_bag);
   for (const std::string_view name : {"_embedding_bag", "_embedding_bag_forward_only"}) {
     ops.add(bag_schema(name, ", int padding_idx=-1"),
-            [](const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused scale, int64_t mode,
+            [](const Tensor& weight, const Tensor& indices, const Tensor& offsets, bool scale, int64_t mode,
                Unused sparse, const OptionalTensor& sample_weights, bool include_last_offset, int64_t padding) {
               return embedding_bag(weight, indices, offsets, scale, mode, sparse, sample_weights, include_last_offset,
                                    padding < 0 ? OptionalInt() : padding);

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -47,8 +48,13 @@ Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Opti
   require(item(all((self >= 0) & (self <= 1), {}, false)).to_bool(), "every element of the input must be from 0 to 1");
   const Tensor p = widen_floats(self);
   const Tensor y = reshape(target, self.sizes());
-  return cast(total(weighted((y - 1) * maximum(log1p(-p), -100) - y * maximum(log(p), -100), weight), reduction),
-              self.dtype());
+  const Tensor losses = (y - 1) * maximum(log1p(-p), -100) - y * maximum(log(p), -100);
+  // As in PyTorch, a certain answer that is wrong has a steep slope, though the loss is cut off there.
+  const Tensor with_slope = with_gradient(losses, {p, y}, {p, y}, [](const Backward& b) {
+    const Tensor& q = b.saved[0];
+    return Tensors{b.grad * (q - b.saved[1]) / maximum((1 - q) * q, 1e-12), b.grad * log((1 - q) / q)};
+  });
+  return cast(total(weighted(with_slope, weight), reduction), self.dtype());
 }
 
 Tensor kl_div(const Tensor& self, const Tensor& target, int64_t reduction, bool log_target) {
@@ -125,6 +131,22 @@ Tensor total(const Tensor& losses, int64_t reduction, const Term& count) {
 }
 
 Tensor total(const Tensor& losses, int64_t reduction) { return total(losses, reduction, losses.numel()); }
+
+constexpr int64_t kIgnoredLabel = -100;
+
+Tensor mean_cross_entropy(const Tensor& logits, const Tensor& target, double label_smoothing) {
+  return cross_entropy_loss(logits, target, {}, kMeanLoss, kIgnoredLabel, label_smoothing);
+}
+
+Tensor mean_negative_log_likelihood(const Tensor& log_probabilities, const Tensor& labels) {
+  return nll_loss(log_probabilities, labels, {}, kMeanLoss, kIgnoredLabel);
+}
+
+Tensor mean_binary_cross_entropy(const Tensor& logits, const Tensor& target) {
+  return binary_cross_entropy_with_logits(logits, target, {}, {}, kMeanLoss);
+}
+
+Tensor mean_huber_loss(const Tensor& self, const Tensor& target) { return huber_loss(self, target, kMeanLoss, 1); }
 
 void add_losses(Registry& ops) {
   ops.add("aten::l1_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor", l1_loss);

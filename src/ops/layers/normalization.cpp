@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/creation/conversion.h"
 #include "ops/elementwise/arithmetic.h"
@@ -34,18 +35,55 @@ void require_channels(const Tensor& input) {
 }
 
 void update_running(const OptionalTensor& running, const Tensor& input, const Tensor& current, double momentum) {
+  const GradMode untracked(false);
   if (running) write(*running, per_channel(*running, input) * (1 - momentum) + current * momentum);
 }
 
-Tensor normalize_by_batch(const Tensor& input, const OptionalTensor& running_mean, const OptionalTensor& running_var,
-                          double momentum, double eps) {
-  const Tensor x = widen_floats(input);
+Dims all_but_channels(const Tensor& x) {
   Dims others = Dims::iota(x.rank());
   others.erase(1);
-  const Tensor centre = mean(x, others);
-  update_running(running_mean, input, centre, momentum);
-  if (running_var) update_running(running_var, input, variance(x, others, 1, false), momentum);
-  return (x - along(centre, 1, x.rank())) / sqrt(variance(x, others, 0, true) + eps);
+  return others;
+}
+
+// The mean and the biased variance of each channel, shaped to meet `x`.
+TensorPair moments_of(const Tensor& x) {
+  const Tensor centre = mean(x, all_but_channels(x), true);
+  return {centre, mean(pow(x - centre, 2), all_but_channels(x), true)};
+}
+
+// The rules of the primitives would keep two more tensors of the input's size, and pass over memory twice as often.
+Tensors through_batch_norm(const Backward& b, double eps) {
+  const Tensor& x = b.saved[0];
+  const Tensor& gain = b.saved[1];
+  // The saved moments have no history, which a second derivative needs.
+  const auto [centre, spread] = is_tracked(x) ? moments_of(x) : TensorPair{b.saved[2], b.saved[3]};
+  const Tensor scale = 1 / sqrt(spread + eps);
+  const Dims others = all_but_channels(x);
+  const Tensor of_bias = sum(b.grad, others, true);
+  const Tensor of_gain = sum(b.grad * (x - centre), others, true) * scale;
+  const int64_t count = reduced_count(x, others);
+  const Tensor offset = of_bias / count;
+  const Tensor slope = of_gain * scale / count;
+  const Tensor factor = scale * gain;
+  return {(b.grad - offset - (x - centre) * slope) * factor, of_gain, of_bias};
+}
+
+Tensor normalize_by_batch(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
+                          const OptionalTensor& running_mean, const OptionalTensor& running_var, double momentum,
+                          double eps) {
+  const Tensor x = widen_floats(input);
+  const auto [centre, spread] = moments_of(x.detached());
+  const auto count = static_cast<double>(reduced_count(x, all_but_channels(x)));
+  update_running(running_mean, input, flatten(centre), momentum);
+  update_running(running_var, input, flatten(spread) * (count / (count - 1)), momentum);
+  const auto channels_of = [&, sizes = centre.sizes()](const OptionalTensor& values, int otherwise) {
+    return values ? reshape(per_channel(*values, input), sizes) : expand(literal(otherwise, x.dtype()), sizes);
+  };
+  const Tensor gain = channels_of(weight, 1);
+  const Tensor shift = channels_of(bias, 0);
+  const Tensor factor = gain / sqrt(spread + eps);
+  return with_gradient((x - centre) * factor + shift, {x, gain, shift}, {x, gain, centre, spread},
+                       [eps](const Backward& b) { return through_batch_norm(b, eps); });
 }
 
 // Normalises each run of elements that spans the dimensions from `first_dim` on.
@@ -107,8 +145,7 @@ Tensor batch_norm(const Tensor& input, const OptionalTensor& weight, const Optio
   if (input.numel() == 0) return clone(input);
   require_channels(input);
   if (training) {
-    return like_image(affine(normalize_by_batch(input, running_mean, running_var, momentum, eps), input, weight, bias),
-                      input);
+    return like_image(normalize_by_batch(input, weight, bias, running_mean, running_var, momentum, eps), input);
   }
   if (!running_mean || !running_var) fail(ErrorCode::InvalidArgument, "evaluation needs running_mean and running_var");
   const Tensor deviation = sqrt(per_channel(*running_var, input) + eps);

@@ -234,6 +234,18 @@ void add_pools_of(Registry& ops) {
 
 }  // namespace
 
+Tensor places_of_maxima(const Pool& pool, const Tensor& images, const Tensor& maxima) {
+  const auto both = [&](int64_t Window::*member) { return Dims{pool.window[0].*member, pool.window[1].*member}; };
+  const Geometry geometry(2, Dims(pool.kernel), both(&Window::stride), both(&Window::pad_before),
+                          both(&Window::dilation));
+  return std::get<1>(
+      with_indices(images, maxima, window_positions(last_sizes(images, 2), last_sizes(maxima, 2), geometry)));
+}
+
+Tensor places_of_maxima(const AdaptivePool& pool, const Tensor& images, const Tensor& maxima) {
+  return std::get<1>(with_indices(images, maxima, adaptive_positions(last_sizes(images, 2), Dims(pool.output))));
+}
+
 Tensor avg_pool_rows(const Tensor& self, int64_t kernel, int64_t stride, int64_t padding, bool ceil_mode,
                      bool count_include_pad, OptionalInt divisor) {
   return avg_pool<1>(self, {kernel}, {stride}, {padding}, ceil_mode, count_include_pad, divisor);

@@ -8,8 +8,8 @@
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
-#include "ops/creation/random.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/layers/dropout.h"
 #include "ops/linalg/matmul.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/padding.h"
@@ -122,7 +122,7 @@ Tensor run_direction(Cell cell, const Tensor& rows, std::span<const Stretch> str
 }
 
 Weights weights_of(const Network& network, int64_t index) {
-  const auto& [cell, parameters, has_biases, layers, directions, product] = network;
+  const auto& [cell, parameters, has_biases, layers, directions, product, dropout] = network;
   const int64_t plain = has_biases ? 4 : 2;
   const int64_t each = std::ssize(parameters) / (layers * directions);
   require(each * layers * directions == std::ssize(parameters) &&
@@ -155,6 +155,7 @@ Tensors run_layers(const Network& network, Tensor rows, std::span<const Stretch>
       final_c.push_back(state.c);
     }
     rows = outputs.size() == 1 ? outputs[0] : join(outputs, 1);
+    if (layer + 1 < network.layers) rows = dropout(rows, network.dropout, true);
   }
   if (has_c) return {rows, stack(final_h, 0), stack(final_c, 0)};
   return {rows, stack(final_h, 0)};
@@ -167,8 +168,8 @@ Value as_tuple(const Tensors& tensors) { return Value::tuple({tensors.begin(), t
 template <Cell kCell>
 Value over_sequence(const Tensor& input, const Value& hx, const Tensors& parameters, bool has_biases, int64_t layers,
                     double dropout, bool train, bool bidirectional, bool batch_first) {
-  require_no_dropout(dropout, train && layers > 1);
-  return run_sequence({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1}, input, hx, batch_first);
+  return run_sequence({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1, linear, train ? dropout : 0},
+                      input, hx, batch_first);
 }
 
 std::vector<Stretch> stretches_of(const Tensor& data, const Tensor& batch_sizes) {
@@ -188,8 +189,8 @@ std::vector<Stretch> stretches_of(const Tensor& data, const Tensor& batch_sizes)
 template <Cell kCell>
 Value over_packed(const Tensor& data, const Tensor& batch_sizes, const Value& hx, const Tensors& parameters,
                   bool has_biases, int64_t layers, double dropout, bool train, bool bidirectional) {
-  require_no_dropout(dropout, train && layers > 1);
-  return run_packed({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1}, data, batch_sizes, hx);
+  return run_packed({kCell, parameters, has_biases, layers, bidirectional ? 2 : 1, linear, train ? dropout : 0}, data,
+                    batch_sizes, hx);
 }
 
 template <Cell kCell>

@@ -20,6 +20,8 @@ struct Network {
   int64_t layers;
   int64_t directions;
   ApplyWeight product = linear;
+  /// The probability of dropout between layers.
+  double dropout = 0;
 };
 
 // `hx` is a tensor, or a list of two for an LSTM. The results are those of the operators of these kinds.

@@ -26,7 +26,10 @@ Tensor unpack(const Tensor& floats, const Factor& factor) {
 Tensors factorize(Factorization kind, const Tensor& a) {
   (kind <= Factorization::Qr ? require_matrices : require_square)(a);
   const Factorize primitive{kind, is_complex(a.dtype()) ? 1 : 0};
-  const Tensor packed = record(primitive, {as_reals(a)});
+  return unpack_factors(primitive, a, record(primitive, {as_reals(a)}));
+}
+
+Tensors unpack_factors(const Factorize& primitive, const Tensor& a, const Tensor& packed) {
   Tensors parts;
   int64_t start = 0;
   for (const Factor& factor : factors_of(primitive, a.size(-2), a.size(-1))) {

@@ -10,6 +10,10 @@ namespace penlight::impl {
 /// The parts of a factorization, each a tensor of its own. Integers are int32.
 Tensors factorize(Factorization kind, const Tensor& a);
 
+/// The same from the result of the primitive on `a`.
+Tensors unpack_factors(const Factorize& primitive, const Tensor& a, const Tensor& packed);
+/// For each row of L U, the row of the matrix that it is, as [..., rows, 1]. This reads the pivots.
+Tensor row_order(const Tensor& pivots, const Tensor& lu);
 /// Reads the data, and throws `problem` if any matrix's `info` is not 0.
 void require_success(const Tensor& info, std::string_view problem);
 
@@ -37,5 +41,6 @@ Tensor singular_values(const Tensor& a);
 /// U, S and the adjoint of V.
 TensorTriple svd(const Tensor& a, bool full);
 Tensor invert(const Tensor& a);
+Tensor determinant(const Tensor& a);
 
 }  // namespace penlight::impl

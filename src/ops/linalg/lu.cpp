@@ -8,6 +8,7 @@
 #include "ops/indexing/indexing.h"
 #include "ops/linalg/factors.h"
 #include "ops/linalg/matmul.h"
+#include "ops/linalg/slopes.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/rearranging.h"
 #include "ops/shapes/views.h"
@@ -24,23 +25,6 @@ TensorTriple lu_factor(const Tensor& a, bool pivot, bool check_errors) {
   const Tensors parts = factorize(Factorization::Lu, a);
   if (check_errors) require_success(parts[2], kSingular);
   return {parts[0], parts[1], parts[2]};
-}
-
-// For each row of L U, the row of the matrix that it is, as [..., rows, 1].
-Tensor row_order(const Tensor& pivots, const Tensor& lu) {
-  const int64_t rows = lu.size(-2);
-  const int64_t steps = std::min(rows, lu.size(-1));
-  require(is_integer(pivots.dtype()) && pivots.sizes() == concat(batch_of(lu), {steps}),
-          "the pivots {} do not fit the factors {}", pivots, lu);
-  const std::vector<int64_t> swaps = read_integers(pivots);
-  const Dims sizes = concat(batch_of(lu), {rows, 1});
-  std::vector<int64_t> order(numel(sizes));
-  for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = i % rows;
-  for (int64_t i = 0; i < std::ssize(swaps); ++i) {
-    require(swaps[i] >= 1 && swaps[i] <= rows, "a pivot must be from 1 to {}, got {}", rows, swaps[i]);
-    std::swap(order[i / steps * rows + i % steps], order[i / steps * rows + swaps[i] - 1]);
-  }
-  return reshape(host_vector(order), sizes);
 }
 
 Tensor lu_solve(const Tensor& lu, const Tensor& pivots, const Tensor& b, bool left, bool is_adjoint) {
@@ -94,7 +78,7 @@ Tensor determinant_factors(const Tensor& lu, const Tensor& pivots) {
 
 TensorTriple det(const Tensor& a) {
   const auto [lu, pivots, info] = lu_factor(a, true, false);
-  return {reduce(determinant_factors(lu, pivots), Reduction::Product, Dims{-1}, false), lu, pivots};
+  return {as_determinant(reduce(determinant_factors(lu, pivots), Reduction::Product, Dims{-1}, false), a), lu, pivots};
 }
 
 std::tuple<Tensor, Tensor, Tensor, Tensor> slogdet(const Tensor& a) {
@@ -197,6 +181,24 @@ void add_solutions(Registry& ops) {
 }
 
 }  // namespace
+
+Tensor row_order(const Tensor& pivots, const Tensor& lu) {
+  const int64_t rows = lu.size(-2);
+  const int64_t steps = std::min(rows, lu.size(-1));
+  require(is_integer(pivots.dtype()) && pivots.sizes() == concat(batch_of(lu), {steps}),
+          "the pivots {} do not fit the factors {}", pivots, lu);
+  const std::vector<int64_t> swaps = read_integers(pivots);
+  const Dims sizes = concat(batch_of(lu), {rows, 1});
+  std::vector<int64_t> order(numel(sizes));
+  for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = i % rows;
+  for (int64_t i = 0; i < std::ssize(swaps); ++i) {
+    require(swaps[i] >= 1 && swaps[i] <= rows, "a pivot must be from 1 to {}, got {}", rows, swaps[i]);
+    std::swap(order[i / steps * rows + i % steps], order[i / steps * rows + swaps[i] - 1]);
+  }
+  return reshape(host_vector(order), sizes);
+}
+
+Tensor determinant(const Tensor& a) { return std::get<0>(det(a)); }
 
 Tensor invert(const Tensor& a) { return std::get<0>(inverse_with_info(a, true)); }
 

@@ -5,6 +5,7 @@
 #include "ops/elementwise/complex.h"
 #include "ops/linalg/factors.h"
 #include "ops/linalg/matmul.h"
+#include "ops/linalg/slopes.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/rearranging.h"
 #include "ops/shapes/views.h"
@@ -51,8 +52,9 @@ TensorPair linalg_qr(const Tensor& a, std::string_view mode) {
 TensorPair qr(const Tensor& a, bool complete) {
   const Tensors parts = factorize(Factorization::Qr, a);
   const int64_t kept = complete ? a.size(-2) : std::min(a.size(-2), a.size(-1));
-  return {reflect(parts[0], parts[1], identity({}, a.size(-2), kept, a.dtype()), false),
-          by_columns(triu(narrow(parts[0], -2, 0, kept), 0))};
+  return as_qr({reflect(parts[0], parts[1], identity({}, a.size(-2), kept, a.dtype()), false),
+                by_columns(triu(narrow(parts[0], -2, 0, kept), 0))},
+               a);
 }
 
 void add_qr(Registry& ops) {

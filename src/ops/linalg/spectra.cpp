@@ -6,6 +6,7 @@
 #include "ops/elementwise/complex.h"
 #include "ops/linalg/factors.h"
 #include "ops/linalg/matmul.h"
+#include "ops/linalg/slopes.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/rearranging.h"
@@ -65,7 +66,8 @@ Tensor matrix_rank(const Tensor& a, const Tolerance& absolute, const Tolerance& 
 
 Tensor pinv(const Tensor& a, const Tolerance& absolute, const Tolerance& relative, bool hermitian) {
   const auto assemble = [&](const Tensor& v, const Tensor& s, const Tensor& u) {
-    return matmul(v * unsqueeze(where(significant(abs(s), a, absolute, relative), 1 / s, 0), -2), adjoint(u));
+    return as_pseudo_inverse(
+        matmul(v * unsqueeze(where(significant(abs(s), a, absolute, relative), 1 / s, 0), -2), adjoint(u)), a);
   };
   if (hermitian) {
     const auto [values, vectors] = eigh(a, "L", true);
@@ -128,7 +130,8 @@ void add_with_tolerances(Registry& ops) {
 Tensor singular_values(const Tensor& a) {
   require_matrices(a);
   if (a.size(-2) < a.size(-1)) return singular_values(transpose(a, -2, -1));
-  return spectrum(Factorization::SingularValues, a.size(-2) == a.size(-1) ? a : std::get<1>(qr(a, false)))[0];
+  return as_singular_values(
+      spectrum(Factorization::SingularValues, a.size(-2) == a.size(-1) ? a : std::get<1>(qr(a, false)))[0], a);
 }
 
 TensorTriple svd(const Tensor& a, bool full) {
@@ -140,11 +143,11 @@ TensorTriple svd(const Tensor& a, bool full) {
   }
   if (a.size(-2) == columns) {
     const Tensors parts = spectrum(Factorization::Svd, a);
-    return {parts[1], parts[0], by_columns(adjoint(parts[2]))};
+    return as_svd({parts[1], parts[0], by_columns(adjoint(parts[2]))}, a);
   }
   const auto [q, r] = qr(a, full);
   const auto [u, s, vh] = svd(narrow(r, -2, 0, columns), false);
-  return {by_columns(join({matmul(narrow(q, -1, 0, columns), u), slice(q, -1, columns, {}, 1)}, -1)), s, vh};
+  return as_svd({by_columns(join({matmul(narrow(q, -1, 0, columns), u), slice(q, -1, columns, {}, 1)}, -1)), s, vh}, a);
 }
 
 void add_spectra(Registry& ops) {

@@ -1,5 +1,6 @@
 #include "ops/creation/conversion.h"
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/quantized/families.h"
@@ -77,7 +78,13 @@ Tensor quantize_channels(const Tensor& x, const Tensor& scales, const Tensor& ze
 
 Tensor fake_quantize(const Tensor& x, const Term& scale, const Term& zero_point, int64_t low, int64_t high) {
   require(low <= high, "the range {} to {} is empty", low, high);
-  return cast(quantize_centered(x, scale, zero_point, {low, high}) * scale.as(DType::Float32), x.dtype());
+  const Tensor step = scale.as(DType::Float32).detached();
+  Tensor result = cast(quantize_centered(x.detached(), scale, zero_point, {low, high}).detached() * step, x.dtype());
+  if (!is_tracked(x)) return result;
+  // The gradient passes straight through the rounding, but not through the clamp.
+  const Tensor level = unary(ElementOp::Round, widen(x) * (1 / step)) + zero_point;
+  return with_gradient(result, {x}, {eq(level, clamp(level, low, high))},
+                       [](const Backward& b) { return Tensors{where(b.saved[0], b.grad, 0)}; });
 }
 
 Tensor fake_quantize_channels(const Tensor& x, const Tensor& scales, const Tensor& zero_points, int64_t axis,

@@ -184,7 +184,7 @@ Tensor logsumexp(const Tensor& self, const Dims& dims, bool keepdim) {
   const DType dtype = fractional_dtype(self.dtype());
   const Tensor x = widen_floats(cast(self, dtype));
   if (x.numel() == 0) return cast(log(sum(x, dims, keepdim)), dtype);
-  const Tensor top = reduce(x, Reduction::Max, dims, true);
+  const Tensor top = reduce(x.detached(), Reduction::Max, dims, true);
   const Tensor shift = where(abs(top) < std::numeric_limits<double>::infinity(), top, 0);
   const Tensor total = sum(exp(x - shift), dims, keepdim);
   return cast(log(total) + reshape(shift, total.sizes()), dtype);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
@@ -24,8 +25,10 @@ Tensor squared_magnitude(const Tensor& x) {
 
 Tensor widen_fractional(const Tensor& x) { return is_complex(x.dtype()) ? x : widen_floats(x); }
 
+Tensor root(const Tensor& squares) { return flat_at_zero(squares, sqrt(squares)); }
+
 Tensor deviation(const Tensor& self, const OptionalDims& dims, double correction, bool keepdim) {
-  return cast(sqrt(variance(widen_fractional(self), dims, correction, keepdim)), real_dtype(self.dtype()));
+  return cast(root(variance(widen_fractional(self), dims, correction, keepdim)), real_dtype(self.dtype()));
 }
 
 template <auto kSpread>
@@ -168,11 +171,13 @@ Tensor variance(const Tensor& self, const OptionalDims& dims, double correction,
 Tensor vector_norm(const Tensor& self, double order, const OptionalDims& dims, bool keepdim) {
   const Tensor x = widen_fractional(self);
   const auto compute = [&] {
-    if (order == 2) return sqrt(sum(squared_magnitude(x), dims, keepdim));
+    if (order == 2) return root(sum(squared_magnitude(x), dims, keepdim));
     if (order == 1) return sum(abs(x), dims, keepdim);
-    if (order == 0) return sum(ne(x, 0), dims, keepdim);
+    if (order == 0)
+      return is_tracked(x) ? sum(unary(ElementOp::Sign, abs(x)), dims, keepdim) : sum(ne(x, 0), dims, keepdim);
     if (std::isinf(order)) return reduce(abs(x), order > 0 ? Reduction::Max : Reduction::Min, dims, keepdim);
-    return pow(sum(pow(abs(x), order), dims, keepdim), 1 / order);
+    const Tensor powers = sum(flat_at_zero(x, pow(abs(x), order)), dims, keepdim);
+    return flat_at_zero(powers, pow(powers, 1 / order));
   };
   return cast(compute(), real_dtype(self.dtype()));
 }

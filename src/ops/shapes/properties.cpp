@@ -1,3 +1,4 @@
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -30,9 +31,9 @@ void add_devices(Registry& ops) {
           [](Unused /*type*/, Unused /*index*/) { return Value::device(); });
   ops.add("prim::type(Device self) -> str", [](Unused /*device*/) { return std::string("cpu"); });
   ops.add("prim::is_cpu(Tensor a) -> bool", [](Unused /*tensor*/) { return true; });
-  // Every tensor here is dense, on the CPU as far as a script can tell, and without a gradient.
+  // Every tensor here is dense, and on the CPU as far as a script can tell.
   for (const std::string_view name :
-       {"is_cuda", "is_mps", "is_meta", "is_sparse", "is_mkldnn", "is_nested", "is_quantized", "requires_grad"}) {
+       {"is_cuda", "is_mps", "is_meta", "is_sparse", "is_mkldnn", "is_nested", "is_quantized"}) {
     ops.add(fmt::format("prim::{}(Tensor a) -> bool", name), [](Unused /*tensor*/) { return false; });
   }
   ops.add("prim::layout(Tensor a) -> Layout", [](Unused /*tensor*/) { return int64_t{0}; });
@@ -74,6 +75,9 @@ void add_properties(Registry& ops) {
         "Scalar_Tensor(Scalar scalar, Tensor tensor", "Scalar_Scalar(Scalar scalar1, Scalar scalar2"}) {
     ops.add(fmt::format("aten::result_type.{}) -> ScalarType", form), result_type);
   }
+  ops.add("prim::requires_grad(Tensor a) -> bool", requires_grad);
+  ops.add("aten::is_leaf(Tensor self) -> bool",
+          [](const Tensor& self) { return !requires_grad(self) || leaf_of(self) != nullptr; });
   add_devices(ops);
 }
 

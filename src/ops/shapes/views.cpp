@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -313,10 +314,14 @@ void add_views(Registry& ops) {
   ops.add("aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)", diagonal);
   ops.add("aten::as_strided(Tensor(a) self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) -> Tensor(a)",
           as_strided);
+  const auto detach = [](const Tensor& self) { return self.detached(); };
   ops.add("aten::alias(Tensor(a) self) -> Tensor(a)", alias);
-  ops.add("aten::detach(Tensor(a) self) -> Tensor(a)", alias);
-  ops.add("aten::detach_(Tensor(a!) self) -> Tensor(a!)", [](const Tensor& self) { return self; });
-  ops.add("prim::data(Tensor(a) a) -> Tensor(a)", alias);
+  ops.add("aten::detach(Tensor(a) self) -> Tensor(a)", detach);
+  ops.add("aten::detach_(Tensor(a!) self) -> Tensor(a!)", [](const Tensor& self) {
+    if (requires_grad(self)) self.rebind(self.detached());
+    return self;
+  });
+  ops.add("prim::data(Tensor(a) a) -> Tensor(a)", detach);
   ops.add("aten::narrow.Tensor(Tensor(a) self, int dim, Tensor start, SymInt length) -> Tensor(a)",
           [](const Tensor& self, int64_t dim, const Tensor& start, int64_t length) {
             return narrow(self, dim, item(start).to_int(), length);
@@ -331,7 +336,10 @@ void add_views(Registry& ops) {
   ops.add("aten::_reshape_from_tensor(Tensor self, Tensor shape) -> Tensor",
           [](const Tensor& self, const Tensor& shape) { return reshape(self, Dims(read_integers(shape))); });
   ops.add("aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)",
-          [](const Tensor& self, Unused /*wanted*/) { return self; });
+          [](const Tensor& self, bool wanted) {
+            set_requires_grad(self, wanted);
+            return self;
+          });
 }
 
 }  // namespace penlight::impl

@@ -14,6 +14,7 @@ final free = DynamicLibrary.process().lookupFunction<Void Function(Address), voi
 
 final valueFinalizer = _library.lookup<NativeFinalizerFunction>('penlight_value_free');
 final moduleFinalizer = _library.lookup<NativeFinalizerFunction>('penlight_module_free');
+final trainerFinalizer = _library.lookup<NativeFinalizerFunction>('penlight_trainer_free');
 
 final errorCode = _library.lookupFunction<Int32 Function(Address), int Function(Address)>('penlight_error_code');
 final errorMessage = _library.lookupFunction<Text Function(Address), Text Function(Address)>('penlight_error_message');
@@ -100,4 +101,46 @@ final modulePipelineCache = _library
     .lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_module_pipeline_cache');
 final moduleSeed = _library
     .lookupFunction<Bool Function(Address, Uint64, Slot), bool Function(Address, int, Slot)>('penlight_module_seed');
-final moduleFree = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_module_free');
+final trainerNew =
+    _library.lookupFunction<Address Function(Address, Address, Slot), Address Function(Address, Address, Slot)>(
+        'penlight_trainer_new');
+final trainerStatus = _library
+    .lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_trainer_status');
+final trainerWeights = _library
+    .lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_trainer_weights');
+final trainerWeight =
+    _library.lookupFunction<Address Function(Address, Text, Slot), Address Function(Address, Text, Slot)>(
+        'penlight_trainer_weight');
+final trainerSetWeight =
+    _library.lookupFunction<Bool Function(Address, Text, Address, Slot), bool Function(Address, Text, Address, Slot)>(
+        'penlight_trainer_set_weight');
+final trainerSetTrainable =
+    _library.lookupFunction<Bool Function(Address, Text, Bool, Slot), bool Function(Address, Text, bool, Slot)>(
+        'penlight_trainer_set_trainable');
+final trainerSetTraining =
+    _library.lookupFunction<Bool Function(Address, Text, Bool, Slot), bool Function(Address, Text, bool, Slot)>(
+        'penlight_trainer_set_training');
+final trainerSetLearningRate =
+    _library.lookupFunction<Bool Function(Address, Double, Slot), bool Function(Address, double, Slot)>(
+        'penlight_trainer_set_learning_rate');
+final trainerRun = _library.lookupFunction<Address Function(Address, Int32, Slot, Size, Address, Slot),
+    Address Function(Address, int, Slot, int, Address, Slot)>('penlight_trainer_run');
+final trainerGradient =
+    _library.lookupFunction<Address Function(Address, Text, Slot), Address Function(Address, Text, Slot)>(
+        'penlight_trainer_gradient');
+final trainerUpdate =
+    _library.lookupFunction<Bool Function(Address, Slot), bool Function(Address, Slot)>('penlight_trainer_update');
+final trainerClearGradients = _library
+    .lookupFunction<Bool Function(Address, Slot), bool Function(Address, Slot)>('penlight_trainer_clear_gradients');
+final trainerSaveWeights =
+    _library.lookupFunction<Bool Function(Address, Text, Slot), bool Function(Address, Text, Slot)>(
+        'penlight_trainer_save_weights');
+final trainerLoadWeights =
+    _library.lookupFunction<Bool Function(Address, Text, Slot), bool Function(Address, Text, Slot)>(
+        'penlight_trainer_load_weights');
+final trainerSaveCheckpoint =
+    _library.lookupFunction<Bool Function(Address, Text, Address, Slot), bool Function(Address, Text, Address, Slot)>(
+        'penlight_trainer_save_checkpoint');
+final trainerLoadCheckpoint =
+    _library.lookupFunction<Address Function(Address, Text, Slot), Address Function(Address, Text, Slot)>(
+        'penlight_trainer_load_checkpoint');

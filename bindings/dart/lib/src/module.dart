@@ -1,11 +1,10 @@
-import 'dart:ffi';
-import 'dart:isolate';
 import 'dart:typed_data';
 
 import 'c.dart' as c;
 import 'cancellation.dart';
 import 'device.dart';
 import 'exception.dart';
+import 'handle.dart';
 import 'info.dart';
 import 'scratch.dart';
 import 'tensor.dart';
@@ -15,21 +14,18 @@ import 'values.dart';
 ///
 /// Arguments and results are null, bool, int, double, String, Tensor, List (for a tuple too) and Map. A failure is a
 /// [PenlightException], after which the module is still usable.
-final class Module implements Finalizable {
-  Module._(this._handle)
-      : info = Scratch.use((scratch) {
-          final fields = scratch.own(scratch.checked((error) => c.moduleInfo(_handle, error)));
+final class Module {
+  Module._(c.Address address)
+      : _owner = Handle(address, 'module', c.moduleFinalizer),
+        info = Scratch.use((scratch) {
+          final fields = scratch.own(scratch.checked((error) => c.moduleInfo(address, error)));
           return readInfo(fromNative(fields, scratch, keepBytes: true));
-        }) {
-    _finalizer.attach(this, _handle, detach: this);
-  }
-
-  static final _finalizer = NativeFinalizer(c.moduleFinalizer);
+        });
 
   final ModelInfo info;
-  final c.Address _handle;
-  var _calls = 0;
-  var _isDisposed = false;
+  final Handle _owner;
+
+  c.Address get _handle => _owner.address;
 
   /// Maps a .pt, .ptl, .pt2 or .pte file, whatever its name. The file must not be changed while the module is open.
   ///
@@ -81,7 +77,8 @@ final class Module implements Finalizable {
       call('forward', arguments, cancellation: cancellation);
 
   /// Trailing arguments that have defaults may be left out.
-  Future<Object?> call(String method, List<Object?> arguments, {Cancellation? cancellation}) => _using((scratch) async {
+  Future<Object?> call(String method, List<Object?> arguments, {Cancellation? cancellation}) =>
+      _owner.using((scratch) async {
         final handles = scratch.array([for (final argument in arguments) toNative(argument, scratch)]);
         final result = await cancellably(cancellation ?? Cancellation(),
             (signal) => _call(_handle, scratch.name(method), handles, arguments.length, signal));
@@ -89,65 +86,46 @@ final class Module implements Finalizable {
       });
 
   Future<DeviceStatus> deviceStatus() =>
-      _using((scratch) async => readStatus(fromNative(scratch.own(await _deviceStatus(_handle)), scratch)));
+      _owner.using((scratch) async => readStatus(fromNative(scratch.own(await _deviceStatus(_handle)), scratch)));
 
   /// Makes the call on the CPU, and computes everything on the GPU as well. It gives null if they agree.
   Future<DeviceMismatch?> checkDevice(List<Object?> arguments, {String method = 'forward', double tolerance = 1e-3}) =>
-      _using((scratch) async {
+      _owner.using((scratch) async {
         final handles = scratch.array([for (final argument in arguments) toNative(argument, scratch)]);
         final found = await _checkDevice(_handle, scratch.name(method), handles, arguments.length, tolerance);
         return readMismatch(fromNative(scratch.own(found), scratch));
       });
 
   /// The shaders that the driver has compiled so far, for the app to store. It is empty on the CPU.
-  Future<Uint8List> pipelineCache() =>
-      _using((scratch) async => (fromNative(scratch.own(await _pipelineCache(_handle)), scratch) as Tensor).bytes);
+  Future<Uint8List> pipelineCache() => _owner
+      .using((scratch) async => (fromNative(scratch.own(await _pipelineCache(_handle)), scratch) as Tensor).bytes);
 
   /// Restarts the model's random numbers, as `torch.manual_seed` does.
-  Future<void> seed(int seed) => _using((_) => _seed(_handle, seed));
+  Future<void> seed(int seed) => _owner.using((_) => _seed(_handle, seed));
 
-  bool get isDisposed => _isDisposed;
+  bool get isDisposed => _owner.isDisposed;
 
   /// Frees the model once the calls in progress have ended. Later calls fail with [ErrorCode.closed].
-  void dispose() {
-    if (_isDisposed) return;
-    _isDisposed = true;
-    _finalizer.detach(this);
-    if (_calls == 0) c.moduleFree(_handle);
-  }
-
-  Future<T> _using<T>(Future<T> Function(Scratch) body) async {
-    if (_isDisposed) throw const PenlightException(ErrorCode.closed, 'the module was disposed of');
-    // If this isolate ends meanwhile, as in a hot restart, the module must leak rather than be freed under the call.
-    if (_calls++ == 0) _finalizer.detach(this);
-    final scratch = Scratch();
-    try {
-      return await body(scratch);
-    } finally {
-      scratch.free();
-      if (--_calls == 0) _isDisposed ? c.moduleFree(_handle) : _finalizer.attach(this, _handle, detach: this);
-    }
-  }
+  void dispose() => _owner.dispose();
 }
+
+Handle handleOfModule(Module module) => module._owner;
 
 // Each of these is a function of its own, so that the closure that goes to the other isolate holds only its arguments.
 
-Future<c.Address> _loadFile(c.Text path, c.Address options) => _elsewhere((error) => c.load(path, options, error));
+Future<c.Address> _loadFile(c.Text path, c.Address options) => elsewhere((error) => c.load(path, options, error));
 
 Future<c.Address> _loadMemory(c.Text bytes, int size, c.Address options) =>
-    _elsewhere((error) => c.loadBytes(bytes, size, options, error));
+    elsewhere((error) => c.loadBytes(bytes, size, options, error));
 
 Future<c.Address> _call(c.Address module, c.Text method, c.Slot arguments, int count, c.Address signal) =>
-    _elsewhere((error) => c.call(module, method, arguments, count, signal, error));
+    elsewhere((error) => c.call(module, method, arguments, count, signal, error));
 
-Future<c.Address> _deviceStatus(c.Address module) => _elsewhere((error) => c.moduleDeviceStatus(module, error));
+Future<c.Address> _deviceStatus(c.Address module) => elsewhere((error) => c.moduleDeviceStatus(module, error));
 
 Future<c.Address> _checkDevice(c.Address module, c.Text method, c.Slot arguments, int count, double tolerance) =>
-    _elsewhere((error) => c.moduleCheckDevice(module, method, arguments, count, tolerance, error));
+    elsewhere((error) => c.moduleCheckDevice(module, method, arguments, count, tolerance, error));
 
-Future<c.Address> _pipelineCache(c.Address module) => _elsewhere((error) => c.modulePipelineCache(module, error));
+Future<c.Address> _pipelineCache(c.Address module) => elsewhere((error) => c.modulePipelineCache(module, error));
 
-Future<void> _seed(c.Address module, int seed) => _elsewhere((error) => c.moduleSeed(module, seed, error));
-
-Future<T> _elsewhere<T>(T Function(c.Slot error) function) =>
-    Isolate.run(() => Scratch.use((scratch) => scratch.checked(function)));
+Future<void> _seed(c.Address module, int seed) => elsewhere((error) => c.moduleSeed(module, seed, error));

@@ -137,4 +137,56 @@ NS_SWIFT_NAME(Module)
 
 @end
 
+/// Trains a module's weights, which the module's own calls then use. It keeps the model in memory while it lives.
+/// A layer is one of PyTorch's names, such as "fc.weight", or the start of some up to a dot; "" is the whole model.
+NS_SWIFT_NAME(Trainer)
+@interface PLTrainer : NSObject {
+ @private
+  struct penlight_trainer* _handle;
+}
+
++ (instancetype)new NS_UNAVAILABLE;
+- (instancetype)init NS_UNAVAILABLE;
+
+/// The options are those of docs/training.md, such as `@{@"optimizer" : @"adamw", @"learning_rate" : @0.01}`.
+- (nullable instancetype)initWithModule:(PLModule*)module
+                                options:(nullable NSDictionary<NSString*, id>*)options
+                                  error:(NSError**)error;
+
+/// "updates", "learning_rate", and "warnings" of what the file keeps from being trained as in PyTorch.
+- (nullable NSDictionary<NSString*, id>*)statusWithError:(NSError**)error NS_SWIFT_NAME(status());
+/// Each has a "name", "dtype", "shape", "is_parameter" and "is_trainable".
+- (nullable NSArray<NSDictionary<NSString*, id>*>*)weightsWithError:(NSError**)error NS_SWIFT_NAME(weights());
+/// A copy.
+- (nullable PLTensor*)weight:(NSString*)name error:(NSError**)error;
+- (BOOL)setWeight:(NSString*)name to:(PLTensor*)value error:(NSError**)error;
+- (BOOL)setTrainable:(BOOL)trainable layer:(NSString*)layer error:(NSError**)error;
+/// PyTorch's train and eval modes, for dropout and running statistics.
+- (BOOL)setTraining:(BOOL)training layer:(NSString*)layer error:(NSError**)error;
+- (BOOL)setLearningRate:(double)rate error:(NSError**)error;
+/// `backward` and `update` in one, which is faster. Returns the loss before the update.
+- (nullable NSNumber*)step:(NSArray*)arguments target:(nullable PLTensor*)target error:(NSError**)error;
+/// Adds the gradients of one batch to those of earlier ones, and returns the loss.
+- (nullable NSNumber*)backward:(NSArray*)arguments target:(nullable PLTensor*)target error:(NSError**)error;
+/// The loss alone.
+- (nullable NSNumber*)evaluate:(NSArray*)arguments target:(nullable PLTensor*)target error:(NSError**)error;
+/// The gradient of the loss for each floating-point tensor in the arguments, depth first.
+- (nullable NSArray<PLTensor*>*)inputGradients:(NSArray*)arguments
+                                        target:(nullable PLTensor*)target
+                                         error:(NSError**)error;
+/// A copy of what `backward` has added up, or NSNull.
+- (nullable id)gradient:(NSString*)name error:(NSError**)error;
+/// Moves the weights by their gradients, and clears those.
+- (BOOL)updateWithError:(NSError**)error NS_SWIFT_NAME(update());
+- (BOOL)clearGradientsWithError:(NSError**)error NS_SWIFT_NAME(clearGradients());
+/// The `state_dict`, as a safetensors file.
+- (BOOL)saveWeights:(NSString*)path error:(NSError**)error;
+- (BOOL)loadWeights:(NSString*)path error:(NSError**)error;
+/// The weights, with the optimiser's state, the learning rate, the random numbers and `notes`.
+- (BOOL)saveCheckpoint:(NSString*)path notes:(nullable NSDictionary<NSString*, NSString*>*)notes error:(NSError**)error;
+/// Returns the notes.
+- (nullable NSDictionary<NSString*, NSString*>*)loadCheckpoint:(NSString*)path error:(NSError**)error;
+
+@end
+
 NS_ASSUME_NONNULL_END

@@ -94,6 +94,30 @@ void depthwise(const DepthwiseRow<Lane<D>>& row) {
   depthwise_any<D>(row);
 }
 
+template <class D>
+void add_products(const Lane<D>* a, int64_t a_step, const Lane<D>* b, int64_t count, int64_t width, Lane<D>* sums) {
+  constexpr int kSums = 4;  // To hide the latency of a multiply-add.
+  const D d;
+  int64_t c = 0;
+  for (; c + kLanes<D> <= width; c += kLanes<D>) {
+    hn::Vec<D> parts[kSums];
+    PENLIGHT_UNROLL for (int j = 0; j < kSums; ++j) parts[j] = hn::Zero(d);
+    const auto add = [&](int64_t i, hn::Vec<D>& sum) HWY_ATTR {
+      sum = hn::MulAdd(hn::LoadU(d, a + i * a_step + c), hn::LoadU(d, b + i * width + c), sum);
+    };
+    int64_t i = 0;
+    for (; i + kSums <= count; i += kSums) {
+      PENLIGHT_UNROLL for (int j = 0; j < kSums; ++j) add(i + j, parts[j]);
+    }
+    for (; i < count; ++i) add(i, parts[0]);
+    const auto total = hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3]));
+    hn::StoreU(hn::Add(hn::LoadU(d, sums + c), total), d, sums + c);
+  }
+  for (int64_t i = 0; c < width && i < count; ++i) {
+    for (int64_t k = c; k < width; ++k) sums[k] += a[i * a_step + k] * b[i * width + k];
+  }
+}
+
 }  // namespace
 }  // namespace penlight::impl::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -97,6 +97,18 @@ void element_loop(const void* a, const void* b, const void* /*c*/, void* out, in
                     count - i);
 }
 
+void select_loop(const void* conditions, const void* if_true, const void* if_false, void* out, int64_t count) {
+  const Floats d;
+  const hn::RebindToSigned<Floats> integers;
+  for (int64_t i = 0; i < count; i += kLanes<Floats>) {
+    const auto bytes = load_some(hn::Rebind<uint8_t, Floats>(), static_cast<const uint8_t*>(conditions) + i, count - i);
+    const auto is_false = hn::RebindMask(d, hn::Eq(hn::PromoteTo(integers, bytes), hn::Zero(integers)));
+    store_some(hn::IfThenElse(is_false, load_some(d, static_cast<const float*>(if_false) + i, count - i),
+                              load_some(d, static_cast<const float*>(if_true) + i, count - i)),
+               d, static_cast<float*>(out) + i, count - i);
+  }
+}
+
 template <class Byte>
 void widen_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
   const Floats d;
@@ -135,6 +147,7 @@ ElementLoop loop_among(ElementOp op) {
 
 ElementLoop float_loop(ElementOp op) {
   using Op = ElementOp;
+  if (op == Op::Select) return select_loop;
   return loop_among<Op::Neg, Op::Abs, Op::Floor, Op::Round, Op::Sqrt, Op::Exp, Op::Log, Op::Tanh, Op::Sigmoid, Op::Silu,
                     Op::Gelu, Op::GeluTanh, Op::Hardswish, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Max, Op::Min,
                     Op::Equal, Op::NotEqual, Op::Less, Op::LessEqual>(op);

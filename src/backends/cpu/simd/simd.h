@@ -102,6 +102,8 @@ struct FloatKernels {
   int64_t panel_columns;
   void (*gemm)(const Gemm<T>& gemm);
   void (*depthwise)(const DepthwiseRow<T>& row);
+  /// Adds the products of `count` rows of `a`, which lie `a_step` apart, and adjacent rows of `b` to the row `sums`.
+  void (*add_products)(const T* a, int64_t a_step, const T* b, int64_t count, int64_t width, T* sums);
   /// Reduces a row to one element.
   T (*reduce_row)(Reduction reduction, const T* row, int64_t count);
   /// Reduces rows to one row, and divides it by `divisor`.

@@ -34,8 +34,9 @@ namespace penlight::impl::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class D>
-constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,      kPanelColumns<D>, gemm<D>,      depthwise<D>, reduce_row<D>,
-                                            reduce_rows<D>, softmax<D>,       normalize<D>, lstm_cell<D>, fft_pass<D>};
+constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,       kPanelColumns<D>, gemm<D>,        depthwise<D>,
+                                            add_products<D>, reduce_row<D>,    reduce_rows<D>, softmax<D>,
+                                            normalize<D>,    lstm_cell<D>,     fft_pass<D>};
 
 [[maybe_unused]] constexpr Simd kSimd = {
     {}, kKernels<Floats>, {}, float_loop, cast_loop, winograd_input, winograd_output};

@@ -89,6 +89,19 @@ struct ProductArguments {
   int bias_batch_stride;
 };
 
+struct CorrelateArguments {
+  WindowArguments window;
+  ivec4 factor_strides;  // Of y's batch, rows, columns and channels.
+  int count;
+  int parts;
+  int rows;  // Of y, in all pictures.
+  int groups;
+  int depth;    // The channels of x in a group.
+  int columns;  // Those of y.
+  int input_offset;
+  int factor_offset;
+};
+
 const int kMaxPool = 0;
 const int kAveragePool = 1;
 const int kPaddedAveragePool = 2;

@@ -20,7 +20,7 @@ import org.penlight.internal.Values;
 public class Module implements Closeable {
   static volatile int threads;
 
-  private final Model model;
+  final Model model;
 
   private Module(Model model) {
     this.model = model;
@@ -137,7 +137,7 @@ public class Module implements Closeable {
     close();
   }
 
-  private static List<Object> unwrap(IValue[] inputs) {
+  static List<Object> unwrap(IValue[] inputs) {
     List<Object> arguments = new ArrayList<>();
     for (IValue input : inputs) {
       arguments.add(IValue.unwrap(input));

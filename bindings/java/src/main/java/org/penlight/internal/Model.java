@@ -163,7 +163,7 @@ public final class Model {
     close();
   }
 
-  private synchronized long acquire() {
+  synchronized long acquire() {
     if (isClosed) {
       throw new IllegalStateException("the module is closed");
     }
@@ -171,14 +171,14 @@ public final class Model {
     return handle;
   }
 
-  private synchronized void release() {
+  synchronized void release() {
     users--;
     if (isClosed) {
       close();
     }
   }
 
-  private static byte[] name(String text, String what) {
+  static byte[] name(String text, String what) {
     if (text == null || text.indexOf('\0') >= 0) {
       throw new IllegalArgumentException(
           "the " + what + " must not be null, or hold a null character");

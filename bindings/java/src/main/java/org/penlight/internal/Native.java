@@ -93,6 +93,40 @@ final class Native {
 
   static native void freeModule(long module);
 
+  static native long newTrainer(long module, long options);
+
+  static native void freeTrainer(long trainer);
+
+  static native long trainerStatus(long trainer);
+
+  static native long weights(long trainer);
+
+  static native long weight(long trainer, byte[] name);
+
+  static native long gradient(long trainer, byte[] name);
+
+  static native void setWeight(long trainer, byte[] name, long value);
+
+  static native void setTrainable(long trainer, byte[] layer, boolean isOn);
+
+  static native void setTraining(long trainer, byte[] layer, boolean isOn);
+
+  static native void setLearningRate(long trainer, double rate);
+
+  static native long runBatch(long trainer, int pass, long[] arguments, long target);
+
+  static native void update(long trainer);
+
+  static native void clearGradients(long trainer);
+
+  static native void saveWeights(long trainer, byte[] path);
+
+  static native void loadWeights(long trainer, byte[] path);
+
+  static native void saveCheckpoint(long trainer, byte[] path, long notes);
+
+  static native long loadCheckpoint(long trainer, byte[] path);
+
   static native long newCancellation();
 
   static native void cancel(long cancellation);

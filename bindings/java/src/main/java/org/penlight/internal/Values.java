@@ -43,10 +43,14 @@ public final class Values implements AutoCloseable {
     return handle;
   }
 
+  long add(Object value) {
+    return own(make(value));
+  }
+
   long[] addAll(List<?> values) {
     long[] handles = new long[values.size()];
     for (int i = 0; i < handles.length; i++) {
-      handles[i] = own(make(values.get(i)));
+      handles[i] = add(values.get(i));
     }
     return handles;
   }

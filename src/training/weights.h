@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "program/program.h"
+
+namespace penlight::impl::training {
+
+struct Weight {
+  std::string name;
+  Tensor tensor;
+  bool is_parameter = false;
+  /// Whether an earlier entry is the same tensor.
+  bool is_tied = false;
+};
+
+/// The program's `state_dict`, in PyTorch's order. A script can replace its attributes, so this holds for one call.
+std::vector<Weight> weights_of(const Program& program);
+
+/// Throws, with the names that come close, if there is none.
+const Weight& find_weight(const std::vector<Weight>& weights, std::string_view name);
+
+void set_trainable(const Program& program, std::string_view layer, bool trainable);
+void set_training(const Program& program, std::string_view layer, bool training);
+
+/// Makes what the module keeps between steps, such as a hidden state, a constant for the next one.
+void detach_state(const Program& program);
+
+}  // namespace penlight::impl::training
