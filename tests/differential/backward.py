@@ -6,25 +6,29 @@ import networks
 import operators
 import programs
 import torch
-from case import Case, Unfit
+from case import Case
 
 from formats import SCRIPTED, copies, scripted, traced
+
+# A gradient is a sum over a whole result, whose terms may cancel.
+TOLERANCE = 2e-4
+WITHOUT_GRADIENTS = ("comparison", "bitwise", "searching", "suppression")
 
 # Each result counts with fixed, uneven factors. A complex one counts as its pairs.
 HELPERS = """
 def weighted(self, values: List[Tensor]) -> List[Tensor]:
     sums = torch.jit.annotate(List[Tensor], [])
-    for y in values:
+    for i, y in enumerate(values):
         if y.requires_grad:
             reals = torch.view_as_real(y.clone()) if y.is_complex() else y
-            factors = (torch.arange(reals.numel()) * 7 + 3 * len(sums)).remainder(11).sub(5.5).div(4)
+            factors = (torch.arange(reals.numel()) * 7 + 3 * i).remainder(11).sub(5.5).div(4)
             sums.append((reals * factors.view(reals.size()).to(reals.dtype)).sum())
     return sums
 
 def gradients(self, values: List[Tensor], inputs: List[Tensor], again: bool) -> List[Tensor]:
     sums = self.weighted(values)
     if len(sums) == 0:
-        return sums
+        return [torch.zeros_like(x) for x in inputs]
     found = torch.autograd.grad(sums, inputs, create_graph=again, allow_unused=True)
     results = torch.jit.annotate(List[Tensor], [])
     for i, grad in enumerate(found):
@@ -49,6 +53,7 @@ def differentiated(inner, args, wanted, twice=False):
     lines += [f"y = self.inner({', '.join(f'{name}.clone()' for name in names)})", f"inputs = [{', '.join(inputs)}]"]
     first = f"self.gradients([{outputs}], inputs, {twice})"
     lines.append(f"return self.gradients({first}, inputs, False)" if twice else f"return {first}")
+    forward = f"def forward(self, {', '.join(names)}):\n" + "".join(f"    {line}\n" for line in lines)
 
     class Differentiated(torch.jit.ScriptModule):
         def __init__(self):
@@ -56,21 +61,25 @@ def differentiated(inner, args, wanted, twice=False):
             self.inner = inner
             for i, parameter in enumerate(inner.parameters()):
                 self.register_parameter(f"parameter{i}", parameter)
-            self.define(HELPERS + f"\ndef forward(self, {', '.join(names)}):\n" + "".join(f"    {x}\n" for x in lines))
+            for method in [*HELPERS.split("\n\n"), forward]:
+                self.define(method + "\n")
 
     return Differentiated()
 
 
 def with_gradients(make):
     def make_case():
-        case = make()
+        with torch.no_grad():
+            case = make()
+        if not any(map(has_gradient, case.calls[0])):
+            raise ValueError("no argument has a gradient")
         inner = scripted(case) if case.source and case.format in SCRIPTED else traced(case)
         wanted = [has_gradient(tensor) for tensor in case.calls[0]]
         module = differentiated(inner, case.calls[0], wanted)
-        if not module(*copies(case.calls[0])):
-            raise Unfit("no result has a gradient")
+        if not any(grad.any() for grad in module(*copies(case.calls[0]))):
+            raise ValueError("no result has a gradient")
         calls = case.calls if case.source else case.calls[:1]
-        return Case(module, calls, "script", case.tolerance, case.description, differentiates=True)
+        return Case(module, calls, "script", TOLERANCE, case.description, differentiates=True)
 
     return torch.enable_grad()(make_case)
 
@@ -78,4 +87,5 @@ def with_gradients(make):
 def recipes(seed, amount):
     for suite in (operators, programs, networks):
         for recipe in suite.recipes(seed, amount / 2):
-            yield replace(recipe, name=f"{suite.__name__}-{recipe.name}", make=with_gradients(recipe.make))
+            if recipe.name.split("-")[1] not in WITHOUT_GRADIENTS:
+                yield replace(recipe, name=f"{suite.__name__}-{recipe.name}", make=with_gradients(recipe.make))

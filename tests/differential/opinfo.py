@@ -23,6 +23,15 @@ ROUNDING_MARGIN = 10
 
 # Results that are random, uninitialised or sparse.
 UNTESTABLE = r"(svd|pca)_lowrank|normal|(new_)?empty.*|resize_.*|sparse\..*|to_sparse"
+# Penlight does not run these at all.
+NOT_RUN = r".*/chalf|complex64/(logaddexp|lerp|nn.functional.rms_norm|(masked.)?log(cum)?sumexp)"
+# PyTorch's gradient fails its own gradcheck: it goes to the elements that were replaced.
+WRONG_IN_PYTORCH = "as_strided_scatter"
+# Eigenvalues come in no order, so these are summed over them.
+UNORDERED = {
+    "linalg.eig": lambda result: (result[1].abs() * result[0].unsqueeze(-2).sin()).sum(-1),
+    "linalg.eigvals": lambda result: result.sin().sum(-1),
+}
 # The gradients that Penlight lacks, with words from its error.
 REFUSED = {}
 
@@ -40,7 +49,7 @@ class Samples(nn.Module):
         for sample in self.samples:
             args, kwargs = pytree.tree_map_only(torch.Tensor, lambda _: next(given), parts_of(sample), is_size)
             # For a factorization, this gives what does not depend on the choice of signs.
-            results.append(sample.output_process_fn_grad(self.op(*args, **kwargs)))
+            results.append(UNORDERED.get(self.op.name, sample.output_process_fn_grad)(self.op(*args, **kwargs)))
         return tuple(leaf for leaf in pytree.tree_leaves(results) if isinstance(leaf, torch.Tensor))
 
 
@@ -79,7 +88,7 @@ def is_fair(op, sample, twice):
         results = torch.jit.load(io.BytesIO(module.save_to_buffer()))(*copies(args))
     except Exception:
         return False
-    if not results or not random_state.equal(torch.get_rng_state()):
+    if not random_state.equal(torch.get_rng_state()):
         return False
     try:
         exact = module(*map(widened, args))
@@ -107,13 +116,13 @@ def make(op, dtype, twice, count, rng):
 
 def recipes(seed, amount):
     for op in op_db:
-        if not op.supports_autograd or re.fullmatch(UNTESTABLE, op.name):
+        if not op.supports_autograd or re.fullmatch(f"{UNTESTABLE}|{WRONG_IN_PYTORCH}", op.name):
             continue
         name = "-".join(filter(None, [op.name, op.variant_test_name]))
         dtypes = op.supported_backward_dtypes("cpu")
         forms = [("float32", torch.float32, False, SAMPLES), ("complex64", torch.complex64, False, SAMPLES / 3)]
         forms += [("twice", torch.float32, True, SAMPLES / 3)] if op.supports_gradgrad else []
         for form, dtype, twice, count in forms:
-            if dtype in dtypes:
+            if dtype in dtypes and not re.fullmatch(NOT_RUN, f"{form}/{name}"):
                 arguments = op, dtype, twice, max(round(count * amount), 1), random.Random(f"{seed} {name} {form}")
                 yield Recipe(f"{form}/{name}", lambda arguments=arguments: make(*arguments))

@@ -127,7 +127,8 @@ def check(recipe, folder, options):
 
 def run_suite(suite, options):
     """Returns how many cases ran, and how many of them failed."""
-    count = failures = refusals = unfit = 0
+    count = failures = refusals = 0
+    unfit = []
     start = time.monotonic()
     for recipe in importlib.import_module(suite).recipes(options.seed, options.amount):
         name = f"{suite}/{recipe.name}"
@@ -137,7 +138,7 @@ def run_suite(suite, options):
         try:
             agreement = check(recipe, options.output / name, options)
         except Unfit:
-            unfit += 1
+            unfit.append(recipe.name)
             continue
         except (Disagreement, Unmade) as error:
             count += 1
@@ -149,7 +150,9 @@ def run_suite(suite, options):
         if suite in LIBRARY_SUITES:
             print(f"ok   {name:48} {agreement.relative:.1e}, at most {agreement.absolute:.1e}", flush=True)
     seconds = time.monotonic() - start
-    others = f"; {refusals} are known refusals, and {unfit} more had nothing to test" if refusals or unfit else ""
+    if unfit:
+        print(f"nothing to test in {len(unfit)}: {' '.join(unfit)}")
+    others = f"; {refusals} are known refusals" if refusals else ""
     print(f"{suite}: {count - failures - refusals} of {count} cases agree, in {seconds:.0f} s{others}", flush=True)
     return count, failures
 

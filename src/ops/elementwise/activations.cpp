@@ -61,7 +61,8 @@ Tensor hardsigmoid(const Tensor& self) { return cast(relu6(widen_floats(self) + 
 
 Tensor mish(const Tensor& self) {
   const Tensor x = widen_floats(self);
-  return cast(x * tanh(log1p(exp(x))), self.dtype());
+  // From 20 on the tanh is 1, and further on the exponential would have no finite slope.
+  return cast(x * tanh(log1p(exp(minimum(x, 20)))), self.dtype());
 }
 
 Tensor softplus(const Tensor& self, const Scalar& beta, const Scalar& threshold) {
@@ -111,7 +112,8 @@ Tensor log_softmax(const Tensor& self, int64_t dim) { return softmax_along({.log
 
 Tensor log_sigmoid(const Tensor& self) {
   const Tensor x = widen_floats(self);
-  return cast(minimum(x, 0) - log1p(exp(-abs(x))), self.dtype());
+  const auto slope = [](const Backward& b) { return Tensors{b.grad * sigmoid(-b.saved[0])}; };
+  return cast(with_gradient(minimum(x, 0) - log1p(exp(-abs(x))), {x}, {x}, slope), self.dtype());
 }
 
 void add_activations(Registry& ops) {

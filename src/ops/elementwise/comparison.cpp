@@ -77,7 +77,12 @@ Tensor limited(ElementOp op, const Tensor& self, const Term& bound) {
 }
 
 Tensor clamp_optionally(const Tensor& self, const Bound& low, const Bound& high) {
-  if (low && high) return limited(ElementOp::Min, limited(ElementOp::Max, self, *low), *high);
+  if (low && high) {
+    // As in PyTorch, bounds that are equal get nothing from what lies below them.
+    const bool is_learnt = is_tracked(low->tensor());
+    const Term floor = is_learnt ? where(eq(*low, *high), low->tensor().detached(), *low) : *low;
+    return limited(ElementOp::Min, limited(ElementOp::Max, self, floor), *high);
+  }
   if (low) return limited(ElementOp::Max, self, *low);
   if (high) return limited(ElementOp::Min, self, *high);
   fail(ErrorCode::InvalidArgument, "at least one of min and max must not be None");
@@ -193,10 +198,12 @@ void add_choices(Registry& ops) {
     ops.add(fmt::format("aten::{}.Tensor(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor", name),
             clamp_optionally, kInPlaceAndOut);
   }
-  ops.add("aten::clamp_min(Tensor self, Scalar min) -> Tensor", maximum, kInPlaceAndOut);
-  ops.add("aten::clamp_min.Tensor(Tensor self, Tensor min) -> Tensor", maximum, kInPlaceAndOut);
-  ops.add("aten::clamp_max(Tensor self, Scalar max) -> Tensor", minimum, kInPlaceAndOut);
-  ops.add("aten::clamp_max.Tensor(Tensor self, Tensor max) -> Tensor", minimum, kInPlaceAndOut);
+  const auto at_least = [](const Tensor& self, const Term& low) { return limited(ElementOp::Max, self, low); };
+  const auto at_most = [](const Tensor& self, const Term& high) { return limited(ElementOp::Min, self, high); };
+  ops.add("aten::clamp_min(Tensor self, Scalar min) -> Tensor", at_least, kInPlaceAndOut);
+  ops.add("aten::clamp_min.Tensor(Tensor self, Tensor min) -> Tensor", at_least, kInPlaceAndOut);
+  ops.add("aten::clamp_max(Tensor self, Scalar max) -> Tensor", at_most, kInPlaceAndOut);
+  ops.add("aten::clamp_max.Tensor(Tensor self, Tensor max) -> Tensor", at_most, kInPlaceAndOut);
   ops.add("aten::maximum(Tensor self, Tensor other) -> Tensor", maximum, kOut);
   ops.add("aten::minimum(Tensor self, Tensor other) -> Tensor", minimum, kOut);
   ops.add("aten::max.other(Tensor self, Tensor other) -> Tensor", maximum, kOut.named("out"));

@@ -25,7 +25,7 @@ namespace {
 TensorTriple with_statistics(const Tensor& result, const Tensor& x, const OptionalTensor& weight, const Dims& dims,
                              bool keepdim, double eps) {
   const DType dtype = weight ? weight->dtype() : x.dtype();
-  const Tensor wide = widen(x.detached());
+  const Tensor wide = widen(x);
   return {result, cast(mean(wide, dims, keepdim), dtype),
           cast(1 / sqrt(variance(wide, dims, 0, keepdim) + eps), dtype)};
 }
@@ -40,7 +40,7 @@ TensorTriple native_batch_norm(const Tensor& input, const OptionalTensor& weight
   }
   Dims others = Dims::iota(input.rank());
   others.erase(1);
-  return with_statistics(result, input, weight, others, false, eps);
+  return with_statistics(result, input.detached(), weight, others, false, eps);
 }
 
 TensorTriple batch_norm_with_stats(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
@@ -83,7 +83,7 @@ TensorTriple native_layer_norm(const Tensor& input, const Dims& shape, const Opt
                                const OptionalTensor& bias, double eps) {
   const Tensor result = layer_norm(input, shape, weight, bias, eps);
   const Dims dims = Dims::iota(input.rank()).slice(input.rank() - shape.size(), input.rank());
-  return with_statistics(result, input, weight, dims, true, eps);
+  return with_statistics(result, input.detached(), weight, dims, true, eps);
 }
 
 TensorTriple native_group_norm(const Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,

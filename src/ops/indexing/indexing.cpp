@@ -7,6 +7,8 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/views.h"
+#include "graph/history.h"
+#include <cmath>
 
 namespace penlight::impl {
 namespace {
@@ -78,8 +80,9 @@ Tensor reduce_into(decltype(&index_combine) update, const Tensor& self, int64_t 
   const Combine combine = is_extreme      ? (how.ends_with("max") ? Combine::Max : Combine::Min)
                           : how == "prod" ? Combine::Multiply
                                           : Combine::Add;
-  // Any of the elements that meet is a neutral start for their extreme.
-  const Term neutral = is_extreme ? Term(source.detached()) : Term(how == "prod" ? 1 : 0);
+  // Any of the integers that meet is a neutral start for their extreme. A float would take a share of the gradient.
+  const Term beyond = is_floating(self.dtype()) ? Term(combine == Combine::Max ? -HUGE_VAL : HUGE_VAL) : Term(source);
+  const Term neutral = is_extreme ? beyond : Term(how == "prod" ? 1 : 0);
   const Tensor start = include_self ? self : update(self, dim, index, neutral, Combine::Replace);
   Tensor result = update(start, dim, index, source, combine);
   if (how != "mean") return result;
@@ -104,7 +107,10 @@ Tensor index_copy(const Tensor& self, int64_t dim, const Tensor& index, const Te
 
 Tensor index_fill(const Tensor& self, int64_t dim, const Tensor& index, const Term& value) {
   const Tensor positions = binary(ElementOp::WrapIndex, as_indices(index), at_least_vector(self).size(dim));
-  return index_update(self, dim, positions, value.as(self.dtype()), false);
+  const Tensor filler = value.as(self.dtype());
+  if (!is_tracked(filler)) return index_update(self, dim, positions, filler, false);
+  // An index that repeats must count once.
+  return where(index_update(repeated(false, self.sizes(), DType::Bool), dim, positions, literal(true, DType::Bool), false), filler, self);
 }
 
 Tensor take(const Tensor& self, const Tensor& index) {

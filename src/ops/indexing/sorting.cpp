@@ -12,6 +12,7 @@
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/views.h"
+#include "graph/history.h"
 
 namespace penlight::impl {
 namespace {
@@ -28,6 +29,8 @@ TensorPair chosen(const Tensor& x, int64_t dim, const Tensor& positions, bool ke
 template <bool kMaximum>
 TensorPair extreme(const Tensor& self, int64_t dim, bool keepdim) {
   const Tensor positions = first_extreme(self, dim, kMaximum);
+  // A reduction is faster, but would share the gradient among equal elements.
+  if (is_tracked(self)) return chosen(self, dim, positions, keepdim);
   return {reduce(self, kMaximum ? Reduction::Max : Reduction::Min, Dims{dim}, keepdim),
           keepdim ? positions : squeeze(positions, dim)};
 }

@@ -9,6 +9,7 @@
 #include "ops/reductions/reductions.h"
 #include "ops/reductions/statistics.h"
 #include "ops/shapes/views.h"
+#include "ops/shapes/padding.h"
 
 namespace penlight::impl {
 namespace {
@@ -48,7 +49,14 @@ Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& o
   Tensor bags = narrow(cumsum(starts, 0), 0, 0, indices.numel());
   if (padding) bags = where(eq(indices, *padding < 0 ? *padding + weight.size(0) : *padding), 0, bags);
   const Tensor zeros = repeated(0, {offsets.numel() + 1, weight.size(1)}, rows.dtype());
-  const Tensor all_bags = index_reduce(zeros, 0, bags, rows, kModes[mode], mode == 0);
+  Tensor all_bags = index_reduce(zeros, 0, bags, rows, kModes[mode], mode == 0);
+  if (kModes[mode] == "amax" && is_tracked(rows)) {
+    // The gradient goes to the first row that has the maximum. An empty bag takes a row of zeros after the last.
+    const int64_t count = rows.size(0);
+    const Tensor places = where(rows < index_select(all_bags, 0, bags), count, unsqueeze(iota(count), 1));
+    const Tensor first = index_reduce(repeated(count, zeros.sizes(), DType::Int64), 0, bags, places, "amin", true);
+    all_bags = gather(pad_dim(rows, 0, 0, 1), 0, first);
+  }
   const Tensor result = narrow(all_bags, 0, 1, offsets.numel() - (include_last_offset ? 1 : 0));
   return Value::tuple({result, iota(0), iota(0), iota(0)});
 }

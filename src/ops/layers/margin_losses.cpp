@@ -6,6 +6,7 @@
 #include "ops/reductions/reductions.h"
 #include "ops/reductions/statistics.h"
 #include "ops/shapes/views.h"
+#include "ops/elementwise/activations.h"
 
 namespace penlight::impl {
 namespace {
@@ -27,7 +28,7 @@ Tensor margin_ranking_loss(const Tensor& a, const Tensor& b, const Tensor& targe
 }
 
 Tensor soft_margin_loss(const Tensor& self, const Tensor& target, int64_t reduction) {
-  return total(log1p(exp(-self * target)), reduction);
+  return total(-log_sigmoid(self * target), reduction);
 }
 
 Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative, double margin,

@@ -97,7 +97,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> lstsq(const Tensor& self, const Tenso
   const bool has_residuals =
       a.size(-2) > a.size(-1) && driver != "gelsy" && item(all(eq(rank, a.size(-1)), {}, false)).to_bool();
   return {is_vector ? squeeze(x, -1) : x, has_residuals ? sum(pow(abs(matmul(a, x) - b), 2), Dims{-2}) : none,
-          driver == "gels" ? iota(0) : rank, with_values ? singular_values(a) : none};
+          driver == "gels" ? iota(0) : rank, with_values ? singular_values(a.detached()) : none};
 }
 
 void add_with_tolerances(Registry& ops) {

@@ -10,6 +10,7 @@
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/rearranging.h"
 #include "ops/shapes/views.h"
+#include "graph/history.h"
 
 namespace penlight::impl {
 namespace {
@@ -18,7 +19,9 @@ namespace {
 
 TensorPair cholesky_with_info(const Tensor& a, bool upper, bool check_errors) {
   require_square(a);
-  const Tensors parts = factorize(Factorization::Cholesky, upper ? adjoint(a) : a);
+  // The matrix counts as Hermitian, so its adjoint has its gradient.
+  const auto same = [](const Backward& b) { return Tensors{b.grad}; };
+  const Tensors parts = factorize(Factorization::Cholesky, upper ? with_gradient(adjoint(a), {a}, {}, same) : a);
   if (check_errors) require_success(parts[1], "is not positive definite");
   return {upper ? by_columns(adjoint(parts[0])) : parts[0], parts[1]};
 }
@@ -28,7 +31,14 @@ Tensor cholesky(const Tensor& a, bool upper) { return std::get<0>(cholesky_with_
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
   require_square(factor);
   const Tensor lower = upper ? adjoint(factor) : factor;
-  return by_columns(solve_triangular(adjoint(lower), solve_triangular(lower, b, false), true));
+  const Tensor x = by_columns(solve_triangular(adjoint(lower), solve_triangular(lower, b, false), true));
+  // As in PyTorch, the triangle that is not read gets a gradient too.
+  const Tensor whole = with_batch(lower, batch_of(x));
+  return with_gradient(x, {expand(b, x.sizes()), whole}, {whole, x}, [](const Backward& back) {
+    const Tensor of_b = cholesky_solve(back.grad, back.saved[0], false);
+    const Tensor outer = matmul(of_b, adjoint(back.saved[1]));
+    return Tensors{of_b, -matmul(outer + adjoint(outer), back.saved[0])};
+  });
 }
 
 Tensor cholesky_inverse(const Tensor& factor, bool upper) {

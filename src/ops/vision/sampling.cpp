@@ -13,6 +13,7 @@
 #include "ops/shapes/joining.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
+#include "graph/history.h"
 
 namespace penlight::impl {
 namespace {
@@ -76,7 +77,10 @@ struct Extent {
   Tensor read_at(Tensor from_edge) const {
     if (padding == kReflection && span > 0)
       from_edge = span - abs(binary(ElementOp::Remainder, from_edge, 2 * span) - span);
-    return padding == kZeros ? from_edge + edge : clamp(from_edge + edge, 0, size - 1);
+    const Tensor place = from_edge + edge;
+    if (padding == kZeros) return place;
+    // As in PyTorch, a place right on the border has no gradient.
+    return is_tracked(place) ? where(place <= 0, 0, where(place >= size - 1, size - 1, place)) : clamp(place, 0, size - 1);
   }
 
   Taps taps(const Tensor& coordinate, int64_t interpolation) const {
@@ -163,7 +167,7 @@ Tensor roi_align(const Tensor& input, const Tensor& rois, double scale, int64_t 
           "expected images [N,C,H,W] and regions [K,5], got {} and {}", input, rois);
   if (rois.size(0) == 0) return full({0, input.size(1), height, width}, 0, input.dtype());
   const Tensor x = widen_floats(input);
-  const Tensors corners = split_evenly(cast(narrow(rois, 1, 1, 4), x.dtype()) * scale - (aligned ? 0.5 : 0), 4, 1);
+  const Tensors corners = split_evenly(cast(narrow(rois.detached(), 1, 1, 4), x.dtype()) * scale - (aligned ? 0.5 : 0), 4, 1);
   Taps taps = {{along(cast(select(rois, 1, 0), DType::Int64), 0, 3), literal(1, x.dtype())}};
   for (const int dim : {2, 3}) {
     Taps next =
