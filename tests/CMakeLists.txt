@@ -6,7 +6,7 @@ target_include_directories(penlight_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_D
 target_link_libraries(penlight_test_support PUBLIC penlight penlight_fmt GTest::gmock GTest::gtest)
 
 # One program for each folder, which mirrors a folder of src/. It runs in this folder, to find the fixtures.
-foreach(folder IN ITEMS core graph values ops program formats plan backends api)
+foreach(folder IN ITEMS core graph values ops program formats plan backends training api)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
     continue()

@@ -158,9 +158,31 @@ static void runs_a_custom_operator(penlight_module* other) {
   penlight_module_free(module);
 }
 
+// The numbers are PyTorch's, for SGD on the mean square of the scores.
+static void trains(penlight_module* module) {
+  const penlight_value* options = own(penlight_dict((const penlight_value*[]){text("loss"), text("learning_rate")},
+                        LIST(text("mean_squared_error"), own(penlight_float(0.5, NULL))), &error));
+  penlight_trainer* trainer = penlight_trainer_new(module, options, &error);
+  const penlight_value* zeros = own(penlight_tensor_zeros(PENLIGHT_FLOAT32, (int64_t[]){2, 2}, 2, &error));
+  const penlight_value* x = own(penlight_tensor_requiring_grad(matrix(2, 3), &error));
+  penlight_module_close(module);
+  double loss = 0;
+  for (int i = 0; i < 2; ++i) {
+    penlight_to_float(own(penlight_trainer_run(trainer, PENLIGHT_PASS_STEP, &x, 1, zeros, &error)), &loss, &error);
+  }
+  CHECK(fabs(loss - 0.3747393) < 1e-6);
+  CHECK(holds(own(penlight_trainer_weight(trainer, "layer.bias", &error)), (float[]){0.4955207F, -0.4955207F}, 2));
+
+  CHECK(!penlight_trainer_run(trainer, 9, &x, 1, zeros, &error) && failed(PENLIGHT_ERROR_INVALID_ARGUMENT, "no pass"));
+  CHECK(!penlight_trainer_save_weights(trainer, NULL, &error) && failed(PENLIGHT_ERROR_INVALID_ARGUMENT, "path"));
+  CHECK(!penlight_trainer_update(NULL, &error) && failed(PENLIGHT_ERROR_INVALID_ARGUMENT, "trainer"));
+  CHECK(!penlight_trainer_new(module, NULL, &error) && failed(PENLIGHT_ERROR_CLOSED, "closed"));
+  penlight_trainer_free(trainer);
+}
+
 int main(void) {
   void (*const tests[])(penlight_module*) = {gives_pytorchs_results, tensors_share_and_convert, failures_are_errors,
-                                             tells_what_it_holds,    closing_is_safe,           runs_a_custom_operator};
+                                             tells_what_it_holds,    closing_is_safe,           runs_a_custom_operator, trains};
   for (size_t i = 0; i < sizeof tests / sizeof *tests; ++i) {
     penlight_module* module = penlight_load("fixtures/api/bindings.pt", NULL, NULL);
     tests[i](module);

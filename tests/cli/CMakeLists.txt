@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cli_test ${sources})
 target_link_libraries(cli_test PRIVATE penlight_cli_parts nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
 set_source_files_properties(
-  program_test.cpp
+  program_test.cpp train_test.cpp
   PROPERTIES COMPILE_DEFINITIONS
              "PENLIGHT_PROGRAM=\"$<TARGET_FILE:penlight_cli>\";CLASSIFY_PROGRAM=\"$<TARGET_FILE:classify>\"")
 if(penlight_has_vulkan)

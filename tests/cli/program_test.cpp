@@ -1,17 +1,15 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cmath>
-#include <functional>
 #include <limits>
 #include <nlohmann/json.hpp>
 
 #include "arrays/npy.h"
-#include "helpers.h"
+#include "program.h"
 
 namespace penlight::cli {
 namespace {
@@ -23,76 +21,17 @@ using testing::FloatNear;
 using testing::HasSubstr;
 using testing::Not;
 using testing::Pointwise;
-using Words = std::vector<std::string>;
 
 const std::string kProbe = fixture("probe.pt");
 const std::string kCount = fixture("count.npy");
 const std::string kDemo = "../examples/fashion/";
 
-struct Outcome {
-  int status;  // Negative for a signal.
-  std::string out;
-  std::string err;
-};
-
-class Program : public testing::Test {
+class Program : public ProgramTest {
  protected:
-  /// `prepare` runs in the new process, before the program does.
-  Outcome start(
-      Words words, const std::function<void()>& prepare = [] {}) const {
-    std::vector<char*> argv;
-    for (std::string& word : words) argv.push_back(word.data());
-    argv.push_back(nullptr);
-    const Scratch logs;
-    const std::string out = logs.write("out", "");
-    const std::string err = logs.write("err", "");
-    const pid_t child = fork();
-    if (child == 0) {
-      dup2(open(out.c_str(), O_WRONLY), STDOUT_FILENO);
-      dup2(open(err.c_str(), O_WRONLY), STDERR_FILENO);
-      prepare();
-      execv(argv[0], argv.data());
-      _exit(127);
-    }
-    int status = 0;
-    EXPECT_EQ(waitpid(child, &status, 0), child);
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), read_file(out), read_file(err)};
-  }
-
-  Outcome penlight(
-      Words words, const std::function<void()>& prepare = [] {}) const {
-    words.insert(words.begin(), PENLIGHT_PROGRAM);
-    return start(words, prepare);
-  }
-
-  /// Expects success, and returns standard output.
-  std::string output(const Words& words) const {
-    const Outcome outcome = penlight(words);
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    EXPECT_EQ(outcome.err, "");
-    return outcome.out;
-  }
-
-  /// Expects `status`, and returns standard error.
-  std::string complaint(const Words& words, int status = 1) const {
-    const Outcome outcome = penlight(words);
-    EXPECT_EQ(outcome.status, status) << outcome.err;
-    EXPECT_THAT(outcome.err, Not(HasSubstr("Sanitizer")));  // Their findings also end in status 1.
-    return outcome.err;
-  }
-
-  NpzReader saved(Words words) const {
-    words.insert(words.end(), {"--save", scratch.path("out.npz")});
-    output(words);
-    return NpzReader(read_file(scratch.path("out.npz")));
-  }
-
   std::string calls_file(const std::string& calls) const {
     scratch.write("count.npy", read_file(kCount));
     return scratch.write("calls.json", fmt::format(R"({{"other": NaN, "calls": [{}]}})", calls));
   }
-
-  Scratch scratch;
 };
 
 TEST_F(Program, GivesHelpAndItsVersion) {

@@ -24,5 +24,11 @@ TEST(SelectiveBuild, SaysHowToAddAnotherModel) {
   EXPECT_THAT(error.what(), testing::HasSubstr("PENLIGHT_MODELS"));
 }
 
+TEST(SelectiveBuild, SaysThatItCannotTrain) {
+  const std::string_view models = PENLIGHT_MODELS;
+  const Module module = Module::load(std::string(models.substr(0, models.find(':'))));
+  EXPECT_THAT(test::error_from([&] { const Trainer trainer(module); }).hint(), testing::HasSubstr("PENLIGHT_TRAINING"));
+}
+
 }  // namespace
 }  // namespace penlight

@@ -173,6 +173,40 @@ Future<void> runsOnVulkan(Module onCpu) async {
   rounded.dispose();
 }
 
+/// The numbers are PyTorch's, for SGD on the mean square of the scores.
+Future<void> trains(Module module) async {
+  final trainer = await Trainer.create(module, loss: Loss.meanSquaredError, learningRate: 0.5);
+  final zeros = Tensor.zeros(DType.float32, [2, 2]);
+  final folder = Directory.systemTemp.createTempSync();
+  final path = '${folder.path}/saved.safetensors';
+  await trainer.saveCheckpoint(path, {'epoch': '2'});
+  expect((await trainer.inputGradients([input()], zeros))[0].asFloat32List()[0].toStringAsFixed(5), 0.01166);
+  await trainer.backward([input()], zeros);
+  await trainer.clearGradients();
+  expect(await trainer.gradient('layer.bias'), null);
+  expect((await trainer.backward([input()], zeros)).toStringAsFixed(5), 0.37521);
+  expectClose(await trainer.gradient('layer.bias'), [0.0080479, -0.0080479]);
+  await trainer.update();
+  expect(await trainer.evaluate([input()], zeros), await trainer.step([input()], zeros));
+  expectClose(await trainer.weight('layer.bias'), [0.4955207, -0.4955207]);
+
+  await trainer.setLearningRate(2);
+  expect([(await trainer.status()).updates, (await trainer.status()).learningRate], [2, 2.0]);
+  expect(await trainer.loadCheckpoint(path), {'epoch': '2'});
+  await trainer.saveWeights(path);
+  await trainer.setWeight('layer.bias', Tensor.zeros(DType.float32, [2]));
+  expectClose(await trainer.weight('layer.bias'), [0, 0]);
+  await trainer.loadWeights(path);
+  expectClose(await module.forward([input()]), scores);
+  await trainer.setTraining('', true);
+  await trainer.setTrainable('layer.weight', false);
+  expect([for (final weight in (await trainer.weights()).values) weight.isTrainable], [false, true]);
+  await expectFailure(ErrorCode.invalidArgument, 'needs a target', () => trainer.step([input()]));
+  trainer.dispose();
+  await expectFailure(ErrorCode.closed, 'trainer', trainer.update);
+  folder.deleteSync(recursive: true);
+}
+
 Future<void> main() async {
   final tests = [
     givesPyTorchsResults,
@@ -182,6 +216,7 @@ Future<void> main() async {
     aLongCallLeavesTheIsolateFree,
     callsOverlap,
     runsOnVulkan,
+    trains,
     disposingIsSafe
   ];
   for (final test in tests) {
