@@ -38,7 +38,9 @@ def read_batches(folder: Path, name: str, count: int) -> Batches:
         content = gzip.decompress((folder / f"{name}-{kind}-ubyte.gz").read_bytes())
         return torch.from_numpy(np.frombuffer(content, np.uint8, offset=header_bytes).copy())
 
-    grey = torch.nn.functional.interpolate(read("images-idx3", 16).view(-1, 1, 28, 28)[:count] / 255, SIDE, mode="bilinear")
+    grey = torch.nn.functional.interpolate(
+        read("images-idx3", 16).view(-1, 1, 28, 28)[:count] / 255, SIDE, mode="bilinear"
+    )
     pictures = ((grey - 0.45) / 0.225).expand(-1, 3, -1, -1)
     return list(zip(pictures.split(BATCH), read("labels-idx1", 8)[:count].long().split(BATCH), strict=True))
 

@@ -88,8 +88,8 @@ std::shared_ptr<const Dataset> arrays_named(const NpzReader& archive, const std:
   Tensor x = archive.read(x_name);
   Tensor y = archive.read(y_name);
   require(!x.shape().empty() && !y.shape().empty() && x.shape()[0] == y.shape()[0] && x.numel() > 0 && y.numel() > 0,
-          "{} and {} must have a row for each sample, but have the shapes {} and {}", x_name, y_name,
-          x.shape(), y.shape());
+          "{} and {} must have a row for each sample, but have the shapes {} and {}", x_name, y_name, x.shape(),
+          y.shape());
   // NumPy makes float64 unless it is told otherwise, and Keras keeps class numbers in a column.
   if (x.dtype() == DType::Float64) x = x.to(DType::Float32);
   if (holds_floats(y)) return std::make_shared<Arrays>(x, y.to(DType::Float32));

@@ -230,9 +230,11 @@ TEST(Correlate, MatchesTheReference) {
     for (Window& window : correlate.conv.window) {
       window = {random.between(1, 2), random.between(1, 2), random.between(0, 3), random.between(0, 2)};
     }
-    const Dims in = {random.between(1, 2), groups * depth, random.between(5, 9), depth * columns > 99 ? 5 : random.pick({6, 40})};
+    const Dims in = {random.between(1, 2), groups * depth, random.between(5, 9),
+                     depth * columns > 99 ? 5 : random.pick({6, 40})};
     const auto& [down, across] = correlate.conv.window;
-    const Dims out = {in[0], groups * columns, down.output_size(in[2], correlate.kernel[0]), across.output_size(in[3], correlate.kernel[1])};
+    const Dims out = {in[0], groups * columns, down.output_size(in[2], correlate.kernel[0]),
+                      across.output_size(in[3], correlate.kernel[1])};
     const int64_t rows = out[0] * out[2];
     correlate.parts = random.between(1, std::min<int64_t>(rows, 3));
     const Tensor x = random_array(in, random, dtype);
@@ -245,11 +247,14 @@ TEST(Correlate, MatchesTheReference) {
       double sum = 0;
       for (int64_t row = part * rows / correlate.parts; row < (part + 1) * rows / correlate.parts; ++row) {
         const int64_t n = row / out[2];
-        const int64_t top = row % out[2] * windows[0].stride - windows[0].pad_before + tap / correlate.kernel[1] * windows[0].dilation;
+        const int64_t top =
+            row % out[2] * windows[0].stride - windows[0].pad_before + tap / correlate.kernel[1] * windows[0].dilation;
         for (int64_t at = 0; at < out[3]; ++at) {
-          const int64_t left = at * windows[1].stride - windows[1].pad_before + tap % correlate.kernel[1] * windows[1].dilation;
+          const int64_t left =
+              at * windows[1].stride - windows[1].pad_before + tap % correlate.kernel[1] * windows[1].dilation;
           if (top < 0 || top >= in[2] || left < 0 || left >= in[3]) continue;
-          sum += xs[((n * in[1] + m / columns * depth + c) * in[2] + top) * in[3] + left] * ys[((n * out[1] + m) * out[2] + row % out[2]) * out[3] + at];
+          sum += xs[((n * in[1] + m / columns * depth + c) * in[2] + top) * in[3] + left] *
+                 ys[((n * out[1] + m) * out[2] + row % out[2]) * out[3] + at];
         }
       }
       return sum;
@@ -259,7 +264,8 @@ TEST(Correlate, MatchesTheReference) {
     for (int64_t i = 0; i < std::ssize(expected); ++i) {
       expected[i] = sum_for(i / out[1] / depth / taps, i / out[1] / depth % taps, i / out[1] % depth, i % out[1]);
     }
-    ASSERT_ALL_NEAR(values_of(record(correlate, {in_some_form(x, random), in_some_form(y, random)})), expected, sum_tolerance(dtype, rows * out[3]));
+    ASSERT_ALL_NEAR(values_of(record(correlate, {in_some_form(x, random), in_some_form(y, random)})), expected,
+                    sum_tolerance(dtype, rows * out[3]));
   });
 }
 

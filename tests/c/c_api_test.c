@@ -160,7 +160,8 @@ static void runs_a_custom_operator(penlight_module* other) {
 
 // The numbers are PyTorch's, for SGD on the mean square of the scores.
 static void trains(penlight_module* module) {
-  const penlight_value* options = own(penlight_dict((const penlight_value*[]){text("loss"), text("learning_rate")},
+  const penlight_value* options =
+      own(penlight_dict((const penlight_value*[]){text("loss"), text("learning_rate")},
                         LIST(text("mean_squared_error"), own(penlight_float(0.5, NULL))), &error));
   penlight_trainer* trainer = penlight_trainer_new(module, options, &error);
   const penlight_value* zeros = own(penlight_tensor_zeros(PENLIGHT_FLOAT32, (int64_t[]){2, 2}, 2, &error));
@@ -181,8 +182,13 @@ static void trains(penlight_module* module) {
 }
 
 int main(void) {
-  void (*const tests[])(penlight_module*) = {gives_pytorchs_results, tensors_share_and_convert, failures_are_errors,
-                                             tells_what_it_holds,    closing_is_safe,           runs_a_custom_operator, trains};
+  void (*const tests[])(penlight_module*) = {gives_pytorchs_results,
+                                             tensors_share_and_convert,
+                                             failures_are_errors,
+                                             tells_what_it_holds,
+                                             closing_is_safe,
+                                             runs_a_custom_operator,
+                                             trains};
   for (size_t i = 0; i < sizeof tests / sizeof *tests; ++i) {
     penlight_module* module = penlight_load("fixtures/api/bindings.pt", NULL, NULL);
     tests[i](module);

@@ -15,7 +15,8 @@ const std::string kSamples = "fixtures/training/samples.npz";
 class Train : public ProgramTest {
  protected:
   Words command(const std::string& name, const Words& more, const std::string& data = kSamples) const {
-    Words words = {"train", kModel, data, "--save", scratch.path(name + ".safetensors"), "--batch-size", "8", "--threads", "1"};
+    Words words = {"train",        kModel, data,        "--save", scratch.path(name + ".safetensors"),
+                   "--batch-size", "8",    "--threads", "1"};
     words.insert(words.end(), more.begin(), more.end());
     return words;
   }
@@ -38,9 +39,12 @@ class Train : public ProgramTest {
 };
 
 TEST_F(Train, LearnsFromArraysAndGivesWeightsThatRunTakes) {
-  const std::string report = output(command("tuned", {"--epochs", "12", "--learning-rate", "0.03", "--validation-share", "0.25"}));
-  EXPECT_THAT(report, AllOf(HasSubstr("36 samples to train on, 12 to validate"), ContainsRegex("epoch 12/12: loss 0.[0-3][0-9]*, validation accuracy 100.0%")));
-  const Tensor scores = saved({"run", kModel, kSamples + ":x", "--weights", scratch.path("tuned.safetensors")}).read("0.0");
+  const std::string report =
+      output(command("tuned", {"--epochs", "12", "--learning-rate", "0.03", "--validation-share", "0.25"}));
+  EXPECT_THAT(report, AllOf(HasSubstr("36 samples to train on, 12 to validate"),
+                            ContainsRegex("epoch 12/12: loss 0.[0-3][0-9]*, validation accuracy 100.0%")));
+  const Tensor scores =
+      saved({"run", kModel, kSamples + ":x", "--weights", scratch.path("tuned.safetensors")}).read("0.0");
   for (int64_t i = 0; i < 48; ++i) {
     const std::span<const float> row = scores.data<float>().subspan(3 * i, 3);
     EXPECT_EQ(std::ranges::max_element(row) - row.begin(), i % 3);
@@ -55,7 +59,8 @@ TEST_F(Train, ARunThatIsKilledOrInterruptedEndsWithTheSameWeights) {
   EXPECT_EQ(stopped.status, 128 + SIGINT);
   EXPECT_THAT(stopped.out, AllOf(HasSubstr("resuming"), HasSubstr("run the same command")));
   const size_t last = report.find("epoch 60/60");
-  EXPECT_THAT(output(command("stopped", {"--epochs", "60"})), HasSubstr(report.substr(last, report.find('\n', last) - last)));
+  EXPECT_THAT(output(command("stopped", {"--epochs", "60"})),
+              HasSubstr(report.substr(last, report.find('\n', last) - last)));
   EXPECT_EQ(weights("stopped"), weights("whole"));
 }
 
@@ -76,15 +81,20 @@ TEST_F(Train, TakesAFolderOfPicturesAsPeopleKeepIt) {
     for (const std::string name : {"/a.png", "/B.PNG"}) scratch.write(folder + name, picture);
     for (const std::string name : {"/.DS_Store", "/._a.png", "/notes.txt"}) scratch.write(folder + name, "junk");
   }
-  Words flags = {"--resize", "8", "--crop", "8", "--epochs", "1", "--only", "head", "--restart", "--validation", scratch.path("data")};
+  Words flags = {
+      "--resize",          "8", "--crop", "8", "--epochs", "1", "--only", "head", "--restart", "--validation",
+      scratch.path("data")};
   const auto words = [&] { return command("tuned", flags, scratch.path("data")); };
-  EXPECT_THAT(output(words()), AllOf(HasSubstr("4 samples to train on, 4 to validate; files left out"), HasSubstr("classes: 0 Coats, 1 boots\n")));
+  EXPECT_THAT(output(words()), AllOf(HasSubstr("4 samples to train on, 4 to validate; files left out"),
+                                     HasSubstr("classes: 0 Coats, 1 boots\n")));
 
   const Trainer tuned(Module::load(kModel));
   const Trainer original(Module::load(kModel));
   tuned.load_weights(scratch.path("tuned.safetensors"));
   for (const WeightInfo& weight : tuned.weights()) {
-    EXPECT_EQ(std::ranges::equal(tuned.weight(weight.name).bytes(), original.weight(weight.name).bytes()), !weight.name.starts_with("head")) << weight.name;
+    EXPECT_EQ(std::ranges::equal(tuned.weight(weight.name).bytes(), original.weight(weight.name).bytes()),
+              !weight.name.starts_with("head"))
+        << weight.name;
   }
 
   flags.insert(flags.end(), {"--labels", scratch.write("labels.txt", "hats\r\nboots\r\nCoats\r\n")});
@@ -102,7 +112,8 @@ TEST_F(Train, NamesWhatIsWrong) {
   EXPECT_THAT(complaint(command("a", {}, fixture("expected.npz"))), HasSubstr("must have x and y"));
   EXPECT_THAT(complaint(command("a", {}, kModel + "x")), HasSubstr("No such file"));
   EXPECT_THAT(complaint(command("missing/a", {})), HasSubstr("cannot write"));
-  EXPECT_THAT(complaint(command("b", {"--optimizer", "sgd", "--learning-rate", "1e38"})), HasSubstr("lower --learning-rate"));
+  EXPECT_THAT(complaint(command("b", {"--optimizer", "sgd", "--learning-rate", "1e38"})),
+              HasSubstr("lower --learning-rate"));
 }
 
 }  // namespace

@@ -80,7 +80,9 @@ def run_penlight(folder, options):
 def with_nans_of(expected, got):
     """PyTorch's NaN for a gradient means that it has none, so any value may stand there."""
     same = [name for name in expected if name in got and got[name].shape == expected[name].shape]
-    return got | {name: np.where(to_numpy(expected[name].isnan()), to_numpy(expected[name]), got[name]) for name in same}
+    return got | {
+        name: np.where(to_numpy(expected[name].isnan()), to_numpy(expected[name]), got[name]) for name in same
+    }
 
 
 def expect_refusal(case, folder, options):

@@ -23,7 +23,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-Module load(const std::string& name) { return Module::load("fixtures/" + name, {.threads = 2, .device = test::tested_device()}); }
+Module load(const std::string& name) {
+  return Module::load("fixtures/" + name, {.threads = 2, .device = test::tested_device()});
+}
 
 // A line of learner.txt: the batch, and then PyTorch's losses with each optimiser.
 std::vector<float> recorded(int line) {
@@ -38,7 +40,8 @@ std::vector<float> floats(const Tensor& tensor) { return {tensor.data<float>().b
 
 std::vector<std::vector<float>> state_of(const Trainer& trainer) {
   std::vector<std::vector<float>> state;
-  for (const WeightInfo& weight : trainer.weights()) state.push_back(floats(trainer.weight(weight.name).to(DType::Float32)));
+  for (const WeightInfo& weight : trainer.weights())
+    state.push_back(floats(trainer.weight(weight.name).to(DType::Float32)));
   return state;
 }
 
@@ -66,9 +69,10 @@ class Training : public testing::Test {
 TEST(Scripts, ComputePyTorchsGradients) { test::expect_model_matches_pytorch("fixtures/training/gradients"); }
 
 TEST_F(Training, FollowsPyTorchWithEachOptimizer) {
-  const std::vector<TrainerOptions> settings = {{.optimizer = Optimizer::Sgd, .weight_decay = 0.1, .momentum = 0.9, .nesterov = true},
-                                                {.optimizer = Optimizer::Adam, .weight_decay = 0.1},
-                                                {.optimizer = Optimizer::AdamW}};
+  const std::vector<TrainerOptions> settings = {
+      {.optimizer = Optimizer::Sgd, .weight_decay = 0.1, .momentum = 0.9, .nesterov = true},
+      {.optimizer = Optimizer::Adam, .weight_decay = 0.1},
+      {.optimizer = Optimizer::AdamW}};
   for (int i = 0; i < 3; ++i) {
     TrainerOptions options = settings[i];
     options.max_gradient_norm = 0.3;
@@ -90,8 +94,9 @@ TEST_F(Training, ListsReadsAndSetsWeightsByName) {
   const Trainer trainer(module);
   std::vector<std::string> names;
   for (const WeightInfo& weight : trainer.weights()) names.push_back(weight.name + (weight.is_trainable ? "*" : ""));
-  EXPECT_THAT(names, ElementsAre("features.0.weight*", "features.1.weight*", "features.1.bias*", "features.1.running_mean",
-                                 "features.1.running_var", "features.1.num_batches_tracked", "head.weight*", "head.bias*"));
+  EXPECT_THAT(names,
+              ElementsAre("features.0.weight*", "features.1.weight*", "features.1.bias*", "features.1.running_mean",
+                          "features.1.running_var", "features.1.num_batches_tracked", "head.weight*", "head.bias*"));
   EXPECT_THAT(trainer.status().warnings, IsEmpty());
 
   module.forward({x});  // Its plan has the old weights folded in.
@@ -104,7 +109,8 @@ TEST_F(Training, ListsReadsAndSetsWeightsByName) {
   EXPECT_THAT(error_from([&] { trainer.weight("head.wieght"); }).cause(), HasSubstr("it has head.weight, head.bias"));
   EXPECT_THAT(error_from([&] { trainer.set_trainable("feature", false); }).cause(), HasSubstr("it has features, head"));
   EXPECT_THAT(error_from([&] { trainer.set_training("tail", false); }).cause(), HasSubstr("no layer tail"));
-  EXPECT_THAT(error_from([&] { trainer.set_weight("head.bias", x); }).cause(), HasSubstr("float32[3], but got float32[8,3,4,4]"));
+  EXPECT_THAT(error_from([&] { trainer.set_weight("head.bias", x); }).cause(),
+              HasSubstr("float32[3], but got float32[8,3,4,4]"));
 }
 
 TEST_F(Training, LeavesFrozenLayersAlone) {
@@ -130,7 +136,8 @@ TEST_F(Training, LeavesFrozenLayersAlone) {
 
 TEST_F(Training, AFrozenFileGivesOnlyTheGradientsOfItsInputs) {
   const Trainer frozen(load("training/learner_frozen.pt"));
-  EXPECT_THAT(error_from([&] { frozen.step({x}, y); }).what(), AllOf(HasSubstr("folded"), HasSubstr("torch.jit.freeze")));
+  EXPECT_THAT(error_from([&] { frozen.step({x}, y); }).what(),
+              AllOf(HasSubstr("folded"), HasSubstr("torch.jit.freeze")));
   const std::vector<float> gradient = floats(frozen.input_gradients({x}, y).at(0));
   constexpr float kNudge = 1.0F / 256;
   const size_t steepest = std::ranges::max_element(gradient) - gradient.begin();

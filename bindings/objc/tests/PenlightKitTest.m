@@ -122,17 +122,24 @@ static void TellsWhatItHolds(PLModule* module) {
 
 // The numbers are PyTorch's, for SGD on the mean square of the scores.
 static void Trains(PLModule* module) {
-  NSDictionary* options = @{@"loss" : @"mean_squared_error", @"learning_rate" : @2, @"nesterov" : [NSNumber numberWithBool:NO]};
+  NSDictionary* options =
+      @{@"loss" : @"mean_squared_error",
+        @"learning_rate" : @2,
+        @"nesterov" : [NSNumber numberWithBool:NO]};
   PLTrainer* trainer = [[[PLTrainer alloc] initWithModule:module options:options error:NULL] autorelease];
-  PLTensor* zeros = [[[PLTensor alloc] initWithData:[NSMutableData dataWithLength:16] shape:@[ @2, @2 ] dataType:PLDataTypeFloat32 error:NULL] autorelease];
+  PLTensor* zeros = [[[PLTensor alloc] initWithData:[NSMutableData dataWithLength:16]
+                                              shape:@[ @2, @2 ]
+                                           dataType:PLDataTypeFloat32
+                                              error:NULL] autorelease];
   NSArray* batch = @[ Input() ];
-  NSString* path = [NSTemporaryDirectory() stringByAppendingPathComponent:[[NSProcessInfo processInfo] globallyUniqueString]];
+  NSString* path =
+      [NSTemporaryDirectory() stringByAppendingPathComponent:[[NSProcessInfo processInfo] globallyUniqueString]];
   CHECK([trainer setLearningRate:0.5 error:NULL] && [trainer setTraining:YES layer:@"" error:NULL]);
   CHECK([trainer saveCheckpoint:path notes:@{@"epoch" : @"2"} error:NULL]);
   CHECK([[trainer inputGradients:batch target:zeros error:NULL] count] == 1);
   CHECK([trainer backward:batch target:zeros error:NULL] != nil && [trainer clearGradientsWithError:NULL]);
   CHECK(fabs([[trainer backward:batch target:zeros error:NULL] doubleValue] - 0.3752108) < 1e-6);
-  CHECK(Holds([trainer gradient:@"layer.bias" error:NULL], (float[]){0.0080479F, -0.0080479F}, 2));
+  CHECK(Holds([trainer gradient : @"layer.bias" error : NULL], (float[]) { 0.0080479F, -0.0080479F }, 2));
   CHECK([trainer updateWithError:NULL]);
   CHECK([[trainer evaluate:batch target:zeros error:NULL] isEqual:[trainer step:batch target:zeros error:NULL]]);
   PLTensor* bias = [trainer weight:@"layer.bias" error:NULL];
@@ -140,12 +147,17 @@ static void Trains(PLModule* module) {
   CHECK([[[trainer statusWithError:NULL] objectForKey:@"updates"] isEqual:@2]);
 
   CHECK([[trainer loadCheckpoint:path error:NULL] isEqual:@{@"epoch" : @"2"}] && [trainer saveWeights:path error:NULL]);
-  CHECK([trainer setWeight:@"layer.bias" to:bias error:NULL] && !Holds([module forwardTensor:Input() error:NULL], kScores, 4));
+  CHECK([trainer setWeight:@"layer.bias" to:bias error:NULL] &&
+        !Holds([module forwardTensor:Input() error:NULL], kScores, 4));
   CHECK([trainer loadWeights:path error:NULL] && Holds([module forwardTensor:Input() error:NULL], kScores, 4));
   CHECK([trainer setTrainable:NO layer:@"" error:NULL] && [[trainer weightsWithError:NULL] count] == 2);
   NSError* error = nil;
   CHECK([trainer step:batch target:zeros error:&error] == nil && Says(error, PLErrorInvalidArgument, @"frozen"));
-  CHECK([[PLTrainer alloc] initWithModule:module options:@{@"lr" : @1} error:&error] == nil && Says(error, PLErrorInvalidArgument, @"option lr"));
+  CHECK([[PLTrainer alloc] initWithModule:module options:@{
+          @"lr" : @1
+        }
+                                    error:&error] == nil &&
+        Says(error, PLErrorInvalidArgument, @"option lr"));
   [[NSFileManager defaultManager] removeItemAtPath:path error:NULL];
 }
 
@@ -159,8 +171,8 @@ static void ClosingIsSafe(PLModule* module) {
 }
 
 int main(void) {
-  void (*const tests[])(PLModule*) = {GivesPyTorchsResults, TensorsShareAndConvert, FailuresAreErrors, TellsWhatItHolds,
-                                      Trains, ClosingIsSafe};
+  void (*const tests[])(PLModule*) = {
+      GivesPyTorchsResults, TensorsShareAndConvert, FailuresAreErrors, TellsWhatItHolds, Trains, ClosingIsSafe};
   for (size_t i = 0; i < sizeof tests / sizeof *tests; ++i) {
     @autoreleasepool {
       tests[i](Load(@"api/bindings.pt", NULL));

@@ -1,5 +1,7 @@
 #include "ops/indexing/indexing.h"
 
+#include <cmath>
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -7,8 +9,6 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/views.h"
-#include "graph/history.h"
-#include <cmath>
 
 namespace penlight::impl {
 namespace {
@@ -110,7 +110,9 @@ Tensor index_fill(const Tensor& self, int64_t dim, const Tensor& index, const Te
   const Tensor filler = value.as(self.dtype());
   if (!is_tracked(filler)) return index_update(self, dim, positions, filler, false);
   // An index that repeats must count once.
-  return where(index_update(repeated(false, self.sizes(), DType::Bool), dim, positions, literal(true, DType::Bool), false), filler, self);
+  return where(
+      index_update(repeated(false, self.sizes(), DType::Bool), dim, positions, literal(true, DType::Bool), false),
+      filler, self);
 }
 
 Tensor take(const Tensor& self, const Tensor& index) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <limits>
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -12,7 +13,6 @@
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/views.h"
-#include "graph/history.h"
 
 namespace penlight::impl {
 namespace {

@@ -8,8 +8,8 @@
 #include "ops/indexing/indexing.h"
 #include "ops/reductions/reductions.h"
 #include "ops/reductions/statistics.h"
-#include "ops/shapes/views.h"
 #include "ops/shapes/padding.h"
+#include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {

@@ -1,12 +1,12 @@
 #include "graph/record.h"
 #include "ops/creation/factories.h"
+#include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/layers/losses.h"
 #include "ops/reductions/reductions.h"
 #include "ops/reductions/statistics.h"
 #include "ops/shapes/views.h"
-#include "ops/elementwise/activations.h"
 
 namespace penlight::impl {
 namespace {

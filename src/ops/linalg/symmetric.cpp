@@ -1,4 +1,5 @@
 #include <numeric>
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
@@ -10,7 +11,6 @@
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/rearranging.h"
 #include "ops/shapes/views.h"
-#include "graph/history.h"
 
 namespace penlight::impl {
 namespace {

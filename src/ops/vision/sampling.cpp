@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -13,7 +14,6 @@
 #include "ops/shapes/joining.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
-#include "graph/history.h"
 
 namespace penlight::impl {
 namespace {
@@ -80,7 +80,8 @@ struct Extent {
     const Tensor place = from_edge + edge;
     if (padding == kZeros) return place;
     // As in PyTorch, a place right on the border has no gradient.
-    return is_tracked(place) ? where(place <= 0, 0, where(place >= size - 1, size - 1, place)) : clamp(place, 0, size - 1);
+    return is_tracked(place) ? where(place <= 0, 0, where(place >= size - 1, size - 1, place))
+                             : clamp(place, 0, size - 1);
   }
 
   Taps taps(const Tensor& coordinate, int64_t interpolation) const {
@@ -167,7 +168,8 @@ Tensor roi_align(const Tensor& input, const Tensor& rois, double scale, int64_t 
           "expected images [N,C,H,W] and regions [K,5], got {} and {}", input, rois);
   if (rois.size(0) == 0) return full({0, input.size(1), height, width}, 0, input.dtype());
   const Tensor x = widen_floats(input);
-  const Tensors corners = split_evenly(cast(narrow(rois.detached(), 1, 1, 4), x.dtype()) * scale - (aligned ? 0.5 : 0), 4, 1);
+  const Tensors corners =
+      split_evenly(cast(narrow(rois.detached(), 1, 1, 4), x.dtype()) * scale - (aligned ? 0.5 : 0), 4, 1);
   Taps taps = {{along(cast(select(rois, 1, 0), DType::Int64), 0, 3), literal(1, x.dtype())}};
   for (const int dim : {2, 3}) {
     Taps next =

@@ -28,7 +28,8 @@ public class TrainerTest {
   @Test
   public void takesPyTorchsSteps() {
     try (Trainer trainer = new Trainer(module, options)) {
-      assertEquals(0.0116579, trainer.inputGradients(zeros, x).get(0).getDataAsFloatArray()[0], 1e-6);
+      assertEquals(
+          0.0116579, trainer.inputGradients(zeros, x).get(0).getDataAsFloatArray()[0], 1e-6);
       assertNull(trainer.gradient("layer.bias"));
       trainer.backward(zeros, x);
       trainer.clearGradients();
