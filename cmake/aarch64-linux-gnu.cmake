@@ -15,6 +15,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 
-# A phone's core. qemu's default one adds SVE and pointer authentication, which are slow to emulate.
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu
+# A phone's core, unless QEMU_CPU names another. qemu's default adds SVE and pointer authentication, which are slow.
+set(CMAKE_CROSSCOMPILING_EMULATOR sh -c [[exec qemu-aarch64 -cpu "${QEMU_CPU:-cortex-a76}" "$@"]] qemu
+    -L /usr/aarch64-linux-gnu
     -E LD_LIBRARY_PATH=${CMAKE_FIND_ROOT_PATH}/usr/lib/aarch64-linux-gnu:${CMAKE_FIND_ROOT_PATH}/lib/aarch64-linux-gnu)

@@ -1,10 +1,8 @@
-#include <sched.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <thread>
 
 #include "commands/commands.h"
 #include "commands/loading.h"
@@ -53,15 +51,6 @@ void time_calls(const Module& module, const Call& call, std::optional<size_t> ru
   last.cpu_fallback_nodes -= before.cpu_fallback_nodes;
 }
 
-/// What the library takes 0 threads to mean.
-int available_cores() {
-#ifdef __linux__
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-#endif
-  return static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
-}
-
 double peak_resident_mib() {
 #ifdef __linux__
   // Linux's getrusage also counts the process that started this one, such as a Python that has loaded PyTorch.
@@ -89,7 +78,7 @@ void bench(const Request& request) {
 
   const Call call = load_calls(request, 1).front();
   benchmark.method = call.method;
-  benchmark.threads = request.load.threads > 0 ? request.load.threads : available_cores();
+  benchmark.threads = module.threads();
   concerning(request.model, [&] {
     benchmark.first_call_ms = time_call(module, call);
     time_calls(module, call, request.runs, benchmark);

@@ -25,7 +25,8 @@ enum class Device {
 // Later releases may add members at the end of the structs below, so set and read them by name.
 
 struct LoadOptions {
-  /// The threads that one call may use, the caller's included. 0 means the cores that the process may run on.
+  /// The threads that one call may use, the caller's included. 0 means the cores that the process may run on,
+  /// without the slow ones of a processor that mixes kinds.
   int threads = 0;
   Device device = Device::Cpu;
   /// The most memory to spend on larger, faster forms of the weights, beyond the weights' own size.
@@ -145,6 +146,8 @@ class PENLIGHT_API Module {
   std::vector<KernelTime> profile(std::string_view method, const std::vector<Value>& arguments) const;
 
   const ModelInfo& info() const noexcept;
+  /// The threads that one call may use.
+  int threads() const noexcept;
 
   DeviceStatus device_status() const;
   /// Makes the call on the CPU, and computes everything on the GPU as well. It is an error if there is no GPU.

@@ -47,6 +47,7 @@ struct Boundary {
   /// Computes all that is pending, and returns `result` with memory of its own.
   static penlight::Value export_value(Value result, bool keep_channels_last);
 
+  bool has_written_arguments() const;
   /// After the last flush: shows the caller what the model wrote into its arguments.
   void write_back() const;
   /// At the end of a call, however it went: copies the borrowed memory that the module has kept.
@@ -58,6 +59,7 @@ struct Boundary {
   /// Once the operator's result is imported: writes those copies back, and copies the result's tensors.
   void take_back();
 
+  static const penlight::Tensor::State& state_of(const penlight::Tensor& tensor) { return *tensor.state_; }
   /// A contiguous tensor that owns `buffer`.
   static penlight::Tensor own(Buffer buffer, DType dtype, const Dims& sizes, bool is_writable = true,
                               bool is_channels_last = false);

@@ -56,6 +56,7 @@ penlight::Value invoke(const CustomOperator& op, const std::vector<penlight::Val
 
 Value call_custom(std::span<const Value> arguments) {
   const CustomOperator& op = running_operator();
+  Recorder::current().is_repeatable = false;
   Boundary boundary;
   std::vector<penlight::Value> lent;
   lent.reserve(arguments.size());

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "api/boundary.h"
@@ -105,6 +106,11 @@ Tensor Boundary::import_tensor(const penlight::Tensor& tensor) {
   if (state.requires_grad) set_requires_grad(imported, true);
   borrowed_.push_back({tensor.state_, imported, storage, view});
   return imported;
+}
+
+bool Boundary::has_written_arguments() const {
+  return std::ranges::any_of(borrowed_,
+                             [](const Borrowed& argument) { return !argument.storage->buffer().is_borrowed(); });
 }
 
 void Boundary::write_back() const {

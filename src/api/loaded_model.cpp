@@ -13,10 +13,10 @@
 namespace penlight::impl {
 namespace {
 
-int thread_count(const LoadOptions& options) {
+int checked_threads(const LoadOptions& options) {
   require(options.threads >= 0 && options.threads <= kMaxThreads, "the number of threads must be from 0 to {}, got {}",
           kMaxThreads, options.threads);
-  return options.threads > 0 ? options.threads : std::min(available_cores(), kMaxThreads);
+  return options.threads;
 }
 
 Error in_method(const Error& error, std::string_view method) {
@@ -56,7 +56,7 @@ class LoadedModel::Lease {
 };
 
 LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
-    : backend_(thread_count(options), cpu::best_simd()),
+    : backend_(checked_threads(options), cpu::best_simd()),
       planner_(backend_, {options.extra_weight_bytes}),
       generator_(std::random_device()()),
       keep_channels_last_(options.keep_channels_last) {
@@ -74,6 +74,8 @@ LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
   tracker_ = tracker_for(*program_);
   writes_state_ = std::vector<std::atomic<bool>>(program_->methods.size());
   offload_ = open_device(options, planner_);
+  const auto is_unrepeatable = [](const auto& op) { return op.first == "prim::Print" || op.first == "prim::id"; };
+  may_replay_ = !offload_ && tracker_ == nullptr && std::ranges::none_of(program_->operators, is_unrepeatable);
 }
 
 penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes) {
@@ -89,7 +91,7 @@ penlight::Value LoadedModel::call(std::string_view name, const std::vector<penli
     if (!writes_state_[method]) {
       try {
         const std::shared_lock lock(state_mutex_);
-        return attempt(work, Recorder::Access::Shared, probes);
+        return call_shared(method, arguments, work, probes);
       } catch (const NeedsExclusiveAccess&) {
         writes_state_[method] = true;
       }
@@ -99,6 +101,23 @@ penlight::Value LoadedModel::call(std::string_view name, const std::vector<penli
   } catch (const std::exception&) {
     throw with_other_obstacles(in_method(current_error(), name), {&info_.methods[method], 1});
   }
+}
+
+penlight::Value LoadedModel::call_shared(size_t method, const std::vector<penlight::Value>& arguments, Work work,
+                                         Probes probes) {
+  const bool is_plain = may_replay_ && probes.profile == nullptr && probes.check == nullptr;
+  const std::optional<CallOutline> outline = is_plain ? CallOutline::of(method, arguments) : std::nullopt;
+  if (!outline) return attempt(work, Recorder::Access::Shared, probes);
+  const Replays::Found found = replays_.find(*outline);
+  if (found.replay) {
+    check_cancellation();
+    const Lease workspace(*this);
+    PlanRunner& runner = workspace->evaluator.host.runner;
+    runner.profile = nullptr;
+    if (std::optional<penlight::Value> result = found.replay->run(*outline, runner)) return std::move(*result);
+    replays_.forget(*outline);
+  }
+  return attempt(work, Recorder::Access::Shared, probes, found.is_worth_capturing ? &*outline : nullptr);
 }
 
 penlight::Value LoadedModel::alone(Work work) {
@@ -111,8 +130,9 @@ void LoadedModel::seed(uint64_t value) {
   generator_.seed(value);
 }
 
-penlight::Value LoadedModel::attempt(Work work, Recorder::Access access, Probes probes) {
+penlight::Value LoadedModel::attempt(Work work, Recorder::Access access, Probes probes, const CallOutline* outline) {
   check_cancellation();
+  if (access == Recorder::Access::Exclusive) replays_.clear();
   const Lease workspace(*this);
   Recorder& recorder = workspace->recorder;
   const Recorder::Scope scope(recorder, access);
@@ -120,8 +140,10 @@ penlight::Value LoadedModel::attempt(Work work, Recorder::Access access, Probes 
   workspace->evaluator.host.runner.profile = probes.profile;
   workspace->evaluator.offload = offload_.get();
   workspace->evaluator.check = probes.check;
+  workspace->evaluator.host.capture = nullptr;
 
   Boundary boundary;
+  PlannedEvaluator::Capture capture;
   penlight::Value result;
   std::optional<Error> failure;
   try {
@@ -132,8 +154,12 @@ penlight::Value LoadedModel::attempt(Work work, Recorder::Access access, Probes 
       recorder.site = {};
       return value;
     });
+    const bool captures = outline != nullptr && recorder.is_repeatable;
+    if (captures) workspace->evaluator.host.capture = &capture;
     result = Boundary::export_value(std::move(returned), keep_channels_last_);
     boundary.write_back();
+    if (captures && !boundary.has_written_arguments())
+      replays_.keep(*outline, Replay::of(*outline, std::move(capture), result));
   } catch (const std::exception&) {
     failure = current_error();
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/boundary.h"
+#include "api/replay.h"
 #include "backends/cpu/cpu_backend.h"
 #include "graph/generator.h"
 #include "graph/recorder.h"
@@ -41,6 +42,7 @@ class LoadedModel {
   /// Null for a module that was loaded for the CPU.
   Offload* offload() const { return offload_.get(); }
   const ModelInfo& info() const { return info_; }
+  int threads() const { return backend_.threads(); }
   void seed(uint64_t value);
 
  private:
@@ -54,7 +56,9 @@ class LoadedModel {
   };
   class Lease;
 
-  penlight::Value attempt(Work work, Recorder::Access access, Probes probes);
+  /// With an `outline`, it keeps the call for replay if it can.
+  penlight::Value attempt(Work work, Recorder::Access access, Probes probes, const CallOutline* outline = nullptr);
+  penlight::Value call_shared(size_t method, const std::vector<penlight::Value>& arguments, Work work, Probes probes);
 
   cpu::CpuBackend backend_;
   Planner planner_;
@@ -65,6 +69,8 @@ class LoadedModel {
   ModelInfo info_;
   const Tracker* tracker_ = nullptr;
   std::atomic<bool> has_run_ = false;
+  bool may_replay_ = false;
+  Replays replays_;
 
   /// Shared by calls that only read the module's state.
   std::shared_mutex state_mutex_;

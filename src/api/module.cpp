@@ -46,6 +46,8 @@ std::vector<KernelTime> Module::profile(std::string_view method, const std::vect
 
 const ModelInfo& Module::info() const noexcept { return state_->info(); }
 
+int Module::threads() const noexcept { return state_->threads(); }
+
 DeviceStatus Module::device_status() const {
   return impl::guarded([&]() -> DeviceStatus {
     if (state_->offload() == nullptr) return {};

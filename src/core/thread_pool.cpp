@@ -1,9 +1,5 @@
 #include "core/thread_pool.h"
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -12,7 +8,11 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
+
+#include "core/cores.h"
+#include "core/dims.h"
 
 namespace penlight::impl {
 namespace {
@@ -33,19 +33,33 @@ bool spin_until(Condition done) {
   return false;
 }
 
-}  // namespace
+// The tasks of one thread that nobody has begun. The two ends share a word, so that one exchange claims a task.
+class alignas(64) Share {
+ public:
+  static constexpr int64_t kMostTasks = INT32_MAX;
 
-int available_cores() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
+  void reset(int64_t first, int64_t end) { ends_ = end << 32 | first; }
+
+  /// Negative if there is none.
+  int64_t claim(bool from_front) {
+    for (int64_t ends = ends_;;) {
+      const int64_t first = ends & kMostTasks;
+      const int64_t end = ends >> 32;
+      if (first == end) return -1;
+      if (ends_.compare_exchange_weak(ends, from_front ? ends + 1 : ends - (int64_t{1} << 32)))
+        return from_front ? first : end - 1;
+    }
+  }
+
+ private:
+  std::atomic<int64_t> ends_ = 0;
+};
+
+}  // namespace
 
 class ThreadPool::Workers {
  public:
-  explicit Workers(int count) : wanted_(count) {}
+  Workers(int count, std::vector<int> cores) : wanted_(count), cores_(std::move(cores)), shares_(count + 1) {}
 
   ~Workers() {
     stopping_ = true;
@@ -58,10 +72,12 @@ class ThreadPool::Workers {
     if (taken_.exchange(true)) return false;
     start_threads();
     task_ = &task;
-    count_ = count;
     failed_index_ = count;
     unfinished_ = count;
-    unclaimed_ = count;
+    const int64_t threads = std::ssize(shares_);
+    for (int64_t i = 0; i < threads; ++i)
+      shares_[i].reset(ceil_div(count * i, threads), ceil_div(count * (i + 1), threads));
+    ++loops_;
     if (sleepers_ > 0) wake(work_posted_);
 
     work(0);
@@ -84,21 +100,25 @@ class ThreadPool::Workers {
   }
 
   void serve(size_t thread) {
-    const auto called = [&] { return unclaimed_ > 0 || stopping_; };
+    if (!cores_.empty()) keep_thread_on(cores_);
+    uint64_t seen = 0;
+    const auto called = [&] { return loops_ != seen || stopping_; };
     while (!stopping_) {
       if (!spin_until(called)) sleep_until(work_posted_, called);
+      seen = loops_;
       work(static_cast<int>(thread));
     }
   }
 
   // A claimed task keeps its loop open, so the loop's fields are stable from the claim until the task is counted done.
   void work(int thread) {
-    for (int64_t left = unclaimed_; left > 0;) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      run_task(count_ - left, thread);
-      if (--unfinished_ == 0 && sleepers_ > 0) wake(work_finished_);
-      left = unclaimed_;
+    int64_t done = 0;
+    for (size_t i = 0; i < shares_.size(); ++i) {
+      Share& share = shares_[(thread + i) % shares_.size()];
+      for (int64_t index = share.claim(i == 0); index >= 0; index = share.claim(i == 0), ++done)
+        run_task(index, thread);
     }
+    if (done > 0 && (unfinished_ -= done) == 0 && sleepers_ > 0) wake(work_finished_);
   }
 
   void run_task(int64_t index, int thread) {
@@ -127,6 +147,8 @@ class ThreadPool::Workers {
   }
 
   int wanted_;
+  const std::vector<int> cores_;
+  std::vector<Share> shares_;
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable work_posted_;
@@ -136,20 +158,19 @@ class ThreadPool::Workers {
   std::atomic<bool> stopping_ = false;
 
   const FunctionRef<void(int64_t, int)>* task_ = nullptr;
-  int64_t count_ = 0;
-  std::atomic<int64_t> unclaimed_ = 0;
+  std::atomic<uint64_t> loops_ = 0;
   std::atomic<int64_t> unfinished_ = 0;
   int64_t failed_index_ = 0;
   std::exception_ptr failure_;
 };
 
-ThreadPool::ThreadPool(int threads)
-    : size_(threads), workers_(threads > 1 ? std::make_unique<Workers>(threads - 1) : nullptr) {}
+ThreadPool::ThreadPool(int threads, std::vector<int> cores)
+    : size_(threads), workers_(threads > 1 ? std::make_unique<Workers>(threads - 1, std::move(cores)) : nullptr) {}
 
 ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::run(int64_t count, FunctionRef<void(int64_t, int)> task) {
-  if (count > 1 && workers_ && workers_->try_run(count, task)) return;
+  if (count > 1 && count <= Share::kMostTasks && workers_ && workers_->try_run(count, task)) return;
   for (int64_t index = 0; index < count; ++index) task(index, 0);
 }
 

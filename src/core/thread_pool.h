@@ -2,22 +2,21 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "core/function_ref.h"
 
 namespace penlight::impl {
 
-/// The cores that this process may run on.
-int available_cores();
-
 /// Runs loops on the calling thread and on workers, which start at the first loop and sleep when there is none.
 ///
 /// The caller waits only for tasks that a worker has begun, never for a worker to wake up, so having more threads than
-/// cores costs little.
+/// cores costs little. Each thread starts with the same share of every loop, whose data is then in its cache, and goes
+/// on to take from the ends of the others' shares.
 class ThreadPool {
  public:
-  /// `threads` counts the caller.
-  explicit ThreadPool(int threads);
+  /// `threads` counts the caller. The workers stay on `cores`, unless there are none.
+  explicit ThreadPool(int threads, std::vector<int> cores = {});
   ~ThreadPool();
 
   int size() const { return size_; }

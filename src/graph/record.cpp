@@ -195,6 +195,7 @@ Buffer contents(const Tensor& x) {
   const bool readable = x.view().is_contiguous() && (x.storage()->is_pending() || x.storage()->buffer());
   const Tensor dense = readable ? x : copy_in_order(x, Dims::iota(x.rank()));
   if (dense.storage()->is_pending()) Recorder::current().flush();
+  if (dense.storage()->buffer().is_borrowed()) Recorder::current().is_repeatable = false;
   const size_t element = size_of(dense.dtype());
   return dense.storage()->buffer().slice(dense.view().offset * element, dense.numel() * element);
 }

@@ -24,6 +24,8 @@ Recorder::Scope::Scope(Recorder& recorder, Access access) : previous_(std::excha
   recorder.site = {};
   recorder.grad_enabled = false;
   recorder.tracker = nullptr;
+  recorder.is_repeatable = true;
+  recorder.knows_an_argument_ = false;
 }
 
 Recorder::Scope::~Scope() { std::exchange(current_recorder, previous_)->discard(); }
@@ -104,6 +106,7 @@ void Recorder::flush() {
   }
   try {
     if (!outputs.empty()) {
+      is_repeatable = false;
       tape_.finish(outputs);
       std::vector<Buffer> results = evaluator_.evaluate(tape_);
       for (size_t i = 0; i < outputs.size(); ++i) owners_[outputs[i]]->buffer_ = std::move(results[i]);
@@ -163,20 +166,22 @@ int32_t Recorder::append(PrimitiveBytes primitive, const TensorType& type, std::
   }
 }
 
-std::optional<Scalar> Recorder::peek(const Tensor& x) const {
+std::optional<Scalar> Recorder::peek(const Tensor& x) {
   const double number = x.storage()->recorder_ == this && !is_complex(x.dtype()) ? number_in(x) : kUnknown;
   if (std::isnan(number)) return std::nullopt;
+  if (knows_an_argument_) is_repeatable = false;
   if (x.dtype() == DType::Bool) return number != 0;
   return is_floating(x.dtype()) ? Scalar(number) : Scalar(static_cast<int64_t>(number));
 }
 
-double Recorder::number_in(const Tensor& x) const {
+double Recorder::number_in(const Tensor& x) {
   const Storage& storage = *x.storage();
   if (storage.is_pending()) return numbers_[storage.node_];
+  if (storage.buffer().is_borrowed()) knows_an_argument_ = true;
   return known_number(storage.buffer().data() + x.view().offset * size_of(x.dtype()), x.dtype());
 }
 
-double Recorder::number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands) const {
+double Recorder::number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands) {
   const void* attributes = primitive.attributes.data();
   if (primitive.kind == AllPrimitives::index_of<Literal>()) return known_number(attributes, dtype);
   if (primitive.kind == AllPrimitives::index_of<Parameter>()) {

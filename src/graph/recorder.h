@@ -53,6 +53,9 @@ class Recorder {
   /// The module's source of random numbers. Drawing from it is a write to the module's state.
   Generator* generator = nullptr;
 
+  /// False once the call has done what its tape alone could not do again, such as reading an argument's elements.
+  bool is_repeatable = true;
+
   /// A new contiguous tensor of `type` that is `primitive` of `operands`.
   Tensor record(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);
   Tensor parameter(const Scalar& value, DType dtype);
@@ -62,7 +65,7 @@ class Recorder {
   void note_fallible() { fallible_ = true; }
 
   /// The only element of a pending tensor, if it follows from sizes and other numbers at hand.
-  std::optional<Scalar> peek(const Tensor& x) const;
+  std::optional<Scalar> peek(const Tensor& x);
 
   /// Computes every pending storage that is still alive. If that fails, each keeps its last computed contents.
   void flush();
@@ -80,8 +83,8 @@ class Recorder {
 
   int32_t node_of(const Storage& storage);
   int32_t append(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);
-  double number_in(const Tensor& x) const;
-  double number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands) const;
+  double number_in(const Tensor& x);
+  double number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands);
   void copy_for_savers(const std::shared_ptr<Storage>& storage);
   void assign(Storage& storage, int32_t node);
   void forget(Storage& storage);
@@ -90,6 +93,7 @@ class Recorder {
   Evaluator& evaluator_;
   Access access_ = Access::Exclusive;
   bool fallible_ = false;
+  bool knows_an_argument_ = false;  // Whether `numbers_` may follow from an argument's element.
   Tape tape_;
   InputTable inputs_;
   std::vector<Storage*> owners_;  // For each node, the live storage whose latest version it is, if any.

@@ -47,6 +47,13 @@ class Backend : public Target {
   /// A form that is faster but larger, for constant weights, if there is one.
   virtual std::optional<Pack> larger_packing(const Node& node, const View& weights) const = 0;
 
+  /// Whether this Conv or MatMul can read 8-bit integers, given that its weights are such too.
+  virtual bool reads_bytes(const Node& node) const = 0;
+  /// Whether these nodes, which have been laid out, can be the stages of Strips, and gain by it.
+  virtual bool runs_in_strips(std::span<const Node> stages) const = 0;
+  /// The least bytes that a node must have for that.
+  virtual size_t least_streamed_bytes() const = 0;
+
   /// Takes a node that has been laid out.
   virtual Kernel compile(const Node& node) const = 0;
 };

@@ -7,14 +7,6 @@ namespace {
 
 constexpr int kAbsent = Epilogue::kAbsent;
 
-// Whether `view` changes along no dimension but `dim`.
-bool varies_only_along(const View& view, int dim) {
-  for (int other = 0; other < view.rank(); ++other) {
-    if (other != dim && view.sizes[other] > 1 && view.strides[other] != 0) return false;
-  }
-  return true;
-}
-
 // A view with the reader's sizes, as one with the producer's. `read` is how the reader views the whole producer.
 std::optional<View> in_producer_terms(const View& view, const View& read, const Node& producer) {
   const Dims order = producer.logical_view().memory_order();
@@ -81,7 +73,7 @@ class EpilogueFuser {
     if (op == ElementOp::Min || (op == ElementOp::Max && epilogue.lower == kAbsent)) {
       if (!varies_only_along(other.view, -1) || !target_.takes_bound(graph_[other.node])) return false;
       other.view = {{}, {}, other.view.offset};
-      (op == ElementOp::Min ? epilogue.upper : epilogue.lower) = append(node, other);
+      (op == ElementOp::Min ? epilogue.upper : epilogue.lower) = node.append(other);
       return true;
     }
     if (epilogue.lower != kAbsent || epilogue.residual != kAbsent) return false;
@@ -92,13 +84,13 @@ class EpilogueFuser {
       return op == ElementOp::Add ? add_bias(node, other) : op == ElementOp::Mul && fold_scale(node, other);
     }
     if (op != ElementOp::Add || other.view.is_broadcast()) return false;
-    epilogue.residual = append(node, other);
+    epilogue.residual = node.append(other);
     return true;
   }
 
   bool add_bias(Node& node, const Operand& bias) {
     if (node.epilogue.bias == kAbsent) {
-      node.epilogue.bias = append(node, bias);
+      node.epilogue.bias = node.append(bias);
     } else {
       combine(node, node.epilogue.bias, ElementOp::Add, bias);
     }
@@ -106,6 +98,7 @@ class EpilogueFuser {
   }
 
   bool fold_scale(Node& node, const Operand& scale) {
+    if (node.reads_bytes()) return scale_sums(node, scale);
     const Operand& weights = node.operands[1];
     // One number costs little to apply, and may differ between the uses of shared weights, which would be copied.
     if (!graph_[weights.node].is_constant || !graph_[scale.node].is_constant || weights.view.is_broadcast() ||
@@ -120,6 +113,16 @@ class EpilogueFuser {
     return true;
   }
 
+  bool scale_sums(Node& node, const Operand& scale) {
+    if (node.epilogue.bias != kAbsent) combine(node, node.epilogue.bias, ElementOp::Mul, scale);
+    if (node.epilogue.scale == kAbsent) {
+      node.epilogue.scale = node.append(scale);
+    } else {
+      combine(node, node.epilogue.scale, ElementOp::Mul, scale);
+    }
+    return true;
+  }
+
   // Replaces an operand with `op` of it and `other`, computed in the order in which it lies.
   void combine(Node& node, int operand, ElementOp op, Operand other) {
     Operand& replaced = node.operands[operand];
@@ -129,11 +132,6 @@ class EpilogueFuser {
     replaced = graph_.add(Elementwise{op}, {replaced.dtype, replaced.view.sizes}, {replaced, other}, node.origin);
     replaced.view = replaced.view.permuted(inverse(order));
     graph_.schedule.push_back(replaced.node);
-  }
-
-  static int append(Node& node, const Operand& operand) {
-    node.operands.push_back(operand);
-    return static_cast<int>(node.operands.size()) - 1;
   }
 
   Graph& graph_;

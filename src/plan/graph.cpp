@@ -27,6 +27,11 @@ bool Node::widens_bytes() const {
          (operands[0].dtype == DType::Int8 || operands[0].dtype == DType::UInt8);
 }
 
+int Node::append(const Operand& operand) {
+  operands.push_back(operand);
+  return static_cast<int>(operands.size()) - 1;
+}
+
 Graph::Graph(const Tape& tape) : outputs(tape.outputs().begin(), tape.outputs().end()) {
   nodes_.reserve(tape.size() + tape.size() / 2);
   int32_t inputs = 0;
@@ -78,6 +83,18 @@ void Graph::fix_offset(Operand& operand) {
 
 bool Graph::reads_whole(const Operand& operand) const {
   return operand.view.numel() == nodes_[operand.node].numel() && operand.view.is_dense();
+}
+
+Operand Graph::before_widening(Operand floats) {
+  Operand bytes = nodes_[floats.node].operands[0];
+  fix_offset(floats);
+  fix_offset(bytes);
+  if (!bytes.view.is_contiguous()) {
+    bytes = add(Elementwise::cast(bytes.dtype), {bytes.dtype, bytes.view.sizes}, {bytes}, nodes_[floats.node].origin);
+    schedule.push_back(bytes.node);
+  }
+  bytes.view = {floats.view.sizes, floats.view.strides, bytes.view.offset + floats.view.offset};
+  return bytes;
 }
 
 std::vector<int32_t> Graph::count_uses() const {
@@ -133,6 +150,13 @@ double work_of(const Node& node) {
   return node.operands.empty() ? count : std::max(count, static_cast<double>(node.operands.back().view.numel()));
 }
 
+bool varies_only_along(const View& view, int dim) {
+  for (int other = 0; other < view.rank(); ++other) {
+    if (other != dim && view.sizes[other] > 1 && view.strides[other] != 0) return false;
+  }
+  return true;
+}
+
 Chain copy_chain(DType dtype) { return {{{ElementOp::Cast, dtype, {}}}}; }
 
 std::string describe(const Node& node) {
@@ -142,12 +166,18 @@ std::string describe(const Node& node) {
     for (const Chain::Step& step : chain->steps) add(name_of(step.op));
     return text;
   }
+  if (const auto* strips = node.as<Strips>()) {
+    for (const Node& stage : *strips->stages) text.append(text.empty() ? "" : " | ").append(describe(stage));
+    return text;
+  }
   add(std::visit([](const auto& primitive) { return primitive.name; }, node.primitive));
   const Epilogue& epilogue = node.epilogue;
+  if (node.reads_bytes()) text += "8";
   if (epilogue.bias != Epilogue::kAbsent) add("bias");
   if (epilogue.residual != Epilogue::kAbsent) add("residual");
   if (epilogue.lower != Epilogue::kAbsent || epilogue.upper != Epilogue::kAbsent) add("clamp");
   if (epilogue.activation) add(name_of(*epilogue.activation));
+  if (node.reads_bytes() && node.type.dtype != DType::Float32) add("narrow");
   return text;
 }
 

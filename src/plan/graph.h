@@ -32,8 +32,18 @@ struct Folded {
   std::shared_ptr<const Buffer> buffer;
 };
 
+struct Node;
+
+/// Nodes that each read the one before, run a strip at a time so that what lies between them stays in the cache.
+struct Strips {
+  static constexpr std::string_view name = "strips";
+  static constexpr size_t kMaxStages = 8;
+  /// The node's operands are theirs, one stage after another.
+  std::shared_ptr<const std::vector<Node>> stages;
+};
+
 template <class... Recorded>
-std::variant<Recorded..., Chain, Folded> variant_of(PrimitiveList<Recorded...>);
+std::variant<Recorded..., Chain, Folded, Strips> variant_of(PrimitiveList<Recorded...>);
 /// A recorded primitive has the index here that it has on the tape.
 using Primitive = decltype(variant_of(AllPrimitives{}));
 
@@ -41,11 +51,16 @@ using Primitive = decltype(variant_of(AllPrimitives{}));
 struct Epilogue {
   static constexpr int kAbsent = -1;
 
+  int scale = kAbsent;     // One for each output channel. Only a node that reads bytes has it.
   int bias = kAbsent;      // One for each output channel.
   int residual = kAbsent;  // Of the result's shape.
   int lower = kAbsent;     // One element.
   int upper = kAbsent;     // One element.
   std::optional<ElementOp> activation = std::nullopt;
+  /// A node whose results are bytes then rounds them, adds `shift`, and holds them between two bytes of its operands.
+  int32_t shift = 0;
+  int least = kAbsent;
+  int most = kAbsent;
 };
 
 /// What a node's second operand was before it was packed.
@@ -70,6 +85,10 @@ struct Node {
   std::optional<PackedWeights> weights = std::nullopt;
   /// Of an Input, its place among the tape's buffers.
   int32_t input_index = -1;
+  /// Of a Conv or MatMul whose input is bytes, the operand with the byte that stands for 0.
+  int zero_point = Epilogue::kAbsent;
+  /// Of a later stage of Strips, the operand that the stage before gives.
+  int streamed = Epilogue::kAbsent;
   bool is_output = false;
   /// Whether it is the same on every call, and small enough to keep.
   bool is_constant = false;
@@ -92,6 +111,10 @@ struct Node {
   bool will_fold() const { return is_constant && depends_on_weights && !is_leaf(); }
   /// Whether it casts 8-bit integers to float32. Quantized weights stay small, so that is never folded.
   bool widens_bytes() const;
+  bool reads_bytes() const { return zero_point != Epilogue::kAbsent; }
+  bool is_elementwise(ElementOp op) const { return is<Elementwise>() && as<Elementwise>()->op == op; }
+  /// Returns the new operand's index.
+  int append(const Operand& operand);
   View logical_view() const { return {type.sizes, logical_strides}; }
   View memory_view() const { return {type.sizes, strides}; }
   int64_t numel() const { return logical_view().numel(); }
@@ -121,6 +144,8 @@ class Graph {
   void fix_offset(Operand& operand);
   /// Whether `operand` reads each element of its node once.
   bool reads_whole(const Operand& operand) const;
+  /// From a view of a node that `widens_bytes`, the same view of those bytes. It may schedule a copy.
+  Operand before_widening(Operand floats);
   /// How often scheduled nodes read each node. Being an output counts once.
   std::vector<int32_t> count_uses() const;
   /// How many Updates are scheduled before each node. Fusing two nodes that differ in this would move a read past a
@@ -140,11 +165,14 @@ class Graph {
   std::vector<Node> nodes_;
 };
 
-/// The primitive as a tape stores it. It points into `primitive`, which is no Chain or Folded.
+/// The primitive as a tape stores it. It points into `primitive`, which is one that can be recorded.
 PrimitiveBytes bytes_of(const Primitive& primitive);
 
 /// About how many multiplications or elements the node takes, before its weights are packed.
 double work_of(const Node& node);
+
+/// Whether `view` changes along no dimension but `dim`, which may be -1 for none.
+bool varies_only_along(const View& view, int dim);
 
 /// A Chain that only copies its operand.
 Chain copy_chain(DType dtype);

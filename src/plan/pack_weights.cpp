@@ -13,22 +13,6 @@ uint64_t source_of(const Graph& graph, int32_t id) {
   return input != nullptr ? input->constant_id : 0;
 }
 
-// If the weights are constant 8-bit integers cast to float32, the same view of those integers.
-std::optional<Operand> before_widening(Graph& graph, Operand weights) {
-  if (!graph[weights.node].widens_bytes()) return std::nullopt;
-  Operand narrow = graph[weights.node].operands[0];
-  if (!graph[narrow.node].is_constant) return std::nullopt;
-  graph.fix_offset(weights);
-  graph.fix_offset(narrow);
-  if (!narrow.view.is_contiguous()) {
-    const Elementwise copy = Elementwise::cast(narrow.dtype);
-    narrow = graph.add(copy, {narrow.dtype, narrow.view.sizes}, {narrow}, graph[weights.node].origin);
-    graph.schedule.push_back(narrow.node);
-  }
-  narrow.view = {weights.view.sizes, weights.view.strides, narrow.view.offset + weights.view.offset};
-  return narrow;
-}
-
 // A loop over steps reads the same weights many times, and those that are not constant are packed on each call.
 struct Packed {
   Operand weights;
@@ -61,12 +45,15 @@ void pack(Graph& graph, int32_t id, const Backend& backend, FunctionRef<bool(uin
     graph.schedule.push_back(result.node);
     return result;
   };
-  // Quantized weights are packed as they are, and widened on each call, a layer at a time.
+  // Quantized weights are packed as they are, and for a kernel of floats widened on each call, a layer at a time.
   auto found = std::ranges::find_if(recent, [&](const Packed& each) { return each.serves(weights, *form); });
   if (found == recent.end()) {
-    const Operand stored = before_widening(graph, weights).value_or(weights);
+    const bool is_narrow =
+        graph[weights.node].widens_bytes() && graph[graph[weights.node].operands[0].node].is_constant;
+    const Operand stored = is_narrow ? graph.before_widening(weights) : weights;
     Operand packed = add(*form, stored.dtype, stored);
-    if (stored.dtype != weights.dtype) packed = add(Elementwise::cast(weights.dtype), weights.dtype, packed);
+    if (stored.dtype != static_cast<DType>(form->kernel_dtype))
+      packed = add(Elementwise::cast(weights.dtype), weights.dtype, packed);
     // Only a few are remembered, since each takes memory until its last use.
     constexpr size_t kRemembered = 4;
     if (recent.size() == kRemembered) recent.pop_back();

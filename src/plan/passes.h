@@ -15,9 +15,15 @@ namespace penlight::impl {
 /// Points the readers of a plain copy at the original, which nothing can change.
 void skip_copies(Graph& graph);
 
+/// Lets a Conv or MatMul of dequantized 8-bit integers read the integers themselves. Their scales go to its epilogue.
+void read_bytes(Graph& graph, const Backend& backend);
+
 /// Moves the scale, bias, residual and activation that follow a Conv or MatMul into it. A constant scale goes into the
 /// weights, which is how batch norm disappears.
 void fuse_epilogues(Graph& graph, const Target& target);
+
+/// Lets a node that reads bytes also write them, where its result is quantized again.
+void write_bytes(Graph& graph);
 
 /// Puts a Pack before the weights of each node that needs one. `grant(constant_id, bytes)` says whether those weights
 /// may take that many bytes more for a faster form.
@@ -34,5 +40,8 @@ void fuse_chains(Graph& graph, const Target& target);
 
 /// Chooses how each node lies in memory, points views at that memory, and adds copies where strides can't express it.
 void lay_out(Graph& graph, const Target& target);
+
+/// Joins a large node and its only reader into Strips.
+void join_strips(Graph& graph, const Backend& backend);
 
 }  // namespace penlight::impl

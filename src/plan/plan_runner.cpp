@@ -6,7 +6,7 @@
 
 namespace penlight::impl {
 
-std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape) {
+std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape, std::span<const Buffer> inputs) {
   using Clock = std::chrono::steady_clock;
   int32_t origin = plan.largest_origin;
   try {
@@ -19,13 +19,13 @@ std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape) {
     for (const Plan::Output& output : plan.outputs) {
       origin = output.origin;
       const bool in_place = output.place.area == Plan::Place::Area::Input;
-      outputs.push_back(in_place ? tape.inputs()[output.place.index] : Buffer::allocate(output.bytes));
+      outputs.push_back(in_place ? inputs[output.place.index] : Buffer::allocate(output.bytes));
     }
     for (const Plan::Step& step : plan.steps) {
       origin = step.origin;
       check_cancellation();
       const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
-      run_step(step, plan, tape, outputs);
+      run_step(step, plan, tape, inputs, outputs);
       if (profile == nullptr) continue;
       const std::chrono::duration<double, std::milli> time = Clock::now() - start;
       profile->push_back({tape.site(origin), step.description, time.count()});
@@ -36,16 +36,16 @@ std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape) {
   }
 }
 
-void PlanRunner::run_step(const Plan::Step& step, const Plan& plan, const Tape& tape,
+void PlanRunner::run_step(const Plan::Step& step, const Plan& plan, const Tape& tape, std::span<const Buffer> inputs,
                           const std::vector<Buffer>& outputs) {
   using Area = Plan::Place::Area;
   const auto writable = [&](const Plan::Place& place) {
     if (place.area == Area::Arena) return arena_.mutable_data() + place.index;
-    return (place.area == Area::Output ? outputs[place.index] : tape.inputs()[place.index]).mutable_data();
+    return (place.area == Area::Output ? outputs[place.index] : inputs[place.index]).mutable_data();
   };
   const auto readable = [&](const Plan::Place& place) -> const std::byte* {
     switch (place.area) {
-      case Area::Input: return tape.inputs()[place.index].data();
+      case Area::Input: return inputs[place.index].data();
       case Area::Parameter: return reinterpret_cast<const std::byte*>(&tape.parameters()[place.index]);
       case Area::Literal: return reinterpret_cast<const std::byte*>(&plan.literals[place.index]);
       case Area::Constant: return plan.constants[place.index]->data();

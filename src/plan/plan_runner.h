@@ -20,13 +20,16 @@ struct StepTime {
 class PlanRunner {
  public:
   /// `plan` was made for a tape with `tape`'s key. Returns a buffer for each output.
-  std::vector<Buffer> run(const Plan& plan, const Tape& tape);
+  std::vector<Buffer> run(const Plan& plan, const Tape& tape) { return run(plan, tape, tape.inputs()); }
+  /// The same with other inputs in place of the tape's.
+  std::vector<Buffer> run(const Plan& plan, const Tape& tape, std::span<const Buffer> inputs);
 
   /// While it is set, each step's time is appended there.
   std::vector<StepTime>* profile = nullptr;
 
  private:
-  void run_step(const Plan::Step& step, const Plan& plan, const Tape& tape, const std::vector<Buffer>& outputs);
+  void run_step(const Plan::Step& step, const Plan& plan, const Tape& tape, std::span<const Buffer> inputs,
+                const std::vector<Buffer>& outputs);
 
   Buffer arena_;
   std::vector<KernelCall::Source> sources_;

@@ -30,7 +30,9 @@ Planner::Statistics Planner::statistics() {
 std::shared_ptr<const Plan> Planner::make_plan(const Tape& tape) {
   Graph graph(tape);
   skip_copies(graph);
+  read_bytes(graph, backend_);
   fuse_epilogues(graph, backend_);
+  write_bytes(graph);
   pack_weights(graph, backend_, [&](uint64_t constant_id, size_t bytes) { return grant(constant_id, bytes); });
   PlanRunner runner;
   fold_constants(graph, tape, [&](const Tape& constant) { return fold(constant, runner); });
@@ -40,6 +42,7 @@ std::shared_ptr<const Plan> Planner::make_plan(const Tape& tape) {
 Plan Planner::lower(Graph& graph) const {
   fuse_chains(graph, backend_);
   lay_out(graph, backend_);
+  join_strips(graph, backend_);
   return {graph, backend_};
 }
 
@@ -92,6 +95,13 @@ size_t Planner::forget_unused_folds() {
 void Planner::trim() {
   const size_t limit = 8 * folded_source_bytes_ + granted_bytes_ + limits_.plan_bytes;
   while (forget_unused_folds() > limit && plans_.size() > 1) plans_.evict();
+}
+
+std::vector<Buffer> PlannedEvaluator::evaluate(const Tape& tape) {
+  const std::shared_ptr<const Plan> plan = planner_.plan_for(tape);
+  std::vector<Buffer> outputs = runner.run(*plan, tape);
+  if (capture != nullptr) *capture = {tape, plan, outputs};
+  return outputs;
 }
 
 }  // namespace penlight::impl

@@ -60,9 +60,18 @@ class PlannedEvaluator final : public Evaluator {
  public:
   explicit PlannedEvaluator(Planner& planner) : planner_(planner) {}
 
-  std::vector<Buffer> evaluate(const Tape& tape) override { return runner.run(*planner_.plan_for(tape), tape); }
+  /// An evaluation, as it takes to repeat it.
+  struct Capture {
+    Tape tape;
+    std::shared_ptr<const Plan> plan;
+    std::vector<Buffer> outputs;
+  };
+
+  std::vector<Buffer> evaluate(const Tape& tape) override;
 
   PlanRunner runner;
+  /// While it is set, each evaluation is kept there.
+  Capture* capture = nullptr;
 
  private:
   Planner& planner_;

@@ -11,13 +11,17 @@
 
 namespace penlight::impl {
 
+/// Caches so small that the shapes of a test are cut into slabs and strips.
+constexpr Caches kTinyCaches{2 << 10, 16 << 10};
+
 /// Runs `check(random)` with `trials` seeds on every SIMD target, on one thread and on three in turn.
 template <class Check>
 void on_every_target(int trials, const Check& check) {
   for (const std::string& target : simd_targets()) {
     for (int seed = 0; seed < trials && !testing::Test::HasFailure(); ++seed) {
       SCOPED_TRACE(target + ", seed " + std::to_string(seed));
-      const TestRuntime runtime(target, seed % 2 == 0 ? 1 : 3);
+      const TestRuntime runtime(target, seed % 2 == 0 ? 1 : 3, {size_t{64} << 20},
+                                seed % 3 == 2 ? kTinyCaches : Caches());
       Random random(seed);
       check(random);
     }

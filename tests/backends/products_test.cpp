@@ -169,6 +169,16 @@ TEST(Conv, WinogradMatchesTheReference) {
   });
 }
 
+TEST(Conv, FourierTransformsMatchTheReference) {
+  on_every_target(6, [](Random& random) {
+    const Conv conv{{Window{}, Window{1, 1, random.between(0, 150), random.between(0, 9)}}};
+    const int64_t columns = random.pick({3, 17});
+    const Dims filter = {columns, columns == 3 ? 3 : 1, 1, random.pick({121, 128, 140})};
+    const Dims input = {random.between(1, 2), filter[1], 1, random.pick({140, 700, 900})};
+    check_conv(conv, input, as_weights(random_array(filter, random)), random);
+  });
+}
+
 TEST(Conv, KeepsNanThroughAFusedClamp) {
   on_every_target(1, [](Random& random) {
     const Tensor x = array({1, 1, 1, 2}, {std::nan(""), 1});

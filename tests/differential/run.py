@@ -110,7 +110,7 @@ def judge(got, case, expected, load_saved):
 
 
 def check(recipe, folder, options):
-    """Returns how well the results agree, or None for a known refusal. A failure leaves in `folder` all that it takes to repeat it."""
+    """Returns how well the results agree, or None for a known refusal. A failure leaves its files in `folder`."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     case, expected, load_saved = make(recipe, folder)

@@ -23,7 +23,7 @@ const cpu::Simd& find_target(std::string_view name) {
 // Fills a kernel's result and scratch memory with NaN first, so that reading either before writing it shows.
 class PoisoningBackend final : public Backend {
  public:
-  PoisoningBackend(int threads, const cpu::Simd& simd) : cpu_(threads, simd) {}
+  PoisoningBackend(int threads, const cpu::Simd& simd, Caches caches) : cpu_(threads, simd, {{0}, false, caches}) {}
 
   bool takes_epilogue(const Node& node) const override { return cpu_.takes_epilogue(node); }
   bool takes_activation(const Node& node, ElementOp op) const override { return cpu_.takes_activation(node, op); }
@@ -37,6 +37,9 @@ class PoisoningBackend final : public Backend {
     return cpu_.operand_order(node, operand);
   }
   std::optional<Dims> result_order(const Node& node) const override { return cpu_.result_order(node); }
+  bool reads_bytes(const Node& node) const override { return cpu_.reads_bytes(node); }
+  bool runs_in_strips(std::span<const Node> stages) const override { return cpu_.runs_in_strips(stages); }
+  size_t least_streamed_bytes() const override { return cpu_.least_streamed_bytes(); }
 
   // The kernel also gets memory of exactly the sizes that it asked for, so that AddressSanitizer sees an overrun.
   Kernel compile(const Node& node) const override {
@@ -78,12 +81,16 @@ std::vector<std::string> simd_targets() {
   if (const char* only = std::getenv("PENLIGHT_TEST_SIMD")) return {std::string(find_target(only).name)};
   if (test::tested_device() != Device::Cpu) return {std::string(cpu::best_simd().name)};
   std::vector<std::string> names;
-  for (const cpu::Simd& simd : cpu::supported_simd()) names.emplace_back(simd.name);
+  for (const cpu::Simd& simd : cpu::supported_simd()) {
+    if (names.empty() || !names.back().starts_with(simd.name.substr(0, simd.name.find('+'))))
+      names.emplace_back(simd.name);
+  }
   return names;
 }
 
 struct TestRuntime::Parts {
-  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits) : backend(threads, simd), planner(backend, limits) {
+  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits, Caches caches)
+      : backend(threads, simd, caches), planner(backend, limits) {
     recorder.generator = &generator;
     evaluator.offload = offload.get();
   }
@@ -97,8 +104,9 @@ struct TestRuntime::Parts {
   Recorder::Scope scope{recorder};
 };
 
-TestRuntime::TestRuntime(const std::string& target, int threads, Planner::Limits limits)
-    : parts_(std::make_unique<Parts>(find_target(target.empty() ? simd_targets().front() : target), threads, limits)) {}
+TestRuntime::TestRuntime(const std::string& target, int threads, Planner::Limits limits, Caches caches)
+    : parts_(std::make_unique<Parts>(find_target(target.empty() ? simd_targets().front() : target), threads, limits,
+                                     caches)) {}
 
 TestRuntime::~TestRuntime() = default;
 

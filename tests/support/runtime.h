@@ -4,20 +4,22 @@
 #include <string>
 #include <vector>
 
+#include "core/cores.h"
 #include "graph/record.h"
 #include "plan/planner.h"
 
 namespace penlight::impl {
 
-/// The SIMD targets that this CPU runs, the fastest first. If PENLIGHT_TEST_SIMD names one, it is the only one, and its
-/// absence is an error.
+/// The SIMD targets that this CPU runs, the fastest first, each with its best extension for bytes. If
+/// PENLIGHT_TEST_SIMD names one, it is the only one, and its absence is an error.
 std::vector<std::string> simd_targets();
 
 /// While one lives, tensor operations on this thread are recorded, planned and run on the tested device.
 class TestRuntime {
  public:
   /// An empty target is the first of `simd_targets()`.
-  explicit TestRuntime(const std::string& target = "", int threads = 1, Planner::Limits limits = {size_t{64} << 20});
+  explicit TestRuntime(const std::string& target = "", int threads = 1, Planner::Limits limits = {size_t{64} << 20},
+                       Caches caches = {});
   ~TestRuntime();
 
   Planner& planner();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/context.h"
+#include "backends/cpu/stage.h"
 
 // One function for each primitive. Each takes a node whose operands lie as CpuBackend asked.
 
@@ -16,22 +17,37 @@ Kernel compile(const Scatter& scatter, const Node& node, const Context& context)
 Kernel compile(const Reduce& reduce, const Node& node, const Context& context);
 Kernel compile(const Scan& scan, const Node& node, const Context& context);
 Kernel compile(const ArgSort& sort, const Node& node, const Context& context);
-Kernel compile(const Softmax& softmax, const Node& node, const Context& context);
-Kernel compile(const Normalize& normalize, const Node& node, const Context& context);
 Kernel compile(const MatMul& matmul, const Node& node, const Context& context);
 Kernel compile(const Conv& conv, const Node& node, const Context& context);
 Kernel compile(const Correlate& correlate, const Node& node, const Context& context);
-Kernel compile(const Pool& pool, const Node& node, const Context& context);
-Kernel compile(const AdaptivePool& pool, const Node& node, const Context& context);
 Kernel compile(const Lstm& lstm, const Node& node, const Context& context);
 Kernel compile(const Fft& fft, const Node& node, const Context& context);
 Kernel compile(const Factorize& factorize, const Node& node, const Context& context);
 Kernel compile(const SolveTriangular& solve, const Node& node, const Context& context);
 Kernel compile(const Pack& pack, const Node& node, const Context& context);
+Kernel compile(const Strips& strips, const Node& node, const Context& context);
 
-// The forms of Conv, as its weights were packed.
-Kernel compile_depthwise(const Conv& conv, const Node& node, const Context& context);
+// The other forms of Conv and MatMul, as their weights were packed.
 Kernel compile_winograd(const Conv& conv, const Node& node, const Context& context);
+Kernel compile_byte_product(const Node& node, const Context& context);
+/// None if the direct method is faster for this input.
+std::optional<Kernel> compile_fft_conv(const Conv& conv, const Node& node, const Context& context);
+/// `pack_filters` writes the plain form, which comes first.
+Kernel pack_spectra(const View& weights, const Kernel& pack_filters, const Context& context);
+
+// The primitives that can be stages. Each gives null for a node that can't. Those without a `compile` never do.
+StagePointer stage_of(const Chain& chain, const Node& node, const Context& context);
+StagePointer stage_of(const Softmax& softmax, const Node& node, const Context& context);
+StagePointer stage_of(const Normalize& normalize, const Node& node, const Context& context);
+StagePointer stage_of(const MatMul& matmul, const Node& node, const Context& context);
+StagePointer stage_of(const Conv& conv, const Node& node, const Context& context);
+StagePointer stage_of(const Pool& pool, const Node& node, const Context& context);
+StagePointer stage_of(const AdaptivePool& pool, const Node& node, const Context& context);
+StagePointer depthwise_stage(const Conv& conv, const Node& node, const Context& context);
+StagePointer fft_conv_stage(const Conv& conv, const Node& node, const Context& context);
+StagePointer byte_product_stage(const Node& node, const Context& context);
+
+bool gains_by_strips(std::span<const Node> stages, const Context& context);
 
 /// Whether Reduce can read its operand where it lies.
 bool reduces_in_place(const Reduce& reduce, const Operand& operand);

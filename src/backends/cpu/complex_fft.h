@@ -33,6 +33,7 @@ class ComplexFft {
 
   /// The points that `data` and `spare` must each have room for.
   int64_t capacity() const { return padded_; }
+  const Roots<T>& roots() const { return roots_; }
   size_t table_bytes() const { return 2 * sizeof(T) * (padded_ + chirp_real_.size() + filter_real_.size()); }
 
   /// Overwrites both, and returns the one that holds the result. Swapping the real and imaginary parts, before and

@@ -13,6 +13,11 @@ constexpr int64_t kRangesPerThread = 4;
 
 }  // namespace
 
+Context::Context(int threads, const Simd& kernels, const Cores& cores)
+    : simd(kernels),
+      caches(cores.caches),
+      pool_(threads, cores.has_slow && threads <= std::ssize(cores.fast) ? cores.fast : std::vector<int>()) {}
+
 bool Context::is_worth_sharing(double cost) const { return threads() > 1 && cost >= 2 * kLeastShare; }
 
 void Context::for_ranges(int64_t count, int64_t item_cost, FunctionRef<void(int64_t, int64_t, int)> body) const {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/simd/simd.h"
 #include "backends/cpu/strided.h"
+#include "core/cores.h"
 #include "core/thread_pool.h"
 #include "plan/backend.h"
 
@@ -12,7 +13,7 @@ namespace penlight::impl::cpu {
 /// What kernels run on. It outlives them.
 class Context {
  public:
-  Context(int threads, const Simd& kernels) : simd(kernels), pool_(threads) {}
+  Context(int threads, const Simd& kernels, const Cores& cores);
 
   int threads() const { return pool_.size(); }
 
@@ -24,7 +25,14 @@ class Context {
 
   void copy(const StridedCopy& copy, const std::byte* from, std::byte* to) const;
 
+  /// Calls `task(index, thread)` for each index. A thread mostly gets neighbouring ones, in order.
+  void for_each(int64_t count, FunctionRef<void(int64_t, int)> task) const { pool_.run(count, task); }
+
+  /// For `Gemm::slab_bytes`.
+  int64_t slab_bytes() const { return caches.first * 5 / 8; }
+
   const Simd& simd;
+  const Caches caches;
 
  private:
   mutable ThreadPool pool_;
@@ -38,9 +46,10 @@ class ScratchLayout {
     size_t offset = 0;
     size_t thread_stride = 0;
 
-    T* of(const KernelCall& call, int thread = 0) const {
-      return reinterpret_cast<T*>(call.scratch + offset + thread * thread_stride);
+    T* in(std::byte* scratch, int thread = 0) const {
+      return reinterpret_cast<T*>(scratch + offset + thread * thread_stride);
     }
+    T* of(const KernelCall& call, int thread = 0) const { return in(call.scratch, thread); }
   };
 
   template <class T>

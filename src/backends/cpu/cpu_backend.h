@@ -7,7 +7,10 @@ namespace penlight::impl::cpu {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, const Simd& simd) : context_(threads, simd) {}
+  /// 0 threads is one for each of the fast cores.
+  CpuBackend(int threads, const Simd& simd, const Cores& cores = find_cores());
+
+  int threads() const { return context_.threads(); }
 
   bool takes_epilogue(const Node& node) const override;
   bool takes_activation(const Node& node, ElementOp op) const override;
@@ -15,6 +18,9 @@ class CpuBackend final : public Backend {
   std::optional<Pack> larger_packing(const Node& node, const View& weights) const override;
   std::optional<Dims> operand_order(const Node& node, int operand) const override;
   std::optional<Dims> result_order(const Node& node) const override;
+  bool reads_bytes(const Node& node) const override;
+  bool runs_in_strips(std::span<const Node> stages) const override;
+  size_t least_streamed_bytes() const override { return context_.caches.second / 8; }
   Kernel compile(const Node& node) const override;
 
  private:

@@ -183,6 +183,8 @@ TypedLoop find_loop(ElementOp op, DType dtype, const Simd& simd) {
     const size_t size = size_of(dtype);
     return {size == 1 ? select<1> : size == 2 ? select<2> : size == 4 ? simd.float_loop(op) : select<8>, dtype};
   }
+  const bool is_byte = dtype == DType::UInt8 || dtype == DType::Int8;
+  if (is_byte && (op == Op::Max || op == Op::Min)) return {simd.float_loop(op), DType::Float32};
   if (!is_floating(dtype)) return {integer_loop(op), DType::Int64};
   const ElementLoop vectorised = dtype == DType::Float64 ? nullptr : simd.float_loop(op);
   return vectorised != nullptr ? TypedLoop{vectorised, DType::Float32} : TypedLoop{double_loop(op), DType::Float64};

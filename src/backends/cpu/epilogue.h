@@ -41,4 +41,57 @@ class BoundEpilogue {
   bool has_nan_bound_ = false;  // The kernels' clamp would ignore it, but in PyTorch it makes every result NaN.
 };
 
+/// The same for a kernel that leaves its sums in memory, as those that read bytes do.
+class BoundRescale {
+ public:
+  BoundRescale(const Epilogue& epilogue, DType result, const KernelCall& call, const Simd& simd)
+      : floats_(epilogue, call, simd), simd_(simd) {
+    const auto byte = [&](int index, uint8_t otherwise) {
+      return index == Epilogue::kAbsent ? otherwise : *call.in<uint8_t>(index);
+    };
+    const float* scale = epilogue.scale == Epilogue::kAbsent ? nullptr : call.in<float>(epilogue.scale);
+    whole_ = {0,
+              0,
+              0,
+              0,
+              scale,
+              floats_.finish,
+              result != DType::Float32,
+              epilogue.shift,
+              byte(epilogue.least, 0),
+              byte(epilogue.most, UINT8_MAX)};
+  }
+
+  /// Where a block of results lies among all of them.
+  struct Block {
+    int64_t rows;
+    int64_t columns;
+    int64_t stride;
+    int64_t first_element;
+    int64_t first_column;
+  };
+
+  template <class Sum>
+  void store(const Sum* sums, int64_t sum_stride, const Block& block, std::byte* out) const {
+    Rescale how = whole_;
+    how.rows = block.rows;
+    how.columns = block.columns;
+    how.sum_stride = sum_stride;
+    how.out_stride = block.stride;
+    how.finish = how.finish.advanced(block.first_element, block.first_column);
+    if (how.scale != nullptr) how.scale += block.first_column;
+    if constexpr (std::is_same_v<Sum, float>) {
+      simd_.rescale_floats(sums, how, out);
+    } else {
+      simd_.rescale_integers(sums, how, out);
+    }
+    if (!how.narrows) floats_.activate(reinterpret_cast<float*>(out), block.rows, block.columns, block.stride);
+  }
+
+ private:
+  BoundEpilogue<float> floats_;
+  const Simd& simd_;
+  Rescale whole_{};
+};
+
 }  // namespace penlight::impl::cpu

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "backends/cpu/context.h"
+#include "backends/cpu/stage.h"
 
 namespace penlight::impl::cpu {
 
@@ -42,21 +42,36 @@ inline Taps taps_inside(const Window& window, int64_t kernel, int64_t output_pos
   return first < end ? Taps{first, end - first, start + first * window.dilation} : Taps{0, 0, 0};
 }
 
+/// The elements of `input` under a window, for some rows of `output`. Rows are counted through the batch.
+inline Range rows_under(const Window& window, int64_t kernel, const Image& input, const Image& output, Range rows) {
+  const auto start_of = [&](int64_t row, int64_t distance) {
+    const int64_t y = row % output.height * window.stride - window.pad_before + distance;
+    return input.offset(row / output.height, std::clamp<int64_t>(y, 0, input.height), 0);
+  };
+  return {start_of(rows.first, 0), start_of(rows.end - 1, (kernel - 1) * window.dilation + 1)};
+}
+
+/// Writes some rows of `padded`, counted through the batch. `from` is the element `start` of the input.
+template <class T>
+void pad_rows(const T* from, int64_t start, const Image& input, const Conv& conv, Range rows, const Image& padded,
+              T* to) {
+  const int64_t before = conv.window[1].pad_before * input.channels;
+  for (int64_t row = rows.first; row < rows.end; ++row) {
+    const int64_t y = row % padded.height - conv.window[0].pad_before;
+    T* row_end = to + padded.row_size();
+    if (y >= 0 && y < input.height) {
+      to = std::fill_n(to, before, T{0});
+      to = std::copy_n(from + (input.offset(row / padded.height, y, 0) - start), input.row_size(), to);
+    }
+    to = std::fill_n(to, row_end - to, T{0});
+  }
+}
+
 /// Copies an input with the zeros that `conv` puts around it.
 template <class T>
 void pad(const T* from, const Image& input, const Conv& conv, T* to, const Image& padded, const Context& context) {
-  const int64_t before = conv.window[1].pad_before * input.channels;
   context.for_ranges(padded.batch * padded.height, padded.row_size(), [&](int64_t first, int64_t end, int /*thread*/) {
-    for (int64_t row = first; row < end; ++row) {
-      const int64_t y = row % padded.height - conv.window[0].pad_before;
-      T* next = to + row * padded.row_size();
-      T* row_end = next + padded.row_size();
-      if (y >= 0 && y < input.height) {
-        next = std::fill_n(next, before, T{0});
-        next = std::copy_n(from + input.offset(row / padded.height, y, 0), input.row_size(), next);
-      }
-      std::fill(next, row_end, T{0});
-    }
+    pad_rows(from, 0, input, conv, {first, end}, padded, to + first * padded.row_size());
   });
 }
 

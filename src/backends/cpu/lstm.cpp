@@ -16,6 +16,7 @@ Kernel compile_steps(bool reverse, const Node& node, const Context& context) {
   shape.rows = {{batch}, {hidden}};
   shape.depth = hidden;
   shape.columns = shape.out_stride = 4 * hidden;
+  shape.repeats = true;
   ScratchLayout scratch;
   const auto sums = scratch.add<T>(4 * state_size);
 
@@ -29,7 +30,7 @@ Kernel compile_steps(bool reverse, const Node& node, const Context& context) {
               const int64_t step = reverse ? steps - 1 - i : i;
               T* next = call.out<T>() + step * state_size;
               add_input.finish.residual = call.in<T>(0) + step * 4 * state_size;
-              product.run(previous, call.in<T>(1), add_input, gates);
+              product.run({previous, call.in<T>(1), gates}, add_input, i % 2 == 1);
               context.for_ranges(batch, 16 * hidden, [&](int64_t first, int64_t end, int /*thread*/) {
                 for (int64_t at = first * hidden; at < end * hidden; at += hidden) {
                   context.simd.of<T>().lstm_cell(gates + 4 * at, hidden, cell + at, next + at);

@@ -6,7 +6,7 @@ namespace penlight::impl::cpu {
 namespace {
 
 template <class T>
-Kernel compile_packed(const Node& node, const Context& context) {
+typename Product<T>::Shape shape_of(const Node& node, const Context& context) {
   const View& a = node.operands[0].view;
   const int batch = a.rank() - 2;
   typename Product<T>::Shape shape;
@@ -26,11 +26,53 @@ Kernel compile_packed(const Node& node, const Context& context) {
     }
     shape.batch_out_stride = a.sizes[batch] * shape.columns;
   }
-  return {
-      [&context, epilogue = node.epilogue, product = Product<T>(std::move(shape), context)](const KernelCall& call) {
-        product.run(call.in<T>(0), call.in<T>(1), {epilogue, call, context.simd}, call.out<T>());
-      }};
+  return shape;
 }
+
+template <class T>
+Kernel compile_packed(const Node& node, const Context& context) {
+  const Product<T> product(shape_of<T>(node, context), context);
+  return {[&context, epilogue = node.epilogue, product](const KernelCall& call) {
+    product.run({call.in<T>(0), call.in<T>(1), call.out<T>()}, {epilogue, call, context.simd});
+  }};
+}
+
+// A unit is a row of the result.
+class MatMulStage final : public Stage {
+ public:
+  MatMulStage(const Product<float>::Shape& shape, const Node& node, const Context& context)
+      : context_(context),
+        product_(shape, context),
+        epilogue_(node.epilogue),
+        rows_(shape.rows.numel()),
+        depth_(shape.depth) {
+    unit_size = shape.columns;
+    units = node.numel() / unit_size;
+    product_rows = 1;
+    weight_bytes = depth_ * unit_size * int64_t{sizeof(float)};
+  }
+
+  Range reads(Range some) const override { return {some.first * depth_, some.end * depth_}; }
+
+  void run(const StageCall& call) const override {
+    const BoundEpilogue<float> epilogue(epilogue_, call.kernel, context_.simd);
+    const Product<float>::Memory memory{call.in<float>(call.input_start), call.kernel.in<float>(1), call.out<float>(),
+                                        call.input_start, call.units.first * unit_size};
+    for (int64_t product = call.units.first / rows_; product * rows_ < call.units.end; ++product) {
+      const int64_t before = product * rows_;
+      product_.run_rows(product,
+                        {std::max<int64_t>(call.units.first - before, 0), std::min(call.units.end - before, rows_)},
+                        memory, epilogue);
+    }
+  }
+
+ private:
+  const Context& context_;
+  Product<float> product_;
+  Epilogue epilogue_;
+  int64_t rows_;  // Of one product of the batch.
+  int64_t depth_;
+};
 
 // Unsigned, so that overflow wraps around as it does in PyTorch.
 Kernel compile_integers(const Node& node) {
@@ -58,8 +100,16 @@ Kernel compile_integers(const Node& node) {
 }  // namespace
 
 Kernel compile(const MatMul& /*matmul*/, const Node& node, const Context& context) {
+  if (node.reads_bytes()) return compile_byte_product(node, context);
   if (node.type.dtype == DType::Int64) return compile_integers(node);
   return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) { return compile_packed<T>(node, context); });
+}
+
+StagePointer stage_of(const MatMul& /*matmul*/, const Node& node, const Context& context) {
+  if (node.streamed > 0 || (node.streamed == 0 && !node.operands[0].view.is_contiguous())) return nullptr;
+  if (node.reads_bytes()) return byte_product_stage(node, context);
+  if (node.type.dtype != DType::Float32) return nullptr;
+  return std::make_shared<MatMulStage>(shape_of<float>(node, context), node, context);
 }
 
 }  // namespace penlight::impl::cpu

@@ -10,11 +10,9 @@
 namespace penlight::impl::cpu {
 
 template <class P>
-constexpr bool kIsOptional =
-    []<class... Optional>(PrimitiveList<Optional...> /*list*/) {
-      return (std::is_same_v<P, Optional> || ...);
-    }(PrimitiveList<Special, Gather, Scatter, Scan, ArgSort, Softmax, Normalize, Correlate, Pool, AdaptivePool, Lstm,
-                    Fft, Factorize, SolveTriangular>());
+constexpr bool kIsOptional = []<class... Optional>(PrimitiveList<Optional...> /*list*/) {
+  return (std::is_same_v<P, Optional> || ...);
+}(PrimitiveList<Special, Gather, Scatter, Scan, ArgSort, Correlate, Lstm, Fft, Factorize, SolveTriangular>());
 
 template <class P>
 using Compile = Kernel (*)(const P& primitive, const Node& node, const Context& context);

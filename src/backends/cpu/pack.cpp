@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "backends/cpu/compile.h"
 
@@ -47,6 +48,35 @@ Kernel pack_panels(const View& batch, const View& matrix, PanelShape shape, size
       }
     });
   }};
+}
+
+// `matrix` has the columns last.
+Kernel pack_bytes(const View& matrix, const Context& context) {
+  const ByteKernel& kernel = *context.simd.bytes;
+  const int last = matrix.rank() - 1;
+  const View column = coalesced({matrix.sizes.slice(0, last), matrix.strides.slice(0, last)});
+  const int64_t depth = round_up(column.numel(), kByteDepthStep);
+  const int64_t columns = round_up(matrix.sizes[last], kernel.lanes);
+  ScratchLayout scratch;
+  const auto staged = scratch.add<int8_t>(depth, context.threads());
+  const auto pack_column = [=, &kernel](const KernelCall& call, int64_t index, int8_t* bytes) {
+    std::fill_n(bytes, depth, 0);
+    if (index < matrix.sizes[last]) {
+      gather_range(call.in(0) + index * matrix.strides[last], column, 0, column.numel(), 1,
+                   reinterpret_cast<std::byte*>(bytes));
+    }
+    const int64_t first = index - index % kernel.panel_columns;
+    copy_run(reinterpret_cast<std::byte*>(bytes), 1, call.result + first * depth + (index - first) * kernel.group,
+             std::min(kernel.panel_columns, columns - first), depth / kernel.group, kernel.group);
+    const int32_t total = std::accumulate(bytes, bytes + depth, 0);
+    std::memcpy(call.result + columns * depth + index * sizeof(total), &total, sizeof(total));
+  };
+  return {[=, &context](const KernelCall& call) {
+            context.for_ranges(columns, depth, [&](int64_t first, int64_t end, int thread) {
+              for (int64_t i = first; i < end; ++i) pack_column(call, i, staged.of(call, thread));
+            });
+          },
+          scratch.bytes()};
 }
 
 // The values of a polynomial with three coefficients at Winograd's six points, scaled to suit the other transforms.
@@ -111,25 +141,43 @@ Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd
     return pack_as(WeightForm::Matrices, 1, panels_size(numel(sizes.slice(0, sizes.size() - 1)), sizes.back(), lanes));
   }
   const int64_t groups = conv->groups;
-  if (groups > 1 && sizes[0] == groups && sizes[1] == 1) return pack_as(WeightForm::Depthwise, groups, numel(sizes));
+  if (is_depthwise(conv, sizes)) return pack_as(WeightForm::Depthwise, groups, numel(sizes));
   return pack_as(WeightForm::Filters, groups, groups * panels_size(numel(sizes.slice(1, 4)), sizes[0] / groups, lanes));
 }
 
-std::optional<Pack> winograd_packing(const Conv& conv, const TensorType& weights, const Simd& simd) {
+std::optional<Pack> winograd_packing(const Conv& conv, const Dims& sizes, const Simd& simd) {
   // With fewer channels the transforms cost what the products save. Layers with more work on small pictures, where
   // reading four times the weights does.
   constexpr int64_t kLeastChannels = 16;
   constexpr int64_t kMostFilters = int64_t{256} * 256;
-  const Dims& sizes = weights.sizes;
   const bool is_plain =
       std::ranges::all_of(conv.window, [](const Window& w) { return w.stride == 1 && w.dilation == 1; });
-  if (weights.dtype != DType::Float32 || !is_plain || conv.groups != 1 || sizes[2] != 3 || sizes[3] != 3 ||
+  if (!is_plain || conv.groups != 1 || sizes[2] != 3 || sizes[3] != 3 ||
       std::min(sizes[0], sizes[1]) < kLeastChannels || sizes[0] * sizes[1] > kMostFilters) {
     return std::nullopt;
   }
   return Pack{static_cast<int64_t>(WeightForm::Winograd), 1,
               kWinogradPoints * panels_size(sizes[1], sizes[0], simd.floats.lanes),
               static_cast<int64_t>(DType::Float32)};
+}
+
+std::optional<Pack> spectra_packing(const Conv& conv, const Dims& sizes, const Simd& simd) {
+  constexpr int64_t kLeastTaps = 48;
+  const Window& across = conv.window[1];
+  if (sizes[2] != 1 || sizes[3] < kLeastTaps || across.stride != 1 || across.dilation != 1 || conv.groups != 1 ||
+      numel(sizes) == 0) {
+    return std::nullopt;
+  }
+  const int64_t rows = sizes[1] * (sizes[3] + 2 * spectrum_length(sizes[3]));
+  return Pack{static_cast<int64_t>(WeightForm::Spectra), 1, panels_size(rows, sizes[0], simd.floats.lanes),
+              static_cast<int64_t>(DType::Float32)};
+}
+
+Pack byte_packing(bool are_filters, const Dims& sizes, const ByteKernel& kernel) {
+  const int64_t columns = are_filters ? sizes[0] : sizes.back();
+  const int64_t rows = round_up(numel(sizes) / columns, kByteDepthStep) + int64_t{sizeof(int32_t)};
+  return {static_cast<int64_t>(are_filters ? WeightForm::ByteFilters : WeightForm::ByteMatrix), 1,
+          panels_size(rows, columns, kernel.lanes), static_cast<int64_t>(DType::Int8)};
 }
 
 Kernel compile(const Pack& pack, const Node& node, const Context& context) {
@@ -143,6 +191,10 @@ Kernel compile(const Pack& pack, const Node& node, const Context& context) {
                          {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, shape, element,
                          context);
     }
+    case WeightForm::ByteMatrix: return pack_bytes(view, context);
+    case WeightForm::ByteFilters: return pack_bytes(view.permuted({2, 3, 1, 0}), context);
+    case WeightForm::Spectra:
+      return pack_spectra(view, pack_panels({}, view.permuted({2, 3, 1, 0}), shape, element, context), context);
     case WeightForm::Filters: {
       View group = view.permuted({2, 3, 1, 0});
       group.sizes.back() /= pack.groups;

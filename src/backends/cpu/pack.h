@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <optional>
 
 #include "backends/cpu/simd/simd.h"
@@ -12,15 +13,34 @@ enum class WeightForm : int64_t {
   Filters,    // [M, C, kH, kW]: panels for each group, with rows in the order kH, kW, C.
   Depthwise,  // [C, 1, kH, kW] as [kH, kW, C].
   Winograd,   // [M, C, 3, 3]: panels of C rows for each of the 36 points.
+  Spectra,    // [M, C, 1, kW]: as Filters, and then `SpectrumProduct::filters` for each vector of columns.
+  // One matrix or group of 8-bit integers, as `BytePanel::weights` describes, and then each column's int32 total.
+  ByteMatrix,
+  ByteFilters,
 };
 
 /// The elements in the panels of one matrix.
 inline int64_t panels_size(int64_t rows, int64_t columns, int64_t lanes) { return rows * round_up(columns, lanes); }
 
+/// The most products of bytes whose sum surely fits in 32 bits.
+constexpr int64_t kMaxByteDepth = 1 << 16;
+
+/// The length of the transforms for a filter of that many taps.
+inline int64_t spectrum_length(int64_t taps) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * taps)));
+}
+
+inline bool is_depthwise(const Conv* conv, const Dims& weights) {
+  return conv != nullptr && conv->groups > 1 && weights[0] == conv->groups && weights[1] == 1;
+}
+
 /// For the weights of `conv`, or for matrices if it is null.
 Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd);
 
-/// For the convolutions that Winograd's method makes faster.
-std::optional<Pack> winograd_packing(const Conv& conv, const TensorType& weights, const Simd& simd);
+Pack byte_packing(bool are_filters, const Dims& sizes, const ByteKernel& kernel);
+
+// For the float32 convolutions that Winograd's method, or a Fourier transform, makes faster.
+std::optional<Pack> winograd_packing(const Conv& conv, const Dims& sizes, const Simd& simd);
+std::optional<Pack> spectra_packing(const Conv& conv, const Dims& sizes, const Simd& simd);
 
 }  // namespace penlight::impl::cpu

@@ -13,40 +13,66 @@ struct Span {
 };
 using Spans = std::array<std::vector<Span>, 2>;
 
+// A unit is a row of the result's pixels.
 template <class T>
-Kernel compile_spans(Spans spans, Reduction reduction, const Node& node, const Context& context) {
-  const Image input(node.operands[0].view.sizes);
-  const Image output(node.type.sizes);
-  const size_t table_bytes = (spans[0].size() + spans[1].size()) * sizeof(Span);
-  return {[=, &context, spans = std::move(spans)](const KernelCall& call) {
-            const auto pool_rows = [&](int64_t first, int64_t end, int /*thread*/) {
-              T* out = call.out<T>() + first * output.row_size();
-              for (int64_t row = first; row < end; ++row) {
-                const Span& down = spans[0][row % output.height];
-                const T* top = call.in<T>(0) + input.offset(row / output.height, down.position, 0);
-                for (const Span& across : spans[1]) {
-                  const RowGrid<T> grid{top + across.position * input.channels, down.count,
-                                        down.step * input.row_size(),           across.count,
-                                        across.step * input.channels,           input.channels};
-                  context.simd.of<T>().reduce_rows(reduction, grid, static_cast<T>(down.divisor * across.divisor), out);
-                  out += input.channels;
-                }
-              }
-            };
-            context.for_ranges(output.batch * output.height, input.row_size() * (spans[0][0].count + 1), pool_rows);
-          },
-          0, table_bytes};
-}
+class Pooling final : public Stage {
+ public:
+  Pooling(Spans spans, bool maximum, const Node& node, const Context& context)
+      : kernels_(context.simd.of<T>()),
+        spans_(std::move(spans)),
+        reduction_(maximum ? Reduction::Max : Reduction::Sum),
+        input_(node.operands[0].view.sizes),
+        output_(node.type.sizes) {
+    units = output_.batch * output_.height;
+    unit_size = output_.row_size();
+    unit_cost = input_.row_size() * (spans_[0][0].count + 1);
+    table_bytes = (spans_[0].size() + spans_[1].size()) * sizeof(Span);
+  }
 
-Kernel compile_pooling(Spans spans, bool maximum, const Node& node, const Context& context) {
-  return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) {
-    return compile_spans<T>(std::move(spans), maximum ? Reduction::Max : Reduction::Sum, node, context);
+  Range reads(Range some) const override {
+    const Span& last = spans_[0][(some.end - 1) % output_.height];
+    return {top_of(some.first), top_of(some.end - 1) + last.count * input_.row_size()};
+  }
+
+  void run(const StageCall& call) const override {
+    const int64_t channels = input_.channels;
+    T* out = call.out<T>();
+    for (int64_t row = call.units.first; row < call.units.end; ++row) {
+      const Span& down = spans_[0][row % output_.height];
+      const T* top = call.in<T>(top_of(row));
+      for (const Span& across : spans_[1]) {
+        const RowGrid<T> grid{top + across.position * channels, down.count, down.step * input_.row_size(), across.count,
+                              across.step * channels,           channels};
+        kernels_.reduce_rows(reduction_, grid, static_cast<T>(down.divisor * across.divisor), out);
+        out += channels;
+      }
+    }
+  }
+
+ private:
+  int64_t top_of(int64_t row) const {
+    return input_.offset(row / output_.height, spans_[0][row % output_.height].position, 0);
+  }
+
+  const FloatKernels<T>& kernels_;
+  Spans spans_;
+  Reduction reduction_;
+  Image input_;
+  Image output_;
+};
+
+StagePointer pooling_stage(Spans spans, bool maximum, const Node& node, const Context& context) {
+  // With gaps, or with windows that see only padding, the rows that are read would not advance evenly.
+  const auto is_uneven = [](const Span& span) { return span.step != 1 || span.count == 0; };
+  if (node.streamed == 0 && std::ranges::any_of(spans[0], is_uneven)) return nullptr;
+  return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) -> StagePointer {
+    return std::make_shared<Pooling<T>>(std::move(spans), maximum, node, context);
   });
 }
 
 }  // namespace
 
-Kernel compile(const Pool& pool, const Node& node, const Context& context) {
+StagePointer stage_of(const Pool& pool, const Node& node, const Context& context) {
   Spans spans;
   for (int dim = 0; dim < 2; ++dim) {
     const Window& window = pool.window[dim];
@@ -61,10 +87,10 @@ Kernel compile(const Pool& pool, const Node& node, const Context& context) {
       spans[dim].push_back({taps.position, taps.count, window.dilation, counted.count});
     }
   }
-  return compile_pooling(std::move(spans), pool.kind == Pool::Kind::Max, node, context);
+  return pooling_stage(std::move(spans), pool.kind == Pool::Kind::Max, node, context);
 }
 
-Kernel compile(const AdaptivePool& pool, const Node& node, const Context& context) {
+StagePointer stage_of(const AdaptivePool& pool, const Node& node, const Context& context) {
   Spans spans;
   for (int dim = 0; dim < 2; ++dim) {
     const int64_t size = node.operands[0].view.sizes[2 + dim];
@@ -76,7 +102,7 @@ Kernel compile(const AdaptivePool& pool, const Node& node, const Context& contex
       spans[dim].push_back({start, count, 1, count});
     }
   }
-  return compile_pooling(std::move(spans), pool.maximum != 0, node, context);
+  return pooling_stage(std::move(spans), pool.maximum != 0, node, context);
 }
 
 }  // namespace penlight::impl::cpu

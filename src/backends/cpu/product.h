@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/stage.h"
 
 namespace penlight::impl::cpu {
 
@@ -25,18 +26,33 @@ class Product {
     int64_t depth = 0;
     int64_t columns = 0;
     int64_t out_stride = 0;
+    /// Whether it runs many times over, so that its weights are in the cache.
+    bool repeats = false;
+  };
+  /// Where the operands lie. `rows` and `out` point at the elements `rows_start` and `out_start` of theirs.
+  struct Memory {
+    const T* rows;
+    const T* weights;
+    T* out;
+    int64_t rows_start = 0;
+    int64_t out_start = 0;
   };
 
   Product(Shape shape, const Context& context);
 
-  void run(const T* rows, const T* weights, const BoundEpilogue<T>& epilogue, T* out) const;
+  /// On all threads. Going `backwards` every other time finds in the cache what the last run left there.
+  void run(const Memory& memory, const BoundEpilogue<T>& epilogue, bool backwards = false) const;
+  /// Some rows of one product of the batch, on this thread.
+  void run_rows(int64_t product, Range rows, const Memory& memory, const BoundEpilogue<T>& epilogue) const;
 
  private:
-  void run_block(int64_t block, const T* rows, const T* weights, const BoundEpilogue<T>& epilogue, T* out) const;
+  void run_block(int64_t product, Range rows, Range columns, const Memory& memory,
+                 const BoundEpilogue<T>& epilogue) const;
 
   Shape shape_;
   const Context& context_;
   int64_t row_count_;
+  int64_t most_rows_;
   int64_t block_rows_;
   int64_t row_blocks_;
   int64_t block_columns_;

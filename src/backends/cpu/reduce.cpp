@@ -55,10 +55,40 @@ Kernel along_rows(Reduction reduction, const Split& split, T (*reduce_row)(Reduc
   }};
 }
 
+// Many rows are reduced in parts that fit the cache, and that threads can share. The parts depend on the shape alone.
+template <class T>
+Kernel across_rows_in_parts(Reduction reduction, const Split& split, int64_t part_rows, const Context& context) {
+  const int64_t width = split.kept.sizes.back();
+  const int64_t rows = split.reduced.sizes[0];
+  const int64_t stride = split.reduced.strides[0];
+  const int64_t parts = ceil_div(rows, part_rows);
+  ScratchLayout scratch;
+  const auto partial = scratch.add<T>(parts * width);
+  return {[=, &context, kept = split.kept](const KernelCall& call) {
+            const auto reduce_rows = context.simd.of<T>().reduce_rows;
+            for (int64_t at = 0; at < kept.numel(); at += width) {
+              const T* start = call.in<T>(0) + offset_at(kept.sizes, kept.strides, at);
+              context.for_ranges(parts, part_rows * width, [&](int64_t first, int64_t end, int /*thread*/) {
+                for (int64_t part = first; part < end; ++part) {
+                  const int64_t row = part * part_rows;
+                  reduce_rows(reduction, {start + row * stride, 1, 0, std::min(part_rows, rows - row), stride, width},
+                              1, partial.of(call) + part * width);
+                }
+              });
+              reduce_rows(reduction, {partial.of(call), 1, 0, parts, width, width}, 1, call.out<T>() + at);
+            }
+          },
+          scratch.bytes()};
+}
+
 template <class T>
 Kernel across_rows(Reduction reduction, const Split& split, const Context& context) {
   const View& reduced = split.reduced;
   const int64_t width = split.kept.sizes.back();
+  constexpr int64_t kPartSize = 8192;
+  const int64_t part_rows = std::max<int64_t>(kPartSize / width, 32);
+  if (reduced.rank() == 1 && reduced.sizes[0] > 4 * part_rows)
+    return across_rows_in_parts<T>(reduction, split, part_rows, context);
   const RowGrid<T> grid{nullptr,
                         reduced.rank() == 2 ? reduced.sizes[0] : 1,
                         reduced.strides[0],
@@ -88,17 +118,6 @@ void scan_row(Reduction reduction, const T* row, int64_t count, T* out) {
   }
 }
 
-// Runs `body(row, length, out)` on each row of a contiguous operand whose result has its shape.
-template <class T, class Body>
-Kernel for_each_row(const Node& node, const Context& context, Body body) {
-  return {[=, &context, length = node.type.sizes.back(), count = node.numel()](const KernelCall& call) {
-    context.for_ranges(count / length, 4 * length, [&](int64_t first, int64_t end, int /*thread*/) {
-      for (int64_t at = first * length; at < end * length; at += length)
-        body(call.in<T>(0) + at, length, call.out<T>() + at);
-    });
-  }};
-}
-
 }  // namespace
 
 bool reduces_in_place(const Reduce& reduce, const Operand& operand) {
@@ -117,24 +136,12 @@ Kernel compile(const Reduce& reduce, const Node& node, const Context& context) {
 
 Kernel compile(const Scan& scan, const Node& node, const Context& context) {
   return with_number_type(node.type.dtype, [&]<class T>(T /*tag*/) {
-    return for_each_row<T>(
-        node, context, [scan](const T* row, int64_t length, T* out) { scan_row(scan.reduction, row, length, out); });
-  });
-}
-
-Kernel compile(const Softmax& softmax, const Node& node, const Context& context) {
-  return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) {
-    return for_each_row<T>(node, context, [softmax, &context](const T* row, int64_t length, T* out) {
-      context.simd.of<T>().softmax(row, length, softmax.logarithm != 0, out);
-    });
-  });
-}
-
-Kernel compile(const Normalize& normalize, const Node& node, const Context& context) {
-  return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) {
-    return for_each_row<T>(node, context, [normalize, &context](const T* row, int64_t length, T* out) {
-      context.simd.of<T>().normalize(row, length, static_cast<T>(normalize.epsilon), out);
-    });
+    return Kernel{[scan, &context, length = node.type.sizes.back(), count = node.numel()](const KernelCall& call) {
+      context.for_ranges(count / length, 4 * length, [&](int64_t first, int64_t end, int /*thread*/) {
+        for (int64_t at = first * length; at < end * length; at += length)
+          scan_row(scan.reduction, call.in<T>(0) + at, length, call.out<T>() + at);
+      });
+    }};
   });
 }
 

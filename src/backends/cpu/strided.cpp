@@ -20,6 +20,32 @@ void copy_elements(const std::byte* from, int64_t from_stride, std::byte* to, in
   for (; i < count; ++i) std::memcpy(to + i * to_stride * kSize, from + i * from_stride * kSize, kSize);
 }
 
+// Four rows at once, of which each takes one of four adjacent 32-bit elements in every step of `from_stride`.
+void transpose_four(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  constexpr int64_t kSize = sizeof(uint32_t);
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    const auto load = [&](int64_t j) {
+      Four four;
+      std::memcpy(&four, from + (i + j) * from_stride * kSize, sizeof(four));
+      return four;
+    };
+    const auto store = [&](int64_t row, Four four) {
+      std::memcpy(to + (row * to_stride + i) * kSize, &four, sizeof(four));
+    };
+    const Four early_low = __builtin_shufflevector(load(0), load(1), 0, 4, 1, 5);
+    const Four early_high = __builtin_shufflevector(load(0), load(1), 2, 6, 3, 7);
+    const Four late_low = __builtin_shufflevector(load(2), load(3), 0, 4, 1, 5);
+    const Four late_high = __builtin_shufflevector(load(2), load(3), 2, 6, 3, 7);
+    store(0, __builtin_shufflevector(early_low, late_low, 0, 1, 4, 5));
+    store(1, __builtin_shufflevector(early_low, late_low, 2, 3, 6, 7));
+    store(2, __builtin_shufflevector(early_high, late_high, 0, 1, 4, 5));
+    store(3, __builtin_shufflevector(early_high, late_high, 2, 3, 6, 7));
+  }
+  for (; i < count; ++i) copy_elements<kSize>(from + i * from_stride * kSize, 1, to + i * kSize, to_stride, 4);
+}
+
 }  // namespace
 
 void copy_run(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count,
@@ -108,7 +134,13 @@ void StridedCopy::run(const std::byte* from, std::byte* to, int64_t first_piece,
     const int64_t source = offset_at(sizes_, from_strides_, plane) + column * columns_.from;
     const int64_t target = offset_at(sizes_, to_strides_, plane) + column * columns_.to;
     const int64_t count = std::min(block_columns_, columns_.size - column);
-    for (int64_t row = first_row; row < std::min(first_row + block_rows_, rows_.size); ++row) {
+    const int64_t end_row = std::min(first_row + block_rows_, rows_.size);
+    int64_t row = first_row;
+    for (; element_size_ == sizeof(uint32_t) && rows_.from == 1 && columns_.to == 1 && row + 4 <= end_row; row += 4) {
+      transpose_four(from + (source + row) * element_size_, columns_.from,
+                     to + (target + row * rows_.to) * element_size_, rows_.to, count);
+    }
+    for (; row < end_row; ++row) {
       copy_run(from + (source + row * rows_.from) * element_size_, columns_.from,
                to + (target + row * rows_.to) * element_size_, columns_.to, count, element_size_);
     }

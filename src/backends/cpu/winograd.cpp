@@ -25,8 +25,8 @@ class WinogradConv {
         tiles_across_(ceil_div(output_.width, kWinogradOutput)),
         tiles_down_(ceil_div(output_.height, kWinogradOutput)),
         tiles_(output_.batch * tiles_down_ * tiles_across_),
-        blocks_(
-            std::min(round_up(ceil_div(tiles_, kMostBlockTiles), context.threads()), ceil_div(tiles_, kGemmTileRows))),
+        blocks_(std::min(round_up(ceil_div(tiles_, kMostBlockTiles), context.threads()),
+                         ceil_div(tiles_, context.simd.floats.tile_rows))),
         in_stride_(point_stride(input_.channels)),
         out_stride_(point_stride(output_.channels)),
         zeros_(scratch_.add<float>(input_.channels)),
@@ -81,7 +81,9 @@ class WinogradConv {
                                  call.in<float>(1) + point * weights_size,
                                  output_.channels,
                                  out_points + point * out_stride_,
-                                 output_.channels});
+                                 output_.channels,
+                                 {},
+                                 context_.slab_bytes()});
     }
 
     for (int64_t i = 0; i < count; ++i) {

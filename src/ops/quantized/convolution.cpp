@@ -53,7 +53,7 @@ template <int kSpatial>
 Tensor dynamic_conv(const Tensor& input, const Value& packed, bool reduce_range) {
   const DynamicParameters chosen = activation_parameters(input, reduce_range);
   const IntegerRange range = range_of(DType::UInt8);
-  const Activations steps{quantize_centered(input, chosen.scale, chosen.zero_point, range), chosen.scale};
+  const Activations steps = dynamic_activations(input, chosen);
   return quantize_centered(convolve(steps, packed, kSpatial, 1), chosen.scale, chosen.zero_point, range) * chosen.scale;
 }
 

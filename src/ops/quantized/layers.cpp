@@ -22,17 +22,17 @@ Tensor keeping_scale(std::string_view layer, const Tensor& x, std::vector<Value>
 }
 
 Tensor relu6(const Tensor& x, bool in_place) {
-  const Tensor result = keeping_scale("aten::relu6", x, {});
+  const Tensor result =
+      clamp_quantized(x, [](const Tensor& values) { return call_float_layer("aten::relu6", {values}); });
   if (in_place) write(integers_of(x), integers_of(result));
   return in_place ? x : result;
 }
 
 Tensor clamp_between(const Tensor& x, const std::optional<Scalar>& low, const std::optional<Scalar>& high) {
-  require_per_tensor(x);
-  Tensor values = dequantize(x);
-  if (low) values = maximum(values, *low);
-  if (high) values = minimum(values, *high);
-  return quantize_like(values, x);
+  return clamp_quantized(x, [&](Tensor values) {
+    if (low) values = maximum(values, *low);
+    return high ? minimum(values, *high) : values;
+  });
 }
 
 template <bool kRelu>

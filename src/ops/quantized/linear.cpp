@@ -101,7 +101,7 @@ LinearWeights unpack_linear(const Value& packed) {
 
 Tensor dynamic_linear(const Tensor& input, const LinearWeights& weights, bool reduce_range) {
   if (!weights.weight.is_quantized()) return linear(input, weights.weight, weights.bias);
-  return product(dynamic_activations(input, reduce_range), weights, 1);
+  return product(dynamic_activations(input, activation_parameters(input, reduce_range)), weights, 1);
 }
 
 void add_quantized_linear(Registry& ops) {

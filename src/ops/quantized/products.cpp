@@ -40,9 +40,10 @@ DynamicParameters activation_parameters(const Tensor& x, bool reduce_range) {
   return {maximum(chosen.scale, kLeastScale), chosen.zero_point};
 }
 
-Activations dynamic_activations(const Tensor& x, bool reduce_range) {
-  const DynamicParameters chosen = activation_parameters(x, reduce_range);
-  return {quantize_centered(x, chosen.scale, chosen.zero_point, range_of(DType::UInt8)), chosen.scale};
+Activations dynamic_activations(const Tensor& x, const DynamicParameters& chosen) {
+  // By way of bytes, which the planner can then multiply as they are.
+  const Tensor bytes = quantize(x, chosen.scale, chosen.zero_point, range_of(DType::UInt8), DType::UInt8);
+  return {centered(bytes, cast(chosen.zero_point, DType::UInt8)), chosen.scale};
 }
 
 Tensor run_layer(const WeightedLayer& layer, const Activations& input, double unit) {

@@ -6,8 +6,8 @@
 #include "ops/arguments.h"
 #include "ops/quantized/affine.h"
 
-// The one place where quantized weights meet activations. Both go into the float kernels as whole numbers, so sums
-// are exact up to 2^24 and never saturate, and the scales apply to the sums.
+// The one place where quantized weights meet activations. Both are recorded as floats that hold whole numbers, and
+// the scales apply to the sums. The planner turns that into products of bytes where a device has them.
 
 namespace penlight::impl {
 
@@ -21,7 +21,7 @@ struct Activations {
 Activations static_activations(const Tensor& x);
 /// How a dynamic layer quantizes floats: over their own range, to 8 bits, or to 7 with `reduce_range`.
 DynamicParameters activation_parameters(const Tensor& x, bool reduce_range);
-Activations dynamic_activations(const Tensor& x, bool reduce_range);
+Activations dynamic_activations(const Tensor& x, const DynamicParameters& chosen);
 
 /// A linear layer or a convolution.
 struct WeightedLayer {

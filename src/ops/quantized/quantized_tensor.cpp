@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/record.h"
+#include "ops/elementwise/arithmetic.h"
 #include "ops/shapes/views.h"
 
 namespace penlight::impl {
@@ -89,6 +90,17 @@ Tensor dequantize(const Tensor& x) {
   if (!x.is_quantized()) return cast(x, DType::Float32);
   if (x.quantization()->is_four_bit) fail(ErrorCode::Unsupported, "only an embedding can read a quint4x2 tensor");
   return dequantize(integers_of(x), scale_of(x), zero_point_of(x));
+}
+
+// Only the least and the greatest integer go through the floats. What they become bounds the others.
+Tensor clamp_quantized(const Tensor& x, FunctionRef<Tensor(const Tensor&)> clamp) {
+  const Quantization& q = require_per_tensor(x);
+  if (x.dtype() == DType::Int32 || !(q.scale > 0)) return quantize_like(clamp(dequantize(x)), x);
+  const IntegerRange range = range_of(x.dtype());
+  const Tensor ends = cast(record(Iota{2}, {}), DType::Float32) * (range.high - range.low) + range.low;
+  const Tensor bounds = integers_of(quantize_like(clamp(dequantize(ends, q.scale, q.zero_point)), x));
+  const Tensor raised = elementwise(ElementOp::Max, {integers_of(x), bounds.with_view({{}, {}, 0})});
+  return elementwise(ElementOp::Min, {raised, bounds.with_view({{}, {}, 1})}).with_quantization(x.quantization());
 }
 
 }  // namespace penlight::impl

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/function_ref.h"
 #include "graph/tensor.h"
 #include "ops/quantized/affine.h"
 
@@ -48,5 +49,8 @@ Tensor quantize_per_tensor(const Tensor& x, double scale, int64_t zero_point, DT
 Tensor quantize_like(const Tensor& x, const Tensor& model);
 /// Float32 from a quantized tensor, or from a plain one.
 Tensor dequantize(const Tensor& x);
+
+/// A quantized tensor after `clamp`, which holds floats between two numbers.
+Tensor clamp_quantized(const Tensor& x, FunctionRef<Tensor(const Tensor&)> clamp);
 
 }  // namespace penlight::impl

@@ -101,6 +101,18 @@ Value keeps_scale(const Call& call) {
   return requantized(call, call.compute_on_floats(), false);
 }
 
+Value clamps(const Call& call) {
+  if (!call.arguments[0].is_quantized() || std::ranges::count_if(call.arguments, &Value::is_tensor) > 1)
+    return keeps_scale(call);
+  const Tensor result = clamp_quantized(call.model, [&](const Tensor& values) {
+    std::vector<Value> plain(call.arguments.begin(), call.arguments.end());
+    plain[0] = values;
+    return call.compute(plain).to_tensor();
+  });
+  if (call.is_in_place()) write(integers_of(call.model), integers_of(result));
+  return call.is_in_place() ? call.model : result;
+}
+
 // For f(s * x) = s * f(x). Leaving the scale out keeps an average that lies halfway between two steps exact.
 Value ignores_scale(const Call& call) {
   if (std::ranges::count_if(call.arguments, &Value::is_tensor) > 1) refuse(call.model);
@@ -142,11 +154,12 @@ constexpr auto kRules = std::to_array<Rule>({
      "unsafe_chunk split unsafe_split split_with_sizes tensor_split unbind flip repeat index index_select gather "
      "channel_shuffle pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d "},
     {ignores_scale,
-     " relu leaky_relu dropout feature_dropout max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d "
+     " leaky_relu dropout feature_dropout max_pool1d max_pool2d max_pool3d avg_pool1d avg_pool2d avg_pool3d "
      "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d "
      "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact2d _upsample_nearest_exact3d "
      "upsample_bilinear2d __interpolate __upsample __upsample_nearest __upsample_bilinear mean std max min sort topk "},
-    {keeps_scale, " relu6 hardtanh clamp threshold gelu cat concat stack pad constant_pad_nd masked_fill fill "},
+    {clamps, " relu relu6 hardtanh clamp "},
+    {keeps_scale, " threshold gelu cat concat stack pad constant_pad_nd masked_fill fill "},
     {[](const Call& call) { return over_fixed_range(call, 0); }, " sigmoid hardsigmoid "},
     {[](const Call& call) { return over_fixed_range(call, -1); }, " tanh "},
     {plain_result, " eq ne lt le gt ge item "},

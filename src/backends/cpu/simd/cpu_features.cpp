@@ -2,8 +2,10 @@
 
 #if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
-#elif defined(__arm__) && defined(__linux__)
+#elif defined(__linux__)
 #include <sys/auxv.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
 #endif
 
 namespace penlight::impl::cpu {
@@ -51,6 +53,7 @@ CpuFeatures detect_cpu_features() {
              has_all(structured.ebx, bit_AVX2 | bit_BMI | bit_BMI2) && has_all(cpuid(0x80000001).ecx, bit_LZCNT);
   has.avx512 = has.avx2 && has_all(saved, kZmmRegisters) &&
                has_all(structured.ebx, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW | bit_AVX512CD);
+  has.vnni = has.avx512 && has_all(structured.ecx, bit_AVX512VNNI);
   return has;
 }
 
@@ -61,9 +64,29 @@ CpuFeatures detect_cpu_features() {
   return {.neon = (getauxval(AT_HWCAP) & kNeonAndVfp4) == kNeonAndVfp4};
 }
 
+#elif defined(__aarch64__) && defined(__linux__)
+
+// NEON is the compiler's baseline here, and so always runs.
+CpuFeatures detect_cpu_features() {
+  constexpr unsigned long kDotProduct = 1UL << 20;
+  constexpr unsigned long kI8mm = 1UL << 13;
+  return {.dot_product = (getauxval(AT_HWCAP) & kDotProduct) != 0, .i8mm = (getauxval(AT_HWCAP2) & kI8mm) != 0};
+}
+
+#elif defined(__APPLE__)
+
+CpuFeatures detect_cpu_features() {
+  const auto has = [](const char* name) {
+    int value = 0;
+    size_t size = sizeof(value);
+    return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
+  };
+  return {.dot_product = has("hw.optional.arm.FEAT_DotProd"), .i8mm = has("hw.optional.arm.FEAT_I8MM")};
+}
+
 #else
 
-// Only the compiler's baseline runs, which on aarch64 is NEON.
+// Only the compiler's baseline runs.
 CpuFeatures detect_cpu_features() { return {}; }
 
 #endif

@@ -9,6 +9,10 @@ struct CpuFeatures {
   bool avx2 = false;
   bool avx512 = false;
   bool neon = false;
+  // Extensions for products of bytes.
+  bool vnni = false;
+  bool dot_product = false;
+  bool i8mm = false;
 };
 
 CpuFeatures detect_cpu_features();

@@ -19,8 +19,7 @@ void depthwise_any(const DepthwiseRow<Lane<D>>& row) {
       auto sum = bias_of(d, row.finish, c);
       for (int64_t ky = 0; ky < row.kernel_rows; ++ky) {
         for (int64_t kx = first; kx < last; ++kx) {
-          const auto in =
-              hn::LoadU(d, row.input + (ky * row.input_step + (left + kx * window.dilation) * channels + c));
+          const auto in = hn::LoadU(d, row.input[ky] + ((left + kx * window.dilation) * channels + c));
           sum = hn::MulAdd(in, hn::LoadU(d, row.weights + (ky * row.kernel_width + kx) * channels + c), sum);
         }
       }
@@ -48,10 +47,11 @@ HWY_INLINE void depthwise_pixels(const DepthwiseRow<Lane<D>>& row, int64_t x) {
       hn::Vec<D> w[kWidth];
       PENLIGHT_UNROLL for (int kx = 0; kx < kWidth; ++kx) w[kx] = hn::LoadU(d, weights + kx * channels);
       weights += kWidth * channels;
-      int64_t at = ky * row.input_step + left * channels + c;
+      const T* input = row.input[ky];
+      int64_t at = left * channels + c;
       PENLIGHT_UNROLL for (int i = 0; i < kSpan; ++i, at += channels) {
         if (kTouchesPadding && static_cast<uint64_t>(left + i) >= static_cast<uint64_t>(row.input_width)) continue;
-        const auto in = hn::LoadU(d, row.input + at);
+        const auto in = hn::LoadU(d, input + at);
         PENLIGHT_UNROLL for (int p = 0; p < kPixels; ++p) {
           const int kx = i - p * kStride;
           if (kx >= 0 && kx < kWidth) sums[p] = hn::MulAdd(in, w[kx], sums[p]);

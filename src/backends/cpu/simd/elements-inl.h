@@ -18,24 +18,22 @@ HWY_INLINE FloatVector logarithm(FloatVector x) {
   return hn::IfThenElse(ordinary, hn::Log(Floats(), hn::IfThenElse(ordinary, x, splat(1))), special);
 }
 
-// x times the normal distribution function, by formula 7.1.26 of Abramowitz and Stegun: erf to within 1.5e-7.
+// x times the normal distribution function, to within 1e-7. A polynomial is fitted to the logarithm of the tail.
 HWY_INLINE FloatVector gelu(FloatVector x) {
-  const auto z = hn::Mul(hn::Abs(x), splat(0.70710678F));
-  const auto t = hn::Div(splat(1), hn::MulAdd(z, splat(0.3275911F), splat(1)));
-  auto series = hn::MulAdd(t, splat(1.061405429F / 2), splat(-1.453152027F / 2));
-  series = hn::MulAdd(t, series, splat(1.421413741F / 2));
-  series = hn::MulAdd(t, series, splat(-0.284496736F / 2));
-  series = hn::MulAdd(t, series, splat(0.254829592F / 2));
-  // Beyond e^-60 the tail changes nothing, and would soon be a subnormal number, which many CPUs are slow at.
-  const auto power = hn::Neg(hn::Mul(z, z));
-  const auto matters = hn::Gt(power, splat(-60));
-  const auto tail =
-      hn::IfThenElseZero(matters, hn::Mul(hn::Mul(t, series), hn::Exp(Floats(), hn::IfThenElseZero(matters, power))));
+  constexpr float kEnd = 8;  // Beyond it the tail is below 1e-15.
+  const Floats d;
+  const auto z = at_most(hn::Abs(x), splat(kEnd));
+  const auto power = polynomial(d, z, 1.74653543e-6F, 9.43643182e-6F, -6.47121880e-4F, 7.77194119e-3F, -5.30060479e-2F,
+                                -0.459040144F, -1.15112303F, -1.0F);
+  const auto rounded = hn::Add(power, splat(kRounder));
+  const auto near_one = polynomial(d, hn::Sub(power, hn::Sub(rounded, splat(kRounder))), 1.32647273e-3F, 9.67151279e-3F,
+                                   5.55073374e-2F, 0.240222421F, 0.693146978F, 1.0F);
+  const auto tail = hn::IfThenElseZero(hn::Lt(z, splat(kEnd)), hn::Mul(near_one, power_of_two(d, rounded)));
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
 }
 
 HWY_INLINE FloatVector times_sigmoid(FloatVector x, FloatVector of) {
-  return hn::Div(x, hn::Add(splat(1), exponential(Floats(), hn::Neg(of))));
+  return hn::Div(x, hn::Add(splat(1), quick_exponential(Floats(), hn::Neg(of))));
 }
 
 template <ElementOp kOp>
@@ -57,7 +55,7 @@ HWY_INLINE FloatVector apply(FloatVector a, [[maybe_unused]] FloatVector b) {
     return times_sigmoid(a, hn::Mul(a, hn::MulAdd(hn::Mul(a, a), splat(1.59576912F * 0.044715F), splat(1.59576912F))));
   }
   if constexpr (kOp == Op::Hardswish) {
-    return hn::Div(hn::Mul(a, at_most(at_least(hn::Add(a, splat(3)), splat(0)), splat(6))), splat(6));
+    return hn::Mul(a, hn::Mul(at_most(at_least(hn::Add(a, splat(3)), splat(0)), splat(6)), splat(1.0F / 6)));
   }
   if constexpr (kOp == Op::Add) return hn::Add(a, b);
   if constexpr (kOp == Op::Sub) return hn::Sub(a, b);

@@ -1,4 +1,5 @@
-// One pass of an FFT. The vectors run along a pass's runs, so all lanes share one twiddle factor.
+// One pass of an FFT, and the product of spectra. The vectors run along a pass's runs, so all lanes share one twiddle
+// factor.
 
 HWY_BEFORE_NAMESPACE();
 namespace penlight::impl::cpu::HWY_NAMESPACE {
@@ -77,6 +78,77 @@ void fft_pass(const FftPass<Lane<D>>& shared_pass) {
   for (int64_t block = 0; block < pass.blocks; ++block) {
     for (int64_t i = 0; i < pass.run; i += kLanes<D>) butterfly<D>(pass, block, kept_inside(D(), i, pass.run));
   }
+}
+
+using ComplexFloats = ComplexVector<Floats>;
+constexpr int64_t kPoint = 2 * kLanes<Floats>;
+
+HWY_INLINE ComplexFloats load_point(const float* point) {
+  return {hn::LoadU(Floats(), point), hn::LoadU(Floats(), point + kLanes<Floats>)};
+}
+
+HWY_INLINE void store_point(ComplexFloats x, float* point) {
+  hn::StoreU(x.real, Floats(), point);
+  hn::StoreU(x.imag, Floats(), point + kLanes<Floats>);
+}
+
+HWY_INLINE ComplexFloats times(ComplexFloats a, ComplexFloats b) {
+  return {hn::NegMulAdd(a.imag, b.imag, hn::Mul(a.real, b.real)), hn::MulAdd(a.real, b.imag, hn::Mul(a.imag, b.real))};
+}
+
+// In place, from points in bit-reversed order. That takes half the memory of Stockham's method, and so stays in the
+// first-level cache.
+void inverse_in_place(const SpectrumProduct& product) {
+  const int64_t length = product.length;
+  int64_t span = 1;
+  if (std::countr_zero(static_cast<uint64_t>(length)) % 2 == 1) {
+    for (float* at = product.out; at < product.out + length * kPoint; at += 2 * kPoint) {
+      const ComplexFloats a = load_point(at);
+      const ComplexFloats b = load_point(at + kPoint);
+      store_point(plus(a, b), at);
+      store_point(minus(a, b), at + kPoint);
+    }
+    span = 2;
+  }
+  for (; span < length; span *= 4) {
+    const int64_t step = span * kPoint;
+    const int64_t root_step = length / (4 * span);
+    for (int64_t k = 0; k < span; ++k) {
+      ComplexFloats roots[3];
+      PENLIGHT_UNROLL for (int i = 0; i < 3; ++i) {
+        roots[i] = {splat(product.cosines[(i + 1) * k * root_step]), splat(-product.sines[(i + 1) * k * root_step])};
+      }
+      for (int64_t first = k; first < length; first += 4 * span) {
+        float* at = product.out + first * kPoint;
+        const ComplexFloats a = load_point(at);
+        const ComplexFloats b = times(load_point(at + step), roots[1]);
+        const ComplexFloats c = times(load_point(at + 2 * step), roots[0]);
+        const ComplexFloats d = times(load_point(at + 3 * step), roots[2]);
+        const ComplexFloats turned{hn::Sub(d.imag, c.imag), hn::Sub(c.real, d.real)};  // i (c - d)
+        store_point(plus(plus(a, b), plus(c, d)), at);
+        store_point(plus(minus(a, b), turned), at + step);
+        store_point(minus(plus(a, b), plus(c, d)), at + 2 * step);
+        store_point(minus(minus(a, b), turned), at + 3 * step);
+      }
+    }
+  }
+}
+
+void convolve_spectra(const SpectrumProduct& shared_product) {
+  const SpectrumProduct product = shared_product;
+  const float* filter = product.filters;
+  const auto top_bit = static_cast<uint64_t>(product.length / 2);
+  uint64_t reversed = 0;
+  for (int64_t frequency = 0; frequency < product.length; ++frequency) {
+    ComplexFloats sum{splat(0), splat(0)};
+    for (int64_t at = frequency * product.signal_stride, end = at + product.depth; at < end; ++at, filter += kPoint) {
+      sum = plus(sum, times({splat(product.signal_real[at]), splat(product.signal_imag[at])}, load_point(filter)));
+    }
+    store_point(sum, product.out + reversed * kPoint);
+    // The bits that change from one frequency to the next, mirrored.
+    reversed ^= 2 * top_bit - (top_bit >> std::countr_one(static_cast<uint64_t>(frequency)));
+  }
+  inverse_in_place(product);
 }
 
 }  // namespace

@@ -4,14 +4,17 @@ HWY_BEFORE_NAMESPACE();
 namespace penlight::impl::cpu::HWY_NAMESPACE {
 namespace {
 
-// A tile's sums stay in registers: 6 by 4 vectors where there are 32 of them, and 6 by 2 where there are 16.
+// NEON multiplies by any lane of a vector, so one load serves four steps of a row. That takes a register for each row.
+template <class D>
+constexpr bool kMultipliesByLanes = HWY_ARCH_ARM_A64&& kLanes<D> == 4;
+
+// A tile's sums stay in registers: 6 by 4 vectors on AVX-512, 5 by 4 on 64-bit NEON, and otherwise 6 by 2.
+template <class D>
+constexpr int kTileRows = kMultipliesByLanes<D> ? 5 : 6;
 template <class D>
 constexpr int kPanelVectors = kLanes<D> > 1 && (HWY_ARCH_ARM_A64 || kLanes<D> == 16) ? 4 : 2;
 template <class D>
 constexpr int64_t kPanelColumns = kPanelVectors<D>* kLanes<D>;
-
-// A panel is used in slabs of at most this size, which stay in the first-level cache while the rows stream past.
-constexpr int64_t kSlabBytes = 20 << 10;
 
 // All rows by one slab of one panel.
 template <class T>
@@ -27,6 +30,7 @@ struct Slab {
   T* out;
   int64_t out_stride;
   Finish<T> finish;
+  bool prefetches;
 };
 
 // Each tile fetches its share of the next slab, so that weights from main memory arrive while there is work to do.
@@ -34,6 +38,16 @@ struct Prefetcher {
   uintptr_t next;
   uintptr_t step;
 };
+
+template <class D, int kLane, int kRows, int kVectors>
+HWY_INLINE void add_lane_products(const hn::Vec<D> (&x)[kRows], const Lane<D>* weights,
+                                  hn::Vec<D> (&sums)[kRows][kVectors]) {
+  PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const auto w = hn::LoadU(D(), weights + (kLane * kVectors + v) * kLanes<D>);
+    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = hn::MulAdd(hn::Broadcast<kLane>(x[r]), w, sums[r][v]);
+  }
+  if constexpr (kLane + 1 < kLanes<D>) add_lane_products<D, kLane + 1>(x, weights, sums);
+}
 
 template <class D, int kRows, int kVectors>
 HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows, int64_t first, Prefetcher& ahead) {
@@ -52,7 +66,18 @@ HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows,
   PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) row[r] = rows[first + r];
   for (int64_t tap = 0; tap < slab.tap_count; ++tap) {
     int64_t k = slab.taps[tap] + slab.depth_start;
-    for (const int64_t end = k + slab.depth; k < end; ++k) {
+    const int64_t end = k + slab.depth;
+    if constexpr (kMultipliesByLanes<D>) {
+      for (; k + kLanes<D> <= end; k += kLanes<D>) {
+        hn::Vec<D> x[kRows];
+        PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = hn::LoadU(d, row[r] + k);
+        __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        next += kLanes<D> * step;
+        add_lane_products<D, 0>(x, weights, sums);
+        weights += kLanes<D> * kVectors * kLanes<D>;
+      }
+    }
+    for (; k < end; ++k) {
       hn::Vec<D> w[kVectors];
       PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = hn::LoadU(d, weights + v * kLanes<D>);
       weights += kVectors * kLanes<D>;
@@ -96,18 +121,20 @@ HWY_NOINLINE void gemm_tiles(const Slab<Lane<D>>& slab, const Lane<D>* const* ro
 
 template <class D, int kVectors>
 void gemm_slab(const Slab<Lane<D>>& slab, std::span<const Lane<D>* const> rows) {
-  static constexpr std::array kByHeight = {gemm_tiles<D, 1, kVectors>, gemm_tiles<D, 2, kVectors>,
-                                           gemm_tiles<D, 3, kVectors>, gemm_tiles<D, 4, kVectors>,
-                                           gemm_tiles<D, 5, kVectors>, gemm_tiles<D, 6, kVectors>};
-  static_assert(kByHeight.size() == kGemmTileRows);
+  // Tiles one vector wide are taller, to have enough sums under way.
+  constexpr int kMostRows = kVectors == 1 && kLanes < D >> 1 ? 8 : kTileRows<D>;
+  static constexpr auto kByHeight = []<int... kRows>(std::integer_sequence<int, kRows...> /*heights*/) {
+    return std::array{gemm_tiles<D, kRows + 1, kVectors>...};
+  }
+  (std::make_integer_sequence<int, kMostRows>());
   constexpr uint32_t kRowBytes = kVectors * kLanes<D> * sizeof(Lane<D>);
   // Tiles of nearly equal height, since one or two rows alone can't keep the multipliers busy.
   const auto count = static_cast<uint32_t>(rows.size());
-  const uint32_t tiles = (count + kGemmTileRows - 1) / kGemmTileRows;
+  const uint32_t tiles = (count + kMostRows - 1) / kMostRows;
   const uint32_t height = count / tiles;
   const uint32_t taller = count % tiles;
   Prefetcher ahead{reinterpret_cast<uintptr_t>(slab.weights) + slab.tap_count * slab.depth * kRowBytes,
-                   (kRowBytes + tiles - 1) / tiles};
+                   slab.prefetches ? (kRowBytes + tiles - 1) / tiles : 0};
   if (taller > 0) kByHeight[height](slab, rows.data(), 0, taller, ahead);
   kByHeight[height - 1](slab, rows.data(), int64_t{taller} * (height + 1), tiles - taller, ahead);
 }
@@ -141,12 +168,14 @@ template <class D>
 void gemm(const Gemm<Lane<D>>& gemm) {
   using T = Lane<D>;
   constexpr int64_t kColumns = kPanelColumns<D>;
-  constexpr int64_t kSlabDepth = kSlabBytes / (kColumns * sizeof(T));
   const auto tap_count = std::ssize(gemm.taps);
+  // Slabs repay their cost only if several tiles use them.
+  const int64_t row_bytes = HWY_MIN(kColumns, round_up(gemm.columns, kLanes<D>)) * sizeof(T);
+  const int64_t most_depth = HWY_MAX(gemm.slab_bytes / row_bytes, 1) * (std::ssize(gemm.rows) > kTileRows<D> ? 1 : 4);
   // A slab is several short taps, or a part of a long one.
-  const bool is_one_slab = tap_count * gemm.depth <= kSlabDepth;
-  const int64_t slab_taps = is_one_slab ? tap_count : HWY_MAX(kSlabDepth / gemm.depth, 1);
-  const int64_t slab_depth = is_one_slab ? gemm.depth : ceil_div(gemm.depth, ceil_div(gemm.depth, kSlabDepth));
+  const bool is_one_slab = tap_count * gemm.depth <= most_depth;
+  const int64_t slab_taps = is_one_slab ? tap_count : HWY_MAX(most_depth / gemm.depth, 1);
+  const int64_t slab_depth = is_one_slab ? gemm.depth : ceil_div(gemm.depth, ceil_div(gemm.depth, most_depth));
 
   HWY_ALIGN T partial[kMaxGemmRows * kColumns];
   const T* weights = gemm.weights;
@@ -155,7 +184,7 @@ void gemm(const Gemm<Lane<D>>& gemm) {
     const int64_t vectors = ceil_div(width, kLanes<D>);
     const bool is_ragged = width % kLanes<D> != 0;
     HWY_ALIGN T bias[kColumns] = {};
-    Slab<T> slab{nullptr, 0, 0, 0, nullptr, bias, 0, partial, kColumns, {}};
+    Slab<T> slab{nullptr, 0, 0, 0, nullptr, bias, 0, partial, kColumns, {}, gemm.prefetches};
     if (gemm.finish.bias != nullptr && !is_ragged) slab.start = gemm.finish.bias + column;
     if (gemm.finish.bias != nullptr && is_ragged) std::memcpy(bias, gemm.finish.bias + column, width * sizeof(T));
 

@@ -23,13 +23,15 @@ HWY_INLINE V combine(V a, V b) {
 }
 
 template <Reduction kReduction, class D>
-HWY_INLINE Lane<D> combine_lanes(D d, hn::Vec<D> vector) {
-  const hn::CappedTag<Lane<D>, 1> one;
-  Lane<D> lanes[kLanes<D>];
-  hn::StoreU(vector, d, lanes);
-  auto result = hn::Set(one, lanes[0]);
-  for (int i = 1; i < kLanes<D>; ++i) result = combine<kReduction>(result, hn::Set(one, lanes[i]));
-  return hn::GetLane(result);
+HWY_INLINE Lane<D> combine_lanes(D /*d*/, hn::Vec<D> vector) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kLanes<D> != 1) {
+    const hn::Half<D> half;
+    return combine_lanes<kReduction>(half,
+                                     combine<kReduction>(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
+  }
+#endif
+  return hn::GetLane(vector);
 }
 
 template <class D, Reduction kReduction>
@@ -117,14 +119,53 @@ void shift_and_scale(const Lane<D>* row, int64_t count, Lane<D> shift, Lane<D> s
   }
 }
 
+// The sum of `term(position, elements left)`, which gives a vector whose lanes beyond the end are 0.
+template <class D, class Term>
+HWY_INLINE Lane<D> sum_of(int64_t count, const Term& term) {
+  const D d;
+  auto total = hn::Zero(d);
+  for (int64_t i = 0; i < count;) {
+    auto even = hn::Zero(d);
+    auto odd = hn::Zero(d);
+    const int64_t end = HWY_MIN(i + kShortSum * kLanes<D>, count);
+    for (; i + 2 * kLanes<D> <= end; i += 2 * kLanes<D>) {
+      even = hn::Add(even, term(i, kLanes<D>));
+      odd = hn::Add(odd, term(i + kLanes<D>, kLanes<D>));
+    }
+    for (; i < end; i += kLanes<D>) even = hn::Add(even, term(i, end - i));
+    total = hn::Add(total, hn::Add(even, odd));
+  }
+  return combine_lanes<Reduction::Sum>(d, total);
+}
+
+// It may overlook a NaN, which spreads through a softmax's sum anyway.
+template <class D>
+Lane<D> largest_number(const Lane<D>* row, int64_t count) {
+  constexpr int kVectors = 4;
+  constexpr Lane<D> kLeast = identity_of<Reduction::Max, Lane<D>>();
+  const D d;
+  hn::Vec<D> tops[kVectors];
+  PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) tops[v] = hn::Set(d, kLeast);
+  int64_t i = 0;
+  for (; i + kVectors * kLanes<D> <= count; i += kVectors * kLanes<D>) {
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) tops[v] =
+        at_least(tops[v], hn::LoadU(d, row + i + v * kLanes<D>));
+  }
+  for (; i < count; i += kLanes<D>) tops[0] = at_least(tops[0], load_some(d, row + i, count - i, kLeast));
+  return combine_lanes<Reduction::Max>(d, at_least(at_least(tops[0], tops[1]), at_least(tops[2], tops[3])));
+}
+
 template <class D>
 void softmax(const Lane<D>* row, int64_t count, bool logarithm, Lane<D>* out) {
+  using T = Lane<D>;
   const D d;
-  const Lane<D> top = reduce_row_with<D, Reduction::Max>(row, count);
-  for (int64_t i = 0; i < count; i += kLanes<D>) {
-    store_some(exponential(d, hn::Sub(load_some(d, row + i, count - i), hn::Set(d, top))), d, out + i, count - i);
-  }
-  const Lane<D> sum = reduce_row_with<D, Reduction::Sum>(out, count);
+  const T top = largest_number<D>(row, count);
+  const T sum = sum_of<D>(count, [&](int64_t i, int64_t left) HWY_ATTR {
+    const auto x = load_some(d, row + i, left, identity_of<Reduction::Max, T>());
+    const auto power = quick_exponential<D, false>(d, hn::Sub(x, hn::Set(d, top)));
+    if (!logarithm) store_some(power, d, out + i, left);
+    return power;
+  });
   if (logarithm) {
     shift_and_scale<D>(row, count, top, 1, std::log(sum), out);
   } else {
@@ -137,12 +178,11 @@ void normalize(const Lane<D>* row, int64_t count, Lane<D> epsilon, Lane<D>* out)
   const D d;
   const auto size = static_cast<Lane<D>>(count);
   const Lane<D> mean = reduce_row_with<D, Reduction::Sum>(row, count) / size;
-  for (int64_t i = 0; i < count; i += kLanes<D>) {
-    const auto deviation = hn::Sub(load_some(d, row + i, count - i), hn::Set(d, mean));
-    store_some(hn::Mul(deviation, deviation), d, out + i, count - i);
-  }
-  const Lane<D> variance = reduce_row_with<D, Reduction::Sum>(out, count) / size;
-  shift_and_scale<D>(row, count, mean, 1 / std::sqrt(variance + epsilon), 0, out);
+  const Lane<D> squares = sum_of<D>(count, [&](int64_t i, int64_t left) HWY_ATTR {
+    const auto deviation = hn::Sub(load_some(d, row + i, left, mean), hn::Set(d, mean));
+    return hn::Mul(deviation, deviation);
+  });
+  shift_and_scale<D>(row, count, mean, 1 / std::sqrt(squares / size + epsilon), 0, out);
 }
 
 template <class D>

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "backends/cpu/simd/bytes.h"
 #include "graph/primitives.h"
 
 // The inner loops of the CPU back end, compiled once for each SIMD target. They see pointers and sizes, start no
@@ -34,8 +35,6 @@ struct Finish {
 };
 
 constexpr int64_t kMaxGemmRows = 96;
-/// A block of rows is fastest as a multiple of this.
-constexpr int64_t kGemmTileRows = 6;
 
 /// Rows by packed weights. A row is `depth` elements at each of the `taps` offsets from its pointer, which lets a
 /// convolution read its windows where they lie.
@@ -50,13 +49,16 @@ struct Gemm {
   T* out;
   int64_t out_stride;
   Finish<T> finish = {};
+  /// A panel is used in slabs of at most this size, which stay in a cache while the rows stream past.
+  int64_t slab_bytes = 20 << 10;
+  /// Whether the weights that follow are worth fetching early.
+  bool prefetches = true;
 };
 
 /// One row of a depthwise convolution's result, in channels-last.
 template <class T>
 struct DepthwiseRow {
-  const T* input;      // The start of the first input row that the kernel touches.
-  int64_t input_step;  // To the next one.
+  const T* const* input;  // The start of each of the `kernel_rows` rows that the kernel touches.
   int64_t input_width;
   const T* weights;  // [kernel_rows, kernel_width, channels], from the first row that is not over padding.
   int64_t kernel_rows;
@@ -77,6 +79,35 @@ struct RowGrid {
   int64_t inner_count;
   int64_t inner_stride;
   int64_t width;
+};
+
+/// The last step of a layer on 8-bit integers: from a block of its sums, which are rows of channels, to its results.
+struct Rescale {
+  int64_t rows;
+  int64_t columns;
+  int64_t sum_stride;  // A row of integer sums is padded to whole vectors.
+  int64_t out_stride;
+  const float* scale;  // For each column, or null. It comes before `finish`.
+  Finish<float> finish;
+  /// Whether the results are bytes: rounded, moved by `shift`, and then held between `least` and `most` as unsigned.
+  bool narrows;
+  int32_t shift;
+  uint8_t least;
+  uint8_t most;
+};
+
+/// For each lane, the inverse transform of the sum over `depth` of a signal's spectrum by a filter's.
+struct SpectrumProduct {
+  int64_t length;  // A power of two.
+  int64_t depth;
+  const float* signal_real;  // [length, depth], with rows `signal_stride` apart.
+  const float* signal_imag;
+  int64_t signal_stride;
+  const float* filters;  // [length, depth, 2, lanes]
+  /// Of -2 pi k / length.
+  const float* cosines;
+  const float* sines;
+  float* out;  // [length, 2, lanes]
 };
 
 /// One pass of a Stockham FFT over `radix * blocks` runs of `run` elements, with real and imaginary parts apart.
@@ -100,6 +131,8 @@ template <class T>
 struct FloatKernels {
   int64_t lanes;
   int64_t panel_columns;
+  /// A block of rows is fastest as a multiple of this.
+  int64_t tile_rows;
   void (*gemm)(const Gemm<T>& gemm);
   void (*depthwise)(const DepthwiseRow<T>& row);
   /// Adds the products of `count` rows of `a`, which lie `a_step` apart, and adjacent rows of `b` to the row `sums`.
@@ -108,6 +141,7 @@ struct FloatKernels {
   T (*reduce_row)(Reduction reduction, const T* row, int64_t count);
   /// Reduces rows to one row, and divides it by `divisor`.
   void (*reduce_rows)(Reduction reduction, const RowGrid<T>& grid, T divisor, T* out);
+  // For these two, `out` may be `row`.
   void (*softmax)(const T* row, int64_t count, bool logarithm, T* out);
   void (*normalize)(const T* row, int64_t count, T epsilon, T* out);
   /// From the gates i, f, g, o: updates `cell`, and writes `hidden`.
@@ -127,7 +161,7 @@ struct WinogradTile {
 };
 
 struct Simd {
-  std::string_view name;  // Highway's name for the target.
+  std::string_view name;  // Highway's name for the target, and after a plus sign any extension for bytes.
   FloatKernels<float> floats;
   /// The same source, one element at a time: float64 is rare on devices, and not worth a copy for each target.
   FloatKernels<double> doubles;
@@ -140,6 +174,13 @@ struct Simd {
   /// From the points to the first `rows` by `columns` pixels of the result.
   void (*winograd_output)(const WinogradTile& tile, int64_t rows, int64_t columns, int64_t row_stride,
                           const Finish<float>& finish, float* out);
+  void (*convolve_spectra)(const SpectrumProduct& product);
+  /// `(bytes ^ flip) - zero_point`, with the bytes read as unsigned.
+  void (*center)(const uint8_t* bytes, int64_t count, uint8_t flip, float zero_point, float* out);
+  void (*rescale_integers)(const int32_t* sums, const Rescale& rescale, void* out);
+  void (*rescale_floats)(const float* sums, const Rescale& rescale, void* out);
+  /// Null if the CPU has no instructions that beat widening the bytes to floats.
+  const ByteKernel* bytes = nullptr;
 
   template <class T>
   const FloatKernels<T>& of() const {
@@ -154,6 +195,7 @@ struct Simd {
 /// The targets that this CPU can run, the fastest first.
 std::span<const Simd> supported_simd();
 
-inline const Simd& best_simd() { return supported_simd().front(); }
+/// The fastest, or the one that the environment variable PENLIGHT_MAX_SIMD names if the CPU has it.
+const Simd& best_simd();
 
 }  // namespace penlight::impl::cpu

@@ -1,9 +1,12 @@
 // Compiles the kernels for each SIMD target, by including itself once for each, and lists those that the CPU has.
 
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/simd/cpu_features.h"
@@ -26,6 +29,7 @@
 #include "backends/cpu/simd/elements-inl.h"
 #include "backends/cpu/simd/fft-inl.h"
 #include "backends/cpu/simd/gemm-inl.h"
+#include "backends/cpu/simd/rescale-inl.h"
 #include "backends/cpu/simd/rows-inl.h"
 #include "backends/cpu/simd/winograd-inl.h"
 // clang-format on
@@ -34,12 +38,21 @@ namespace penlight::impl::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class D>
-constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,       kPanelColumns<D>, gemm<D>,        depthwise<D>,
-                                            add_products<D>, reduce_row<D>,    reduce_rows<D>, softmax<D>,
-                                            normalize<D>,    lstm_cell<D>,     fft_pass<D>};
+constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTileRows<D>,  gemm<D>,
+                                            depthwise<D>, add_products<D>,  reduce_row<D>, reduce_rows<D>,
+                                            softmax<D>,   normalize<D>,     lstm_cell<D>,  fft_pass<D>};
 
-[[maybe_unused]] constexpr Simd kSimd = {
-    {}, kKernels<Floats>, {}, float_loop, cast_loop, winograd_input, winograd_output};
+[[maybe_unused]] constexpr Simd kSimd = {{},
+                                         kKernels<Floats>,
+                                         {},
+                                         float_loop,
+                                         cast_loop,
+                                         winograd_input,
+                                         winograd_output,
+                                         convolve_spectra,
+                                         center,
+                                         rescale<int32_t>,
+                                         rescale<float>};
 
 }  // namespace
 }  // namespace penlight::impl::cpu::HWY_NAMESPACE
@@ -51,16 +64,26 @@ namespace penlight::impl::cpu {
 std::span<const Simd> supported_simd() {
   static const auto* const supported = [] {
     auto* list = new std::vector<Simd>;  // Never destroyed, as a call may outlive main.
+    const CpuFeatures has = detect_cpu_features();
     const auto add = [&](int64_t target, const Simd* kernels) {
-      Simd& simd = list->emplace_back(*kernels);
-      simd.name = hwy::TargetName(target);
+      Simd simd = *kernels;
       simd.doubles = HWY_NAMESPACE::kKernels<HWY_NAMESPACE::hn::CappedTag<double, 1>>;
+      const auto add_with = [&](bool is_present, const ByteKernel* bytes, std::string_view name) {
+        simd.name = name;
+        simd.bytes = bytes;
+        if (is_present && bytes != nullptr) list->push_back(simd);
+      };
+      add_with(target == HWY_AVX3 && has.vnni, vnni_bytes(), "AVX3+VNNI");
+      add_with(target == HWY_NEON && has.i8mm, matrix_bytes(), "NEON+I8MM");
+      add_with(target == HWY_NEON && has.dot_product, dot_product_bytes(), "NEON+DOT");
+      simd.name = hwy::TargetName(target);
+      simd.bytes = target == HWY_AVX2 ? avx2_bytes() : nullptr;
+      list->push_back(simd);
     };
     const std::array<std::pair<int64_t, const Simd*>, 4> optional = {{{HWY_AVX3, HWY_CHOOSE_AVX3(kSimd)},
                                                                       {HWY_AVX2, HWY_CHOOSE_AVX2(kSimd)},
                                                                       {HWY_SSE4, HWY_CHOOSE_SSE4(kSimd)},
                                                                       {HWY_NEON, HWY_CHOOSE_NEON(kSimd)}}};
-    const CpuFeatures has = detect_cpu_features();
     const int64_t available =
         (has.avx512 ? HWY_AVX3 : 0) | (has.avx2 ? HWY_AVX2 : 0) | (has.sse4 ? HWY_SSE4 : 0) | (has.neon ? HWY_NEON : 0);
     for (const auto& [target, kernels] : optional) {
@@ -70,6 +93,14 @@ std::span<const Simd> supported_simd() {
     return list;
   }();
   return *supported;
+}
+
+const Simd& best_simd() {
+  const char* most = std::getenv("PENLIGHT_MAX_SIMD");  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
+  for (const Simd& simd : supported_simd()) {
+    if (most != nullptr && simd.name == most) return simd;
+  }
+  return supported_simd().front();
 }
 
 }  // namespace penlight::impl::cpu

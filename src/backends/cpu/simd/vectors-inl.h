@@ -1,7 +1,5 @@
 // What the other kernels share. Like them, it is included by targets.cpp alone, once for each target.
 
-#define PENLIGHT_UNROLL _Pragma("GCC unroll 16")
-
 HWY_BEFORE_NAMESPACE();
 namespace penlight::impl::cpu::HWY_NAMESPACE {
 namespace {
@@ -13,10 +11,18 @@ using Lane = hn::TFromD<D>;
 template <class D>
 constexpr int64_t kLanes = hn::MaxLanes(D());
 
-// Loads and stores `count` lanes through the stack, so that a row's end gets the same arithmetic as its middle.
+// Only AVX-512's masks promise to touch nothing beyond their lanes.
+template <class D>
+constexpr bool kHasMasks = HWY_TARGET == HWY_AVX3&& kLanes<D> == 16;
+
+// Loads and stores `count` lanes, so that a row's end gets the same arithmetic as its middle.
 template <class D>
 HWY_INLINE hn::Vec<D> load_some(D d, const Lane<D>* from, int64_t count, Lane<D> filler = 0) {
   if (HWY_LIKELY(kLanes<D> == 1 || count >= kLanes<D>)) return hn::LoadU(d, from);
+  if constexpr (kHasMasks<D>) {
+    const auto wanted = hn::FirstN(d, count);
+    return hn::IfThenElse(wanted, hn::MaskedLoad(wanted, d, from), hn::Set(d, filler));
+  }
   Lane<D> lanes[kLanes<D>];
   hn::StoreU(hn::Set(d, filler), d, lanes);
   std::memcpy(lanes, from, static_cast<size_t>(count) % kLanes<D> * sizeof(Lane<D>));
@@ -26,6 +32,7 @@ HWY_INLINE hn::Vec<D> load_some(D d, const Lane<D>* from, int64_t count, Lane<D>
 template <class D>
 HWY_INLINE void store_some(hn::Vec<D> value, D d, Lane<D>* to, int64_t count) {
   if (HWY_LIKELY(kLanes<D> == 1 || count >= kLanes<D>)) return hn::StoreU(value, d, to);
+  if constexpr (kHasMasks<D>) return hn::BlendedStore(value, hn::FirstN(d, count), d, to);
   Lane<D> lanes[kLanes<D>];
   hn::StoreU(value, d, lanes);
   std::memcpy(to, lanes, static_cast<size_t>(count) % kLanes<D> * sizeof(Lane<D>));
@@ -76,10 +83,46 @@ HWY_INLINE hn::Vec<D> exponential(D d, hn::Vec<D> x) {
   return hn::IfThenElse(is_number, hn::Exp(d, hn::IfThenElseZero(is_number, bounded)), x);
 }
 
+// Adding this to a float32 rounds it, and leaves it in the lowest bits with the bias of an exponent.
+constexpr float kRounder = 0x1.8p23F + 127;
+
+// 2^n, from n + kRounder. It is 0 for -127, and infinity for 128.
+template <class D>
+HWY_INLINE hn::Vec<D> power_of_two(D d, hn::Vec<D> rounded) {
+  return hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
+}
+
+// The coefficients start with the highest power's.
+template <class D, class... Rest>
+HWY_INLINE hn::Vec<D> polynomial(D d, hn::Vec<D> x, float highest, Rest... rest) {
+  auto y = hn::Set(d, highest);
+  ((y = hn::MulAdd(y, x, hn::Set(d, rest))), ...);
+  return y;
+}
+
+// For a term of a sum, in half the steps of `exponential` and as exactly, except that it may give 0 below 1.2e-38 and
+// infinity above 2.4e38.
+template <class D, bool kMayBePositive = true>
+HWY_INLINE hn::Vec<D> quick_exponential(D d, hn::Vec<D> x) {
+  if constexpr (sizeof(Lane<D>) != 4) {
+    return exponential(d, x);
+  } else {
+    x = at_least(x, hn::Set(d, -88));
+    if constexpr (kMayBePositive) x = at_most(x, hn::Set(d, 88.75F));
+    const auto rounded = hn::MulAdd(x, hn::Set(d, 1.44269504F), hn::Set(d, kRounder));
+    const auto n = hn::Sub(rounded, hn::Set(d, kRounder));
+    // The logarithm of 2, in two parts of which the first multiplies exactly.
+    const auto rest = hn::MulAdd(n, hn::Set(d, 2.12194440e-4F), hn::MulAdd(n, hn::Set(d, -0.693359375F), x));
+    const auto near_one =
+        polynomial(d, rest, 8.29031475e-3F, 4.18979299e-2F, 0.166676362F, 0.499991495F, 0.999999707F, 1.0F);
+    return hn::Mul(near_one, power_of_two(d, rounded));
+  }
+}
+
 template <class D>
 HWY_INLINE hn::Vec<D> sigmoid(D d, hn::Vec<D> x) {
   const auto one = hn::Set(d, 1);
-  return hn::Div(one, hn::Add(one, exponential(d, hn::Neg(x))));
+  return hn::Div(one, hn::Add(one, quick_exponential(d, hn::Neg(x))));
 }
 
 template <class D>
