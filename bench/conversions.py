@@ -62,10 +62,11 @@ class Converter:
 
         is_dynamic = self.name in models.OTHERS
         settings = xnnpack_quantizer.get_symmetric_quantization_config(True, is_dynamic=is_dynamic)
-        quantizer = xnnpack_quantizer.XNNPACKQuantizer()
-        observed = prepare_pt2e(
-            module, quantizer.set_module_type(torch.nn.Linear, settings) if is_dynamic else quantizer.set_global(settings)
-        )
+        quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(settings)
+        if is_dynamic:
+            # That step makes floats of the numbers in arithmetic on indices.
+            quantizer.transform_for_annotation = lambda model: model
+        observed = prepare_pt2e(module, quantizer)
         observed(*self.network.inputs)
         return convert_pt2e(observed)
 

@@ -89,6 +89,8 @@ struct Node {
   int zero_point = Epilogue::kAbsent;
   /// Of a later stage of Strips, the operand that the stage before gives.
   int streamed = Epilogue::kAbsent;
+  /// Of a Softmax, whether a row of nothing but minus infinity gives zeros, and not NaN.
+  bool zeroes_masked_rows = false;
   bool is_output = false;
   /// Whether it is the same on every call, and small enough to keep.
   bool is_constant = false;

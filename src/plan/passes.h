@@ -15,6 +15,9 @@ namespace penlight::impl {
 /// Points the readers of a plain copy at the original, which nothing can change.
 void skip_copies(Graph& graph);
 
+/// Replaces the steps that zero a Softmax's masked rows, as exports spell attention, with a setting of the Softmax.
+void fuse_masked_softmax(Graph& graph, const Tape& tape);
+
 /// Lets a Conv or MatMul of dequantized 8-bit integers read the integers themselves. Their scales go to its epilogue.
 void read_bytes(Graph& graph, const Backend& backend);
 

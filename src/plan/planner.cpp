@@ -30,6 +30,7 @@ Planner::Statistics Planner::statistics() {
 std::shared_ptr<const Plan> Planner::make_plan(const Tape& tape) {
   Graph graph(tape);
   skip_copies(graph);
+  fuse_masked_softmax(graph, tape);
   read_bytes(graph, backend_);
   fuse_epilogues(graph, backend_);
   write_bytes(graph);

@@ -132,6 +132,30 @@ TEST(Strips, FollowAFourierTransform) {
   }
 }
 
+TEST(Softmax, ZeroesMaskedRowsInOneKernel) {
+  constexpr double kNever = -std::numeric_limits<double>::infinity();
+  const auto count = [](const Tensor& marks) {
+    return record(Reduce{Reduction::Sum, 1}, {cast(marks, DType::Int64)}).with_view(View::contiguous({3, 1}));
+  };
+  const auto negated = [](const Tensor& x) { return elementwise(Op::Equal, {x, literal(0, x.dtype())}); };
+  TestRuntime runtime;
+  const Tensor x = array({3, 2}, {kNever, kNever, kNever, 5, 1, 1});
+  const auto guarded = [&](bool by_any, double marker) {
+    const Tensor marks = elementwise(Op::Equal, {x, parameter(marker, DType::Float32)});
+    const Tensor all = by_any ? negated(cast(count(negated(marks)), DType::Bool))
+                              : elementwise(Op::Equal, {count(marks), literal(2, DType::Int64)});
+    return elementwise(Op::Select, {all, number(0), record(Softmax{0}, {x})});
+  };
+  for (const bool by_any : {false, true}) {
+    const Tensor y = guarded(by_any, kNever);
+    EXPECT_TRUE(runtime.flush().size() == 1 || !runs_on_cpu());
+    EXPECT_THAT(values_of(y), testing::ElementsAre(0, 0, 0, 1, 0.5, 0.5));
+    // The same tape with another number must not get that plan.
+    const Tensor other = guarded(by_any, 1);
+    ASSERT_ALL_NEAR(values_of(other), std::vector({std::nan(""), std::nan(""), 0.0, 1.0, 0.0, 0.0}), 0);
+  }
+}
+
 // Often at the ends of their range, where sums in 16 bits would saturate.
 Tensor random_bytes(const Dims& sizes, DType dtype, Random& random) {
   std::vector<double> values(numel(sizes));

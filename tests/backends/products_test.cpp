@@ -151,7 +151,7 @@ TEST(Conv, LongKernelsAndPointwiseMatchTheReference) {
 TEST(Conv, DepthwiseMatchesTheReference) {
   on_every_target(60, [](Random& random) {
     const Conv conv{{some_window(random), some_window(random)}, random.pick({2, 5, 16, 19, 40})};
-    const Dims filter = {conv.groups, 1, random.between(1, 4), random.pick({2, 3, 3, 5, 5, 7})};
+    const Dims filter = {conv.groups, 1, random.between(1, 5), random.pick({2, 3, 3, 5, 5, 7})};
     const Dims input = {random.between(1, 2), conv.groups, some_input_size(conv.window[0], filter[2], 2, random),
                         some_input_size(conv.window[1], filter[3], 44, random)};
     check_conv(conv, input, in_some_form(random_array(filter, random, some_float(random)), random), random);

@@ -1,6 +1,6 @@
 """Stopping a call: from another thread, or with Ctrl-C."""
 
-import signal
+import _signal  # type: ignore[import-not-found]
 import threading
 from contextvars import ContextVar
 from typing import Any, Self
@@ -55,5 +55,6 @@ def call_cancellably(module: _native.Module, method: str, arguments: list[Any]) 
 
 def _is_interruptible() -> bool:
     """Whether SIGINT would raise here. A program's own handler may want the call to finish."""
-    is_main = threading.current_thread() is threading.main_thread()
-    return is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    # The `signal` module's own wrapper takes longer than a small model does.
+    is_default = _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
+    return is_default and threading.get_ident() == threading.main_thread().ident

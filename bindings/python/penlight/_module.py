@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 from . import _native
-from ._arguments import Arguments
+from ._arguments import Arguments, plain_tensors
 from ._cancellation import call_cancellably
 from ._device import DeviceMismatch, DeviceStatus, report
 from ._errors import ClosedError, InvalidArgumentError
@@ -35,6 +35,11 @@ class Module:
 
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Calls a method by its name. Other Python threads run meanwhile."""
+        signature = self._info.methods.get(method) if isinstance(method, str) else None
+        if signature is not None and not kwargs and len(args) == len(signature.parameters):
+            tensors = plain_tensors(args)
+            if tensors is not None:
+                return call_cancellably(self._native, method, tensors)
         arguments = self._arguments(method, args, kwargs)
         result = call_cancellably(self._native, method, arguments.values)
         arguments.write_back()

@@ -46,20 +46,14 @@ class BoundRescale {
  public:
   BoundRescale(const Epilogue& epilogue, DType result, const KernelCall& call, const Simd& simd)
       : floats_(epilogue, call, simd), simd_(simd) {
-    const auto byte = [&](int index, uint8_t otherwise) {
-      return index == Epilogue::kAbsent ? otherwise : *call.in<uint8_t>(index);
-    };
     const float* scale = epilogue.scale == Epilogue::kAbsent ? nullptr : call.in<float>(epilogue.scale);
-    whole_ = {0,
-              0,
-              0,
-              0,
-              scale,
-              floats_.finish,
-              result != DType::Float32,
-              epilogue.shift,
-              byte(epilogue.least, 0),
-              byte(epilogue.most, UINT8_MAX)};
+    whole_ = {0, 0, 0, 0, scale, floats_.finish, result != DType::Float32, epilogue.shift};
+    // Bounds on the bytes become bounds on what is rounded.
+    for (float* bound : {&whole_.finish.lower, &whole_.finish.upper}) {
+      const auto unshifted = [&](int index) { return static_cast<float>(*call.in<uint8_t>(index) - epilogue.shift); };
+      if (epilogue.least != Epilogue::kAbsent) *bound = std::max(*bound, unshifted(epilogue.least));
+      if (epilogue.most != Epilogue::kAbsent) *bound = std::min(*bound, unshifted(epilogue.most));
+    }
   }
 
   /// Where a block of results lies among all of them.

@@ -59,7 +59,8 @@ bool is_true(const Value& condition) {
 }
 
 Tensor quantize_steps(const Tensor& x, double scale, int64_t zero_point, DType dtype) {
-  return quantize_centered(x, scale, zero_point, range_of(dtype));
+  // By way of bytes, which the planner can then multiply as they are.
+  return centered(quantize(x, scale, zero_point, range_of(dtype), dtype), zero_point);
 }
 
 TensorPair quantize_rows(const Tensor& x, int64_t row_dims) {

@@ -46,6 +46,11 @@ Tensor convolve_volumes(const Tensor& x, const Tensor& weight, const Windows& wi
 
 Tensor convolve(const Tensor& x, const Tensor& weight, const Windows& windows, int64_t groups) {
   if (x.rank() == 5) return convolve_volumes(x, weight, windows, groups);
+  // Delegates make a signal a column. Kernels are fastest along rows.
+  if (x.rank() == 4 && x.size(3) == 1 && weight.size(3) == 1 && weight.size(2) > 1) {
+    const Tensor row = record(Conv{{windows[1], windows[0]}, groups}, {transpose(x, 2, 3), transpose(weight, 2, 3)});
+    return contiguous(transpose(row, 2, 3));
+  }
   if (x.rank() == 4) return record(Conv{{windows[0], windows[1]}, groups}, {x, weight});
   return squeeze(record(Conv{{Window{}, windows[0]}, groups}, {unsqueeze(x, 2), unsqueeze(weight, 2)}), 2);
 }

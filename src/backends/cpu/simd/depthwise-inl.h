@@ -80,15 +80,78 @@ void depthwise_unrolled(const DepthwiseRow<Lane<D>>& row) {
   }
 }
 
+// With all of a vector's weights in registers, it slides along the row, and loads each input once. `sums[m]` belongs
+// to the result that began m steps ago.
+template <class D, int kWidth, int kStride, int kRows>
+HWY_NOINLINE void depthwise_sliding(const DepthwiseRow<Lane<D>>& shared_row) {
+  using T = Lane<D>;
+  constexpr int kOpen = (kWidth + kStride - 1) / kStride;
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  const D d;
+  const DepthwiseRow<T> row = shared_row;  // A copy, which the stores can't change.
+  const int64_t channels = row.channels;
+  const auto input_size = static_cast<uint64_t>(row.input_width * channels);
+  const T lower = row.finish.clamps ? row.finish.lower : -kInfinity;
+  const T upper = row.finish.clamps ? row.finish.upper : kInfinity;
+  const T* input[kRows];
+  PENLIGHT_UNROLL for (int ky = 0; ky < kRows; ++ky) input[ky] = row.input[ky];
+  for (int64_t start = 0; start < channels; start += kLanes<D>) {
+    const int64_t c = kept_inside(d, start, channels);
+    hn::Vec<D> w[kRows * kWidth];
+    const T* weights = row.weights + c;
+    PENLIGHT_UNROLL for (int ky = 0; ky < kRows; ++ky) {
+      PENLIGHT_UNROLL for (int kx = 0; kx < kWidth; ++kx) w[ky * kWidth + kx] = hn::LoadU(d, weights + (ky * kWidth + kx) * channels);
+    }
+    const auto bias = bias_of(d, row.finish, c);
+    hn::Vec<D> sums[kOpen];
+    PENLIGHT_UNROLL for (int m = 0; m < kOpen; ++m) sums[m] = bias;
+    int64_t from = c - row.window.pad_before * channels;
+    for (int64_t to = c - (kOpen - 1) * channels, end = row.out_width * channels; to < end; to += channels) {
+      PENLIGHT_UNROLL for (int t = 0; t < kStride; ++t, from += channels) {
+        if (static_cast<uint64_t>(from) >= input_size) continue;
+        PENLIGHT_UNROLL for (int ky = 0; ky < kRows; ++ky) {
+          const auto in = hn::LoadU(d, input[ky] + from);
+          PENLIGHT_UNROLL for (int m = 0; m < kOpen; ++m) {
+            if (t + m * kStride < kWidth) sums[m] = hn::MulAdd(in, w[ky * kWidth + t + m * kStride], sums[m]);
+          }
+        }
+      }
+      if (to >= 0) {
+        auto sum = sums[kOpen - 1];
+        if (HWY_UNLIKELY(row.finish.residual != nullptr)) sum = hn::Add(sum, hn::LoadU(d, row.finish.residual + to));
+        hn::StoreU(at_most(at_least(sum, hn::Set(d, lower)), hn::Set(d, upper)), d, row.out + to);
+      }
+      PENLIGHT_UNROLL for (int m = kOpen - 1; m > 0; --m) sums[m] = sums[m - 1];
+      sums[0] = bias;
+    }
+  }
+}
+
+// False unless the kernel has from 1 to kRows rows.
+template <class D, int kWidth, int kStride, int kRows = kWidth>
+HWY_INLINE bool slides(const DepthwiseRow<Lane<D>>& row) {
+  if constexpr (kRows > 1) {
+    if (row.kernel_rows < kRows) return slides<D, kWidth, kStride, kRows - 1>(row);
+  }
+  if (row.kernel_rows == kRows) depthwise_sliding<D, kWidth, kStride, kRows>(row);
+  return row.kernel_rows == kRows;
+}
+
 template <class D>
 void depthwise(const DepthwiseRow<Lane<D>>& row) {
   if constexpr (kLanes < D >> 1) {
     if (row.channels < kLanes<D>) return depthwise_any<hn::CappedTag<Lane<D>, 1>>(row);
     const int64_t stride = row.window.dilation == 1 ? row.window.stride : 0;
-    if (row.kernel_width == 3 && stride == 1) return depthwise_unrolled<D, 3, 1>(row);
-    if (row.kernel_width == 3 && stride == 2) return depthwise_unrolled<D, 3, 2>(row);
-    if (row.kernel_width == 5 && stride == 1) return depthwise_unrolled<D, 5, 1>(row);
-    if (row.kernel_width == 5 && stride == 2) return depthwise_unrolled<D, 5, 2>(row);
+    if (row.kernel_width == 3 && stride == 1 && slides<D, 3, 1>(row)) return;
+    if (row.kernel_width == 3 && stride == 2 && slides<D, 3, 2>(row)) return;
+    // 25 weights leave too few of 16 registers.
+    if constexpr (HWY_ARCH_ARM_A64 || kLanes<D> == 16) {
+      if (row.kernel_width == 5 && stride == 1 && slides<D, 5, 1>(row)) return;
+      if (row.kernel_width == 5 && stride == 2 && slides<D, 5, 2>(row)) return;
+    } else {
+      if (row.kernel_width == 5 && stride == 1) return depthwise_unrolled<D, 5, 1>(row);
+      if (row.kernel_width == 5 && stride == 2) return depthwise_unrolled<D, 5, 2>(row);
+    }
     if (row.kernel_width == 7 && stride == 1) return depthwise_unrolled<D, 7, 1>(row);
   }
   depthwise_any<D>(row);

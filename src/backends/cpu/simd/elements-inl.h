@@ -87,6 +87,13 @@ void element_loop(const void* a, const void* b, const void* /*c*/, void* out, in
   const auto* first = static_cast<const float*>(a);
   const auto* second = static_cast<const float*>(arity_of(kOp) == 1 ? a : b);
   int64_t i = 0;
+  // A loop's own instructions would outnumber those of a simple op.
+  constexpr int64_t kVectors = (arity_of(kOp) == 2 || kOp == ElementOp::Round) && kLanes<Floats> > 1 ? 4 : 0;
+  for (; kVectors > 0 && i + kVectors * kLanes<Floats> <= count;) {
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, i += kLanes<Floats>) {
+      store_result<kOp>(apply<kOp>(hn::LoadU(d, first + i), hn::LoadU(d, second + i)), out, i, kLanes<Floats>);
+    }
+  }
   for (; i + kLanes<Floats> <= count; i += kLanes<Floats>) {
     store_result<kOp>(apply<kOp>(hn::LoadU(d, first + i), hn::LoadU(d, second + i)), out, i, kLanes<Floats>);
   }
@@ -117,6 +124,15 @@ void widen_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out, 
   }
 }
 
+HWY_INLINE auto lowest_bytes(hn::Vec<hn::RebindToSigned<Floats>> x) {
+  using Bytes = hn::Rebind<uint8_t, Floats>;
+#if HWY_TARGET == HWY_AVX3
+  return hn::Vec<Bytes>{_mm512_maskz_cvtepi32_epi8(0xffff, x.raw)};  // Highway 1.0.3 takes four instructions.
+#else
+  return hn::TruncateTo(Bytes(), hn::BitCast(hn::RebindToUnsigned<Floats>(), x));
+#endif
+}
+
 // Keeps the lowest byte of the integer, as a cast does, and so serves both signs.
 void narrow_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
   const hn::RebindToSigned<Floats> integers;
@@ -125,8 +141,7 @@ void narrow_loop(const void* a, const void* /*b*/, const void* /*c*/, void* out,
     const auto x = load_some(Floats(), static_cast<const float*>(a) + i, count - i);
     // From 2^31 on, a float is a multiple of 256.
     const auto whole = hn::ConvertTo(integers, hn::IfThenElseZero(hn::Lt(hn::Abs(x), splat(0x1p31F)), x));
-    store_some(hn::DemoteTo(bytes, hn::And(whole, hn::Set(integers, 0xff))), bytes, static_cast<uint8_t*>(out) + i,
-               count - i);
+    store_some(lowest_bytes(whole), bytes, static_cast<uint8_t*>(out) + i, count - i);
   }
 }
 

@@ -13,54 +13,62 @@ void center(const uint8_t* bytes, int64_t count, uint8_t flip, float zero_point,
     store_some(hn::Sub(wide, splat(zero_point)), d, out + i, left);
   };
   int64_t i = 0;
-  for (; i + kLanes<Floats> <= count; i += kLanes<Floats>) step(i, kLanes<Floats>);
-  if (i < count) step(i, count - i);
+  for (; i + 4 * kLanes<Floats> <= count; i += 4 * kLanes<Floats>) {
+    PENLIGHT_UNROLL for (int v = 0; v < 4; ++v) step(i + v * kLanes<Floats>, kLanes<Floats>);
+  }
+  for (; i < count; i += kLanes<Floats>) step(i, count - i);
 }
 
-// One vector of columns, of which `width` exist, in every row.
-template <class Sum, bool kNarrows>
+// Some vectors of columns, each with `width` that exist, in every row.
+template <class Sum, bool kNarrows, int kVectors>
 HWY_INLINE void rescale_columns(const Sum* sums, const Rescale& how, int64_t column, int64_t width, void* out) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr int64_t kStep = kLanes<Floats>;
   const Floats d;
   const hn::RebindToSigned<Floats> integers;
-  const hn::Rebind<uint8_t, Floats> bytes;
   const Finish<float>& finish = how.finish;
-  const auto scale = how.scale != nullptr ? load_some(d, how.scale + column, width) : splat(1);
-  const auto bias = finish.bias != nullptr ? load_some(d, finish.bias + column, width) : splat(0);
+  FloatVector scales[kVectors];
+  FloatVector biases[kVectors];
+  PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+    scales[v] = how.scale != nullptr ? load_some(d, how.scale + column + v * kStep, width) : splat(1);
+    biases[v] = finish.bias != nullptr ? load_some(d, finish.bias + column + v * kStep, width) : splat(0);
+  }
   const auto lower = splat(finish.clamps ? finish.lower : -kInfinity);
   const auto upper = splat(finish.clamps ? finish.upper : kInfinity);
-  // Adding 1.5 * 2^23 rounds a float, and leaves the integer in its lowest bits.
-  const auto rounder = splat(0x1.8p23F);
-  for (int64_t row = 0; row < how.rows; ++row) {
+  for (int64_t row = 0, at = column; row < how.rows; ++row, at += how.out_stride) {
     const Sum* from = sums + row * how.sum_stride + column;
-    const int64_t at = row * how.out_stride + column;
-    FloatVector y;
-    if constexpr (std::is_same_v<Sum, float>) {
-      y = hn::MulAdd(load_some(d, from, width), scale, bias);
-    } else {
-      y = hn::MulAdd(hn::ConvertTo(d, hn::LoadU(integers, from)), scale, bias);
+    FloatVector y[kVectors];
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      if constexpr (std::is_same_v<Sum, float>) {
+        y[v] = hn::MulAdd(load_some(d, from + v * kStep, width), scales[v], biases[v]);
+      } else {
+        y[v] = hn::MulAdd(hn::ConvertTo(d, hn::LoadU(integers, from + v * kStep)), scales[v], biases[v]);
+      }
     }
-    if (finish.residual != nullptr) y = hn::Add(y, load_some(d, finish.residual + at, width));
-    y = at_most(at_least(y, lower), upper);
-    if constexpr (kNarrows) {
-      const auto whole = hn::Add(hn::BitCast(integers, hn::Add(y, rounder)), hn::Set(integers, how.shift));
-      const auto low = hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), whole));
-      const auto held = hn::Min(hn::Max(low, hn::Set(bytes, how.least)), hn::Set(bytes, how.most));
-      store_some(held, bytes, static_cast<uint8_t*>(out) + at, width);
-    } else {
-      store_some(y, d, static_cast<float*>(out) + at, width);
+    if (HWY_UNLIKELY(finish.residual != nullptr)) {
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) y[v] = hn::Add(y[v], load_some(d, finish.residual + at + v * kStep, width));
+    }
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const auto held = at_most(at_least(y[v], lower), upper);
+      if constexpr (kNarrows) {
+        // Adding 1.5 * 2^23 rounds a float, and leaves the integer in its lowest bits.
+        const auto whole = hn::Add(hn::BitCast(integers, hn::Add(held, splat(0x1.8p23F))), hn::Set(integers, how.shift));
+        store_some(lowest_bytes(whole), hn::Rebind<uint8_t, Floats>(), static_cast<uint8_t*>(out) + at + v * kStep, width);
+      } else {
+        store_some(held, d, static_cast<float*>(out) + at + v * kStep, width);
+      }
     }
   }
 }
 
 template <class Sum, bool kNarrows>
 void rescale_block(const Sum* sums, const Rescale& shared, void* out) {
+  constexpr int64_t kStep = kLanes<Floats>;
   const Rescale how = shared;  // A copy, which the stores can't change.
   int64_t column = 0;
-  for (; column + kLanes<Floats> <= how.columns; column += kLanes<Floats>) {
-    rescale_columns<Sum, kNarrows>(sums, how, column, kLanes<Floats>, out);
-  }
-  if (column < how.columns) rescale_columns<Sum, kNarrows>(sums, how, column, how.columns - column, out);
+  for (; column + 4 * kStep <= how.columns; column += 4 * kStep) rescale_columns<Sum, kNarrows, 4>(sums, how, column, kStep, out);
+  for (; column + 2 * kStep <= how.columns; column += 2 * kStep) rescale_columns<Sum, kNarrows, 2>(sums, how, column, kStep, out);
+  for (; column < how.columns; column += kStep) rescale_columns<Sum, kNarrows, 1>(sums, how, column, how.columns - column, out);
 }
 
 template <class Sum>

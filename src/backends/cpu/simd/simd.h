@@ -89,11 +89,9 @@ struct Rescale {
   int64_t out_stride;
   const float* scale;  // For each column, or null. It comes before `finish`.
   Finish<float> finish;
-  /// Whether the results are bytes: rounded, moved by `shift`, and then held between `least` and `most` as unsigned.
+  /// Whether the results are bytes: rounded, and then moved by `shift`.
   bool narrows;
   int32_t shift;
-  uint8_t least;
-  uint8_t most;
 };
 
 /// For each lane, the inverse transform of the sum over `depth` of a signal's spectrum by a filter's.
