@@ -97,6 +97,24 @@ def load_mnn(path: Path, inputs: list[Any], threads: int) -> Call:
     return lambda: expr.convert(module.forward(variables)[0], expr.NCHW).read().copy()
 
 
+def load_litert(path: Path, inputs: list[Any], threads: int) -> Call:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_path=str(path), num_threads=threads)
+    interpreter.allocate_tensors()
+    slots = sorted(interpreter.get_input_details(), key=lambda slot: slot["name"])
+    feed = [(slot["index"], x.astype(slot["dtype"])) for slot, x in zip(slots, inputs, strict=True)]
+    output = interpreter.get_output_details()[0]["index"]
+
+    def call() -> Any:
+        for index, x in feed:
+            interpreter.set_tensor(index, x)
+        interpreter.invoke()
+        return interpreter.get_tensor(output)
+
+    return call
+
+
 @dataclass(frozen=True)
 class Contender:
     library: str
@@ -111,6 +129,7 @@ PYTORCH_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MK
 
 CONTENDERS = {
     "Penlight": Contender("penlight", "model.pt", load_penlight, PENLIGHT_AVX2),
+    "Penlight .ptl": Contender("penlight", "model.ptl", load_penlight, PENLIGHT_AVX2),
     "Penlight .pt2": Contender("penlight", "model.pt2", load_penlight, PENLIGHT_AVX2),
     "Penlight .pte": Contender("penlight", "model.pte", load_penlight, PENLIGHT_AVX2),
     "PyTorch": Contender("torch", "model.pt", torchscript_loader(lambda jit, x: jit.freeze(x)), PYTORCH_AVX2),
@@ -119,8 +138,9 @@ CONTENDERS = {
     ),
     "ONNX Runtime": Contender("onnxruntime", "model.onnx", load_onnxruntime),
     "OpenVINO": Contender("openvino", "model.onnx", load_openvino, {"ONEDNN_MAX_CPU_ISA": "AVX2"}),
-    "ExecuTorch": Contender("torch", "model.pte", load_executorch),
+    "ExecuTorch": Contender("executorch.extension.pybindings.portable_lib", "model.pte", load_executorch),
     "ncnn": Contender("ncnn", "ncnn.param", load_ncnn),
+    "LiteRT": Contender("ai_edge_litert.interpreter", "model.tflite", load_litert),
     "MNN": Contender("MNN", "model.mnn", load_mnn),
 }
 

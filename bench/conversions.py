@@ -42,6 +42,24 @@ class Converter:
     def torchscript(self, path: Path) -> None:
         models.as_torchscript(models.quantized(self.name) if self.is_int8 else self.network).save(str(path))
 
+    def optimised_lite(self, path: Path) -> None:
+        """PyTorch 2.13 no longer has a working `optimize_for_mobile`, so an older one does this."""
+        self.refuse_int8()
+        source = path.with_suffix(".pt")
+        if not source.exists():
+            self.torchscript(source)
+        script = (
+            "import sys, torch, torch.utils.mobile_optimizer as mobile;"
+            "mobile.optimize_for_mobile(torch.jit.load(sys.argv[1]))._save_for_lite_interpreter(sys.argv[2])"
+        )
+        subprocess.run([os.environ["PENLIGHT_MOBILE_PYTHON"], "-c", script, source, path], check=True)
+
+    def litert(self, path: Path) -> None:
+        import litert_torch
+
+        self.refuse_int8()
+        litert_torch.convert(self.network.module, self.network.inputs).export(str(path))
+
     def exported(self, path: Path) -> None:
         self.refuse_int8()
         torch.export.save(torch.export.export(self.network.module, self.network.inputs), path)
@@ -116,6 +134,8 @@ class Converter:
 WRITERS: dict[str, Callable[[Converter, Path], None]] = {
     "example.npz": Converter.example,
     "model.pt": Converter.torchscript,
+    "model.ptl": Converter.optimised_lite,
+    "model.tflite": Converter.litert,
     "model.pt2": Converter.exported,
     "model.pte": Converter.executorch,
     "model.onnx": Converter.onnx,
@@ -126,7 +146,7 @@ WRITERS: dict[str, Callable[[Converter, Path], None]] = {
 
 @torch.no_grad()
 def convert(name: str, folder: Path, files: list[str]) -> None:
-    """Writes each file, or else FILE.failed with the reason. Converters are talkative, so their output goes to a log."""
+    """Writes each file, or else FILE.failed with the reason. The converters' output goes to a log."""
     with open(folder / "conversions.log", "a") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)

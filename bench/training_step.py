@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import argparse
 import multiprocessing
-import re
 import statistics
 import sys
 import tempfile
@@ -22,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from measuring import megabytes
 
 CONTENDERS = ["Penlight", "PyTorch", "PyTorch, channels-last"]
 LEARNING_RATE = 1e-4
@@ -30,11 +30,6 @@ WARM_UP_STEPS = 2
 TOLERANCE = 2e-3  # It catches a wrong step, not rounding.
 
 Step = Callable[[], float]
-
-
-def megabytes(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(found[1]) / 1024 if found else float("nan")
 
 
 def build(name: str) -> Any:

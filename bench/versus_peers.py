@@ -12,7 +12,9 @@ import contextlib
 import importlib
 import json
 import multiprocessing
+import os
 import statistics
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -20,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from contenders import CONTENDERS, hold_to_avx2, is_peer
+from contenders import CONTENDERS, PENLIGHT_AVX2, hold_to_avx2, is_peer
 from measuring import (
     Unable,
     Worker,
@@ -122,6 +124,17 @@ def ratio_to_fastest(results: dict[str, Result]) -> float:
     return median_ratio(results["Penlight"].rounds_ms, min(peers, key=lambda peer: peer.ms).rounds_ms)
 
 
+def measure_peak(options: argparse.Namespace) -> float:
+    """In GFLOP/s. A busy neighbour can only lower it, so the best of several tries counts."""
+    flags = ["filter=peak", "format=json", "repetitions=9", "min_time=0.1"]
+    command = [options.kernel_bench, *(f"--benchmark_{flag}" for flag in flags)]
+    environment = os.environ | (PENLIGHT_AVX2 if options.avx2 else {})
+    runs = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)["benchmarks"]
+    peak = max(float(run["FLOP/s"]) for run in runs) / 1e9
+    print(f"One core's peak is {peak:.0f} GFLOP/s.")
+    return peak
+
+
 def report(threads: int, options: argparse.Namespace) -> dict[str, dict[str, Result]]:
     print(f"\nThreads: {threads}. Times are in ms.")
     print_header("Model", *options.only, "Ratio to the fastest peer", "Share of the peak")
@@ -135,9 +148,8 @@ def report(threads: int, options: argparse.Namespace) -> dict[str, dict[str, Res
             share = f"{gigaflops / (options.peak * threads):.0%}"
         times = ["can't" if result.failure else f"{result.ms:.3g}" for result in results.values()]
         print_row(model, *times, f"{ratio_to_fastest(results):.2f}", share)
-    print(
-        f"\nGeometric mean of the ratios: {np.exp(np.log([ratio_to_fastest(row) for row in table.values()]).mean()):.2f}"
-    )
+    mean = np.exp(np.log([ratio_to_fastest(row) for row in table.values()]).mean())
+    print(f"\nGeometric mean of the ratios: {mean:.2f}")
 
     print("\nThe cold start in ms, and the peak memory in MB:")
     print_header("Model", *options.only)
@@ -161,7 +173,8 @@ def main() -> int:
     parser.add_argument("--avx2", action="store_true", help="hold all to AVX2, and leave out those that can't be")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=0.15, help="of each contender's turn")
-    parser.add_argument("--peak", type=float, help="one core's GFLOP/s")
+    parser.add_argument("--kernel-bench", type=Path, help="the program that measures one core's peak")
+    parser.add_argument("--chart", type=Path, help="also draw the ratios, in this SVG file")
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="keeps the converted models")
     parser.add_argument("--json", type=Path, help="also write every round's time here")
     options = parser.parse_args()
@@ -170,10 +183,17 @@ def main() -> int:
 
     for model in options.models:
         prepare(model, options.folder / model, options.only)
+    options.peak = measure_peak(options) if options.kernel_bench else 0
     tables = {threads: report(threads, options) for threads in options.threads}
+    ratios = {
+        threads: {model: ratio_to_fastest(row) for model, row in rows.items()} for threads, rows in tables.items()
+    }
+    if options.chart:
+        importlib.import_module("chart").draw(ratios, options.chart)
     if options.json:
         options.json.write_text(json.dumps(tables, default=asdict))
-    return 0 if all(ratio_to_fastest(row) <= 1 for table in tables.values() for row in table.values()) else 1
+    has_failed = any(row["Penlight"].failure for rows in tables.values() for row in rows.values())
+    return int(has_failed or any(ratio > 1 for row in ratios.values() for ratio in row.values()))
 
 
 if __name__ == "__main__":

@@ -42,8 +42,8 @@ def read_units(build: Path) -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        # Compiler warnings are the builds' job, and GCC's warning flags are not all known to clang.
-        flags = [word for word in words[1 : words.index("-o")] if not word.startswith("-W")]
+        # Compiler warnings are the builds' job, and not all of GCC's flags are known to clang.
+        flags = [word for word in words[1 : words.index("-o")] if not word.startswith(("-W", "-fno-schedule"))]
         source = Path(entry["file"]).resolve()
         units[source] = Unit(source, Path(entry["directory"]), flags)
     return units

@@ -15,7 +15,8 @@ class MaskedSoftmax {
   bool matches(const Node& select) {
     const Node& softmax = graph_[select.operands[2].node];
     if (!softmax.is<Softmax>() || softmax.as<Softmax>()->logarithm != 0 || softmax.is_constant ||
-        softmax.type.sizes != select.type.sizes || !is_in_order(select.operands[2]) || !is_number(select.operands[1], 0)) {
+        softmax.type.sizes != select.type.sizes || !is_in_order(select.operands[2]) ||
+        !is_number(select.operands[1], 0)) {
       return false;
     }
     length_ = softmax.type.sizes.back();
@@ -50,7 +51,8 @@ class MaskedSoftmax {
       node = &graph_[node->operands[0].node];
     if (!node->is_scalar()) return false;
     const auto* parameter = node->as<Parameter>();
-    const int64_t bits = parameter != nullptr ? tape_.parameters()[parameter->index] : static_cast<int64_t>(node->as<Literal>()->bits);
+    const int64_t bits =
+        parameter != nullptr ? tape_.parameters()[parameter->index] : static_cast<int64_t>(node->as<Literal>()->bits);
     if (parameter != nullptr) guards.push_back({static_cast<int32_t>(parameter->index), bits});
     const double value = Scalar::load(reinterpret_cast<const std::byte*>(&bits), node->type.dtype).to_double();
     return value == wanted && std::signbit(value) == std::signbit(wanted);
@@ -61,7 +63,8 @@ class MaskedSoftmax {
     for (;; id = graph_[id].operands[0].node) {
       const Node& node = graph_[id];
       if (!node.is<Elementwise>() || !is_in_order(node.operands[0])) return node;
-      if (node.is_elementwise(ElementOp::Cast) && (node.type.dtype == DType::Bool || node.operands[0].dtype == DType::Bool))
+      if (node.is_elementwise(ElementOp::Cast) &&
+          (node.type.dtype == DType::Bool || node.operands[0].dtype == DType::Bool))
         continue;
       if (!node.is_elementwise(ElementOp::Equal) || !is_number(node.operands[1], 0)) return node;
       is_negated = !is_negated;
@@ -70,14 +73,16 @@ class MaskedSoftmax {
 
   bool is_count_of(const Node& count, const Operand& scores, bool counts_masked) {
     const auto* reduce = count.as<Reduce>();
-    if (reduce == nullptr || reduce->reduction != Reduction::Sum || reduce->axes != 1 || count.type.dtype != DType::Int64 ||
-        !is_in_order(count.operands[0]) || count.operands[0].view.sizes.back() != length_) {
+    if (reduce == nullptr || reduce->reduction != Reduction::Sum || reduce->axes != 1 ||
+        count.type.dtype != DType::Int64 || !is_in_order(count.operands[0]) ||
+        count.operands[0].view.sizes.back() != length_) {
       return false;
     }
     bool is_negated = false;
     const Node& test = behind_negations(count.operands[0].node, is_negated);
     return is_negated != counts_masked && test.is_elementwise(ElementOp::Equal) && is_in_order(scores) &&
-           test.operands[0].node == scores.node && is_in_order(test.operands[0]) && is_number(test.operands[1], -HUGE_VAL);
+           test.operands[0].node == scores.node && is_in_order(test.operands[0]) &&
+           is_number(test.operands[1], -HUGE_VAL);
   }
 
   const Graph& graph_;

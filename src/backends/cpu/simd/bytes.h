@@ -2,12 +2,11 @@
 
 #include <cstdint>
 
+#include "backends/cpu/simd/unroll.h"
 #include "core/dtype.h"
 
 // Products of 8-bit integers with exact 32-bit sums. Highway 1.0.3 lacks these instructions, so each has a small file
 // of intrinsics.
-
-#define PENLIGHT_UNROLL _Pragma("GCC unroll 16")
 
 namespace penlight::impl::cpu {
 

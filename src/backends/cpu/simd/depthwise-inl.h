@@ -100,7 +100,8 @@ HWY_NOINLINE void depthwise_sliding(const DepthwiseRow<Lane<D>>& shared_row) {
     hn::Vec<D> w[kRows * kWidth];
     const T* weights = row.weights + c;
     PENLIGHT_UNROLL for (int ky = 0; ky < kRows; ++ky) {
-      PENLIGHT_UNROLL for (int kx = 0; kx < kWidth; ++kx) w[ky * kWidth + kx] = hn::LoadU(d, weights + (ky * kWidth + kx) * channels);
+      PENLIGHT_UNROLL for (int kx = 0; kx < kWidth; ++kx) w[ky * kWidth + kx] =
+          hn::LoadU(d, weights + (ky * kWidth + kx) * channels);
     }
     const auto bias = bias_of(d, row.finish, c);
     hn::Vec<D> sums[kOpen];

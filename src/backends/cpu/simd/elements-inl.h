@@ -88,7 +88,7 @@ void element_loop(const void* a, const void* b, const void* /*c*/, void* out, in
   const auto* second = static_cast<const float*>(arity_of(kOp) == 1 ? a : b);
   int64_t i = 0;
   // A loop's own instructions would outnumber those of a simple op.
-  constexpr int64_t kVectors = (arity_of(kOp) == 2 || kOp == ElementOp::Round) && kLanes<Floats> > 1 ? 4 : 0;
+  constexpr int64_t kVectors = (arity_of(kOp) == 2 || kOp == ElementOp::Round) && kLanes < Floats >> 1 ? 4 : 0;
   for (; kVectors > 0 && i + kVectors * kLanes<Floats> <= count;) {
     PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, i += kLanes<Floats>) {
       store_result<kOp>(apply<kOp>(hn::LoadU(d, first + i), hn::LoadU(d, second + i)), out, i, kLanes<Floats>);

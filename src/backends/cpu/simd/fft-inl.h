@@ -96,6 +96,10 @@ HWY_INLINE ComplexFloats times(ComplexFloats a, ComplexFloats b) {
   return {hn::NegMulAdd(a.imag, b.imag, hn::Mul(a.real, b.real)), hn::MulAdd(a.real, b.imag, hn::Mul(a.imag, b.real))};
 }
 
+HWY_INLINE ComplexFloats inverse_root(const SpectrumProduct& product, int64_t k) {
+  return {splat(product.cosines[k]), splat(-product.sines[k])};
+}
+
 // In place, from points in bit-reversed order. That takes half the memory of Stockham's method, and so stays in the
 // first-level cache.
 void inverse_in_place(const SpectrumProduct& product) {
@@ -114,10 +118,8 @@ void inverse_in_place(const SpectrumProduct& product) {
     const int64_t step = span * kPoint;
     const int64_t root_step = length / (4 * span);
     for (int64_t k = 0; k < span; ++k) {
-      ComplexFloats roots[3];
-      PENLIGHT_UNROLL for (int i = 0; i < 3; ++i) {
-        roots[i] = {splat(product.cosines[(i + 1) * k * root_step]), splat(-product.sines[(i + 1) * k * root_step])};
-      }
+      const ComplexFloats roots[] = {inverse_root(product, k * root_step), inverse_root(product, 2 * k * root_step),
+                                     inverse_root(product, 3 * k * root_step)};
       for (int64_t first = k; first < length; first += 4 * span) {
         float* at = product.out + first * kPoint;
         const ComplexFloats a = load_point(at);

@@ -46,14 +46,17 @@ HWY_INLINE void rescale_columns(const Sum* sums, const Rescale& how, int64_t col
       }
     }
     if (HWY_UNLIKELY(finish.residual != nullptr)) {
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) y[v] = hn::Add(y[v], load_some(d, finish.residual + at + v * kStep, width));
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) y[v] =
+          hn::Add(y[v], load_some(d, finish.residual + at + v * kStep, width));
     }
     PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
       const auto held = at_most(at_least(y[v], lower), upper);
       if constexpr (kNarrows) {
         // Adding 1.5 * 2^23 rounds a float, and leaves the integer in its lowest bits.
-        const auto whole = hn::Add(hn::BitCast(integers, hn::Add(held, splat(0x1.8p23F))), hn::Set(integers, how.shift));
-        store_some(lowest_bytes(whole), hn::Rebind<uint8_t, Floats>(), static_cast<uint8_t*>(out) + at + v * kStep, width);
+        const auto whole =
+            hn::Add(hn::BitCast(integers, hn::Add(held, splat(0x1.8p23F))), hn::Set(integers, how.shift));
+        store_some(lowest_bytes(whole), hn::Rebind<uint8_t, Floats>(), static_cast<uint8_t*>(out) + at + v * kStep,
+                   width);
       } else {
         store_some(held, d, static_cast<float*>(out) + at + v * kStep, width);
       }
@@ -66,9 +69,12 @@ void rescale_block(const Sum* sums, const Rescale& shared, void* out) {
   constexpr int64_t kStep = kLanes<Floats>;
   const Rescale how = shared;  // A copy, which the stores can't change.
   int64_t column = 0;
-  for (; column + 4 * kStep <= how.columns; column += 4 * kStep) rescale_columns<Sum, kNarrows, 4>(sums, how, column, kStep, out);
-  for (; column + 2 * kStep <= how.columns; column += 2 * kStep) rescale_columns<Sum, kNarrows, 2>(sums, how, column, kStep, out);
-  for (; column < how.columns; column += kStep) rescale_columns<Sum, kNarrows, 1>(sums, how, column, how.columns - column, out);
+  for (; column + 4 * kStep <= how.columns; column += 4 * kStep)
+    rescale_columns<Sum, kNarrows, 4>(sums, how, column, kStep, out);
+  for (; column + 2 * kStep <= how.columns; column += 2 * kStep)
+    rescale_columns<Sum, kNarrows, 2>(sums, how, column, kStep, out);
+  for (; column < how.columns; column += kStep)
+    rescale_columns<Sum, kNarrows, 1>(sums, how, column, how.columns - column, out);
 }
 
 template <class Sum>
