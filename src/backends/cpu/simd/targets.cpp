@@ -14,6 +14,8 @@
 
 // Each target costs size. The kernels also keep arrays of vectors, which the scalable targets don't allow.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+// The last resort is plain scalars with every compiler. Emulated vectors take minutes to compile with sanitizers.
+#define HWY_BROKEN_EMU128 1
 // Highway's assertions call into its library, which Penlight does not link.
 #define HWY_IS_DEBUG_BUILD 0
 
