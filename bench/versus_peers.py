@@ -124,6 +124,15 @@ def ratio_to_fastest(results: dict[str, Result]) -> float:
     return median_ratio(results["Penlight"].rounds_ms, min(peers, key=lambda peer: peer.ms).rounds_ms)
 
 
+def describe_time(name: str, results: dict[str, Result]) -> str:
+    """Penlight's other formats also get their ratio to its first."""
+    result, first = results[name], results["Penlight"]
+    if result.failure:
+        return "can't"
+    is_other_format = not is_peer(name) and result is not first and not first.failure
+    return f"{result.ms:.3g}" + (f" ({median_ratio(result.rounds_ms, first.rounds_ms):.2f})" if is_other_format else "")
+
+
 def measure_peak(options: argparse.Namespace) -> float:
     """In GFLOP/s. A busy neighbour can only lower it, so the best of several tries counts."""
     flags = ["filter=peak", "format=json", "repetitions=9", "min_time=0.1"]
@@ -146,7 +155,7 @@ def report(threads: int, options: argparse.Namespace) -> dict[str, dict[str, Res
         if options.peak and not results["Penlight"].failure:
             gigaflops = np.load(folder / "example.npz")["operations"] / results["Penlight"].ms / 1e6
             share = f"{gigaflops / (options.peak * threads):.0%}"
-        times = ["can't" if result.failure else f"{result.ms:.3g}" for result in results.values()]
+        times = [describe_time(name, results) for name in results]
         print_row(model, *times, f"{ratio_to_fastest(results):.2f}", share)
     mean = np.exp(np.log([ratio_to_fastest(row) for row in table.values()]).mean())
     print(f"\nGeometric mean of the ratios: {mean:.2f}")
