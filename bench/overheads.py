@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures how Penlight's time follows the size of a call, on one thread. Each figure is a median of paired ratios."""
+"""Measures how Penlight's time follows the size and type of a call, as medians of paired ratios on one thread."""
 
 from __future__ import annotations
 
@@ -44,10 +44,18 @@ def new_lengths(lengths: range) -> float:
     return median_ratio(first[1:], repeated[1:])  # The very first call also packs the weights.
 
 
-def tenfold(module: Callable[[Any], Any], shape: tuple[int, ...]) -> float:
-    small, large = (partial(module, np.ones((times * shape[0], *shape[1:]), np.float32)) for times in (1, 10))
-    rounds = [(median_milliseconds(large, 0.2), median_milliseconds(small, 0.2)) for _ in range(ROUNDS)]
+def ratio_of(first: Callable[[], Any], second: Callable[[], Any]) -> float:
+    rounds = [(median_milliseconds(first, 0.2), median_milliseconds(second, 0.2)) for _ in range(ROUNDS)]
     return median_ratio([pair[0] for pair in rounds], [pair[1] for pair in rounds])
+
+
+def tenfold(module: Callable[[Any], Any], shape: tuple[int, ...]) -> float:
+    large, small = (partial(module, np.ones((times * shape[0], *shape[1:]), np.float32)) for times in (10, 1))
+    return ratio_of(large, small)
+
+
+def call_of(network: models.Network) -> Callable[[], Any]:
+    return partial(loaded(models.as_torchscript(network)), *(x.numpy() for x in network.inputs))
 
 
 def main() -> None:
@@ -59,6 +67,9 @@ def main() -> None:
         print_row(f"{name}, batch 10", "Batch 1", f"{ratio:.1f}")
     ratio = tenfold(loaded(torch.jit.script(RowWriter())), (1000, 256))
     print_row("A loop that writes 10,000 rows", "1,000 rows", f"{ratio:.1f}")
+    for name in ("mobilenet_v2", "bert_minilm"):
+        ratio = ratio_of(call_of(models.build(name)), call_of(models.quantized(name)))
+        print_row(f"{name} in float32", "In int8", f"{ratio:.2f}")
 
 
 if __name__ == "__main__":

@@ -93,7 +93,10 @@ def turns(name: str, folder: Path, threads: int, options: argparse.Namespace) ->
         got = calls[0]()
     peak_mb = megabytes("VmHWM") - idle
     expected = example["expected"].ravel()
-    error = np.linalg.norm(np.asarray(got).ravel() - expected) / np.linalg.norm(expected)
+    got = np.asarray(got).ravel()
+    if got.size != expected.size:
+        raise Unable(f"its result has {got.size} elements, not {expected.size}")
+    error = np.linalg.norm(got - expected) / np.linalg.norm(expected)
     if not error <= (INT8_TOLERANCE if folder.name.endswith("-int8") else TOLERANCE):
         raise Unable(f"its result is off by {error:.1e} of the norm")
     yield Result([], start_ms, peak_mb)

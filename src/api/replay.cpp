@@ -121,7 +121,7 @@ std::shared_ptr<const Replay> Replay::of(const CallOutline& call, PlannedEvaluat
   }
 
   bool is_complete = true;
-  const penlight::Tensor empty = penlight::Tensor::zeros(DType::Float32, {0});
+  penlight::Tensor empty = penlight::Tensor::zeros(DType::Float32, {0});
   replay->frame_ = with_tensors(result, [&](const penlight::Tensor& tensor) -> penlight::Tensor {
     const auto& state = Boundary::state_of(tensor);
     const auto found = std::ranges::find(capture.outputs, state.owner.data(), &Buffer::data);

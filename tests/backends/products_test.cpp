@@ -67,7 +67,7 @@ TEST(MatMul, MatchesTheReference) {
   on_every_target(60, [](Random& random) {
     const DType dtype = some_float(random);
     const int64_t batch = random.pick({1, 1, 3});
-    const int64_t rows = random.coin() ? random.between(1, 14) : random.pick({1, 49, 101});
+    const int64_t rows = random.coin() ? random.between(1, 14) : random.pick({1, 1, 2, 49, 101});
     const int64_t depth = rows > 14 ? random.pick({0, 1, 16, 90}) : random.pick({1, 7, 64, 700});
     const int64_t columns = random.coin() ? random.between(1, 70) : random.pick({16, 64, 144});
     const Tensor a = random_array({batch, rows, depth}, random, dtype);

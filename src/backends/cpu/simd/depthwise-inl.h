@@ -105,7 +105,7 @@ HWY_NOINLINE void depthwise_sliding(const DepthwiseRow<Lane<D>>& shared_row) {
     }
     const auto bias = bias_of(d, row.finish, c);
     hn::Vec<D> sums[kOpen];
-    PENLIGHT_UNROLL for (int m = 0; m < kOpen; ++m) sums[m] = bias;
+    PENLIGHT_UNROLL for (auto& sum : sums) sum = bias;
     int64_t from = c - row.window.pad_before * channels;
     for (int64_t to = c - (kOpen - 1) * channels, end = row.out_width * channels; to < end; to += channels) {
       PENLIGHT_UNROLL for (int t = 0; t < kStride; ++t, from += channels) {

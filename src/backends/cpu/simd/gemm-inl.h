@@ -164,6 +164,39 @@ void finish_ragged(const Gemm<Lane<D>>& gemm, int64_t column, const Lane<D>* sum
   }
 }
 
+// One or two rows have too few sums in a panel to hide a multiply-add's latency, so they take several panels at once.
+// Returns how many columns that did.
+template <class D, int kRows>
+int64_t gemm_across_panels(const Gemm<Lane<D>>& gemm) {
+  using T = Lane<D>;
+  constexpr int kVectors = 8 / kRows;
+  constexpr int64_t kWidth = kVectors * kLanes<D>;
+  const D d;
+  const int64_t panel_size = std::ssize(gemm.taps) * gemm.depth * kPanelColumns<D>;
+  int64_t column = 0;
+  for (; column + kWidth <= gemm.columns; column += kWidth) {
+    hn::Vec<D> sums[kRows * kVectors];
+    PENLIGHT_UNROLL for (int i = 0; i < kRows * kVectors; ++i) sums[i] =
+        bias_of(d, gemm.finish, column + i % kVectors * kLanes<D>);
+    const T* weights = gemm.weights + column / kPanelColumns<D> * panel_size;
+    for (const int64_t tap : gemm.taps) {
+      for (int64_t k = tap, end = tap + gemm.depth; k < end; ++k, weights += kPanelColumns<D>) {
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          const auto w = hn::LoadU(d, weights + v / kPanelVectors<D> * panel_size + v % kPanelVectors<D> * kLanes<D>);
+          PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+            sums[r * kVectors + v] = hn::MulAdd(hn::Set(d, gemm.rows[r][k]), w, sums[r * kVectors + v]);
+          }
+        }
+      }
+    }
+    PENLIGHT_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+      const int64_t at = i / kVectors * gemm.out_stride + column + i % kVectors * kLanes<D>;
+      hn::StoreU(finished(d, sums[i], gemm.finish, at), d, gemm.out + at);
+    }
+  }
+  return column;
+}
+
 template <class D>
 void gemm(const Gemm<Lane<D>>& gemm) {
   using T = Lane<D>;
@@ -178,8 +211,13 @@ void gemm(const Gemm<Lane<D>>& gemm) {
   const int64_t slab_depth = is_one_slab ? gemm.depth : ceil_div(gemm.depth, ceil_div(gemm.depth, most_depth));
 
   HWY_ALIGN T partial[kMaxGemmRows * kColumns];
-  const T* weights = gemm.weights;
-  for (int64_t column = 0; column < gemm.columns; column += kColumns) {
+  int64_t column = 0;
+  if constexpr (kLanes<D> != 1) {
+    if (gemm.rows.size() == 1) column = gemm_across_panels<D, 1>(gemm);
+    if (gemm.rows.size() == 2 && kPanelVectors<D> == 2) column = gemm_across_panels<D, 2>(gemm);
+  }
+  const T* weights = gemm.weights + column * tap_count * gemm.depth;
+  for (; column < gemm.columns; column += kColumns) {
     const int64_t width = HWY_MIN(kColumns, gemm.columns - column);
     const int64_t vectors = ceil_div(width, kLanes<D>);
     const bool is_ragged = width % kLanes<D> != 0;

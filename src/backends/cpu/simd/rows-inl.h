@@ -145,7 +145,7 @@ Lane<D> largest_number(const Lane<D>* row, int64_t count) {
   constexpr Lane<D> kLeast = identity_of<Reduction::Max, Lane<D>>();
   const D d;
   hn::Vec<D> tops[kVectors];
-  PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) tops[v] = hn::Set(d, kLeast);
+  PENLIGHT_UNROLL for (auto& top : tops) top = hn::Set(d, kLeast);
   int64_t i = 0;
   for (; i + kVectors * kLanes<D> <= count; i += kVectors * kLanes<D>) {
     PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) tops[v] =
