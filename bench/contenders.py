@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -147,7 +146,3 @@ CONTENDERS = {
 
 def is_peer(name: str) -> bool:
     return CONTENDERS[name].library != "penlight"
-
-
-def hold_to_avx2(name: str) -> None:
-    os.environ.update(CONTENDERS[name].avx2 or {})

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from contenders import CONTENDERS, PENLIGHT_AVX2, hold_to_avx2, is_peer
+from contenders import CONTENDERS, is_peer
 from measuring import (
     Unable,
     Worker,
@@ -77,8 +77,6 @@ def prepare(name: str, folder: Path, contenders: list[str]) -> None:
 
 def turns(name: str, folder: Path, threads: int, options: argparse.Namespace) -> Iterator[Any]:
     """Gives the Result of a cold start, and then the time of each round."""
-    if options.avx2:
-        hold_to_avx2(name)
     contender = CONTENDERS[name]
     path = folder / contender.file
     if not path.exists():
@@ -140,8 +138,7 @@ def measure_peak(options: argparse.Namespace) -> float:
     """In GFLOP/s. A busy neighbour can only lower it, so the best of several tries counts."""
     flags = ["filter=peak", "format=json", "repetitions=9", "min_time=0.1"]
     command = [options.kernel_bench, *(f"--benchmark_{flag}" for flag in flags)]
-    environment = os.environ | (PENLIGHT_AVX2 if options.avx2 else {})
-    runs = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)["benchmarks"]
+    runs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["benchmarks"]
     peak = max(float(run["FLOP/s"]) for run in runs) / 1e9
     print(f"One core's peak is {peak:.0f} GFLOP/s.")
     return peak
@@ -192,6 +189,10 @@ def main() -> int:
     options = parser.parse_args()
     names = dict.fromkeys(["Penlight", *options.only])
     options.only = [name for name in names if CONTENDERS[name].avx2 or not options.avx2]
+
+    # For the workers to inherit: MKL reads its setting as soon as NumPy is imported.
+    for name in options.only if options.avx2 else []:
+        os.environ.update(CONTENDERS[name].avx2 or {})
 
     for model in options.models:
         prepare(model, options.folder / model, options.only)

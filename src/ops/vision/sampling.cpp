@@ -77,7 +77,7 @@ struct Extent {
   Tensor read_at(Tensor from_edge) const {
     if (padding == kReflection && span > 0)
       from_edge = span - abs(binary(ElementOp::Remainder, from_edge, 2 * span) - span);
-    const Tensor place = from_edge + edge;
+    Tensor place = from_edge + edge;
     if (padding == kZeros) return place;
     // As in PyTorch, a place right on the border has no gradient.
     return is_tracked(place) ? where(place <= 0, 0, where(place >= size - 1, size - 1, place))
@@ -88,7 +88,7 @@ struct Extent {
     const Tensor from_edge = (coordinate + 1) * (span / 2);
     if (interpolation == kNearest) return {tap_at(unary(ElementOp::Round, read_at(from_edge)), 1, size)};
     if (interpolation != kBicubic) return linear_taps(read_at(from_edge), size);
-    const Tensor place = from_edge + edge;
+    Tensor place = from_edge + edge;
     Taps cubic;
     for (int offset = -1; offset <= 2; ++offset) {
       const Tensor pixel = unary(ElementOp::Floor, place) + offset;
