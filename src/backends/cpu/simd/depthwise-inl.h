@@ -165,7 +165,7 @@ void add_products(const Lane<D>* a, int64_t a_step, const Lane<D>* b, int64_t co
   int64_t c = 0;
   for (; c + kLanes<D> <= width; c += kLanes<D>) {
     hn::Vec<D> parts[kSums];
-    PENLIGHT_UNROLL for (int j = 0; j < kSums; ++j) parts[j] = hn::Zero(d);
+    PENLIGHT_UNROLL for (auto& part : parts) part = hn::Zero(d);
     const auto add = [&](int64_t i, hn::Vec<D>& sum) HWY_ATTR {
       sum = hn::MulAdd(hn::LoadU(d, a + i * a_step + c), hn::LoadU(d, b + i * width + c), sum);
     };
