@@ -25,7 +25,7 @@ TEST(SelectiveBuild, SaysHowToAddAnotherModel) {
 }
 
 TEST(SelectiveBuild, SaysThatItCannotTrain) {
-  const std::string_view models = PENLIGHT_MODELS;
+  const std::string_view models = PENLIGHT_MODELS;  // NOLINT(readability-redundant-string-init): it may be empty.
   const Module module = Module::load(std::string(models.substr(0, models.find(':'))));
   EXPECT_THAT(test::error_from([&] { const Trainer trainer(module); }).hint(), testing::HasSubstr("PENLIGHT_TRAINING"));
 }
