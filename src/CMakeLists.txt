@@ -1,18 +1,23 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Layer.cmake)
 
 penlight_layer(core LIBRARIES penlight_fmt Threads::Threads)
-set_source_files_properties(core/fmt_library.cpp PROPERTIES COMPILE_OPTIONS -Os)
+set_source_files_properties(core/cores.cpp core/fmt_library.cpp PROPERTIES COMPILE_OPTIONS -Os)
 penlight_layer(graph KNOWS core)
 penlight_layer(values KNOWS graph)
 penlight_layer(ops SMALL KNOWS values)
 penlight_layer(program SMALL KNOWS ops)
 penlight_layer(formats SMALL KNOWS program LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
-# Most of the time of a load, and of a small call, is in these.
-set_source_files_properties(ops/schema.cpp program/interpreter.cpp formats/torchscript/lexer.cpp
-                            formats/torchscript/parser.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+# Most of the time of a load, and of a small call, is in these. A selective build is after size.
+if(NOT PENLIGHT_MODELS)
+  set_source_files_properties(ops/schema.cpp program/interpreter.cpp formats/torchscript/lexer.cpp
+                              formats/torchscript/parser.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+endif()
 penlight_layer(autograd SMALL KNOWS ops)
 penlight_layer(training SMALL KNOWS autograd formats)
 penlight_layer(plan KNOWS graph)
+# These passes seldom find anything to do.
+set_source_files_properties(plan/fuse_masked_softmax.cpp plan/join_strips.cpp plan/quantized_products.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 penlight_layer(numerics SMALL KNOWS graph)
 target_link_libraries(penlight_numerics PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 penlight_layer(backends/cpu KNOWS plan numerics LIBRARIES penlight_highway)
