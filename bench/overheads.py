@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Measures how Penlight's time follows the size and type of a call, as medians of paired ratios on one thread."""
+"""Measures how Penlight's time follows the size, type and threads of a call, as medians of paired ratios."""
 
 from __future__ import annotations
 
+import os
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -27,11 +28,11 @@ class RowWriter(torch.nn.Module):
         return rows
 
 
-def loaded(script: Any) -> Any:
+def loaded(script: Any, threads: int = 1) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.pt")
         script.save(str(path))
-        return penlight.load(path.read_bytes(), threads=1)
+        return penlight.load(path.read_bytes(), threads=threads)
 
 
 def new_lengths(lengths: range) -> float:
@@ -54,8 +55,8 @@ def tenfold(module: Callable[[Any], Any], shape: tuple[int, ...]) -> float:
     return ratio_of(large, small)
 
 
-def call_of(network: models.Network) -> Callable[[], Any]:
-    return partial(loaded(models.as_torchscript(network)), *(x.numpy() for x in network.inputs))
+def call_of(network: models.Network, threads: int = 1) -> Callable[[], Any]:
+    return partial(loaded(models.as_torchscript(network), threads), *(x.numpy() for x in network.inputs))
 
 
 def main() -> None:
@@ -70,6 +71,11 @@ def main() -> None:
     for name in ("mobilenet_v2", "bert_minilm"):
         ratio = ratio_of(call_of(models.build(name)), call_of(models.quantized(name)))
         print_row(f"{name} in float32", "In int8", f"{ratio:.2f}")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    for name in ("mobilenet_v2", "bert_minilm"):
+        network = models.build(name)
+        ratio = ratio_of(call_of(network, threads=4), call_of(network, threads=2))
+        print_row(f"{name}, 4 threads on 2 cores", "2 threads", f"{ratio:.2f}")
 
 
 if __name__ == "__main__":

@@ -181,6 +181,18 @@ void add_picture_options(CLI::App& command, PictureOptions& picture) {
   command.add_flag("--grey,--gray", picture.grey, "One channel in place of red, green and blue")->group("Pictures");
 }
 
+void set_limit(Limits& limits, const std::string& setting) {
+  const std::vector<std::string_view> parts = split(setting, '=');
+  const std::optional<int64_t> value = parts.size() == 2 ? whole_number(parts[1], 0, INT64_MAX) : std::nullopt;
+  if (!value)
+    throw UsageError("--limit takes a name and a whole number, as in milliseconds=2000, got " + excerpt(setting));
+  try {
+    limits.set(parts[0], *value);
+  } catch (const Error& error) {
+    throw UsageError(error.cause());
+  }
+}
+
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, Request& request) {
   CLI::App& command = *app.add_subcommand(name, help);
   add_path(command, "MODEL", "The model file", request.model);
@@ -188,6 +200,16 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Request
       ->type_name("FILE")
       ->allow_extra_args(false);
   add_path(command, "--weights", "A safetensors file of weights, in place of the model's own", request.weights_file);
+  const auto set_limits = [&](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) set_limit(request.load.limits, setting);
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--limit", set_limits, "Such as memory_bytes=500000000 or milliseconds=2000; it may be given again")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+  if (std::string_view(name) != "check")
+    command.add_flag("!--no-checksums", request.load.verify_checksums, "Do not verify the weights' checksums");
   return command;
 }
 

@@ -5,8 +5,8 @@ add_library(penlight_test_support STATIC ${support})
 target_include_directories(penlight_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(penlight_test_support PUBLIC penlight penlight_fmt GTest::gmock GTest::gtest)
 
-# One program for each folder, which mirrors a folder of src/. It runs in this folder, to find the fixtures.
-foreach(folder IN ITEMS core graph values ops program formats plan backends training api)
+# One program for each folder, most of which mirror one of src/. It runs in this folder, to find the fixtures.
+foreach(folder IN ITEMS core graph values ops program formats plan backends training api reliability threads)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
     continue()
@@ -17,6 +17,15 @@ foreach(folder IN ITEMS core graph values ops program formats plan backends trai
 endforeach()
 
 target_link_libraries(ops_test PRIVATE nlohmann_json::nlohmann_json)
+# Hostile arguments are a test of their own, so that the runs on Vulkan and under qemu can leave them out.
+set_property(TEST ops PROPERTY ENVIRONMENT GTEST_FILTER=-Hostile*)
+if(CMAKE_CROSSCOMPILING)
+  # The rest would take qemu many minutes, and has nothing that depends on the processor.
+  set_property(TEST reliability PROPERTY ENVIRONMENT GTEST_FILTER=SmallStack.*:Checksums.*)
+else()
+  add_test(NAME hostile COMMAND ops_test --gtest_brief=1 --gtest_filter=Hostile*
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endif()
 
 if(penlight_has_vulkan)
   set_property(SOURCE support/runtime.cpp APPEND PROPERTY COMPILE_DEFINITIONS PENLIGHT_VULKAN)
@@ -44,4 +53,5 @@ endif()
 
 if(PENLIGHT_BUILD_CLI)
   add_subdirectory(cli)
+  add_subdirectory(fuzz)
 endif()

@@ -21,7 +21,7 @@ extern "C" {
 #endif
 
 /// Grows when functions or constants are added. None is ever changed or removed.
-#define PENLIGHT_INTERFACE_VERSION 2
+#define PENLIGHT_INTERFACE_VERSION 3
 
 /// The library's PENLIGHT_INTERFACE_VERSION, which must be at least the one that the program was built with.
 PENLIGHT_API int32_t penlight_interface_version(void);
@@ -189,6 +189,11 @@ PENLIGHT_API bool penlight_options_set_pipeline_cache(penlight_options* options,
                                                       penlight_error** error);
 /// A `.ptd` file that holds an ExecuTorch program's weights.
 PENLIGHT_API bool penlight_options_add_data_file(penlight_options* options, const char* path, penlight_error** error);
+/// Sets a member of penlight/limits.h by its name, such as "memory_bytes", or "milliseconds" for a call's time.
+PENLIGHT_API bool penlight_options_set_limit(penlight_options* options, const char* name, int64_t value,
+                                             penlight_error** error);
+/// Compares the weights with their checksums, in the formats that have them. It is on by default.
+PENLIGHT_API void penlight_options_set_verify_checksums(penlight_options* options, bool verify);
 
 // Cancellation
 
@@ -248,6 +253,10 @@ PENLIGHT_API penlight_value* penlight_module_pipeline_cache(penlight_module* mod
 
 /// Restarts the module's random numbers, as `torch.manual_seed` does.
 PENLIGHT_API bool penlight_module_seed(penlight_module* module, uint64_t seed, penlight_error** error);
+
+/// Frees the CPU's plans, packed weights and working memory, for when the system runs short. The next call makes them
+/// again.
+PENLIGHT_API bool penlight_module_release_memory(penlight_module* module, penlight_error** error);
 
 /// Frees the model as soon as the calls in progress have ended. The handle stays valid: using it fails with
 /// PENLIGHT_ERROR_CLOSED, and closing it again does nothing.

@@ -16,7 +16,7 @@ enum class ErrorCode {
   Raised,           ///< The model's own code raised an exception.
   OutOfMemory,
   Internal,   ///< A bug in Penlight.
-  Cancelled,  ///< The app cancelled the call.
+  Cancelled,  ///< The app cancelled the call, or its time ran out.
   Closed,     ///< The module was closed.
   Device,     ///< The GPU is missing, was lost, or has no room.
 };

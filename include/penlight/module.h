@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -12,6 +13,7 @@
 
 #include "penlight/cancellation.h"
 #include "penlight/export.h"
+#include "penlight/limits.h"
 #include "penlight/value.h"
 
 namespace penlight {
@@ -42,10 +44,15 @@ struct LoadOptions {
   bool float16_weights = false;
   /// From `Module::pipeline_cache` in an earlier run. One that is damaged or out of date is ignored.
   std::vector<std::byte> pipeline_cache = {};
+  Limits limits = {};
+  /// Compares the weights with their checksums, in the formats that have them. That reads the whole file once.
+  bool verify_checksums = true;
 };
 
 struct CallOptions {
   std::optional<Cancellation> cancellation = {};
+  /// Once it has passed, the call stops as if it had been cancelled.
+  std::optional<std::chrono::steady_clock::time_point> deadline = {};
 };
 
 struct ParameterInfo {
@@ -158,6 +165,10 @@ class PENLIGHT_API Module {
 
   /// Restarts the module's random numbers, as `torch.manual_seed` does. Until then they start from a random seed.
   void seed(std::uint64_t value) const;
+
+  /// Frees the CPU's plans, packed weights and working memory, for when the system runs short. The next call makes them
+  /// again, and gives the same results. Calls in progress keep what they use.
+  void release_memory() const;
 
  private:
   friend class Trainer;

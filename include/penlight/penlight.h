@@ -10,6 +10,7 @@
 #include "penlight/cancellation.h"
 #include "penlight/dtype.h"
 #include "penlight/error.h"
+#include "penlight/limits.h"
 #include "penlight/module.h"
 #include "penlight/operator.h"
 #include "penlight/tensor.h"

@@ -1,6 +1,7 @@
 #include <unordered_set>
 
 #include "api/boundary.h"
+#include "core/allowance.h"
 #include "core/function_ref.h"
 #include "graph/history.h"
 #include "graph/record.h"
@@ -27,7 +28,7 @@ class Detacher {
   explicit Detacher(bool keep_channels_last) : keep_channels_last_(keep_channels_last) {}
 
   Value detach(const Value& value, int depth) {
-    require(depth < kMaxNesting, "the result is nested more than {} deep", kMaxNesting);
+    check_nesting(depth, "the result is");
     if (value.is_tensor()) {
       // Its history goes too, or the flush would compute all that was saved.
       return detach(requires_grad(value.to_tensor()) ? value.to_tensor().detached() : value.to_tensor());
@@ -41,6 +42,7 @@ class Detacher {
     }
     // An object can't leave the module, so the caller gets its fields.
     const bool is_object = value.kind() == Value::Kind::Object;
+    if (value.kind() == Value::Kind::String) return value.to_text();  // A copy, so that each one is charged.
     if (!is_object && !value.is_sequence()) return value;
     std::vector<Value> items;
     for (const Value& item : is_object ? value.to_object().slots : value.items())
@@ -70,7 +72,7 @@ class Detacher {
 };
 
 penlight::Value to_public(const Value& value, FunctionRef<penlight::Tensor(const Tensor&)> convert, int depth) {
-  require(depth < kMaxNesting, "a value is nested more than {} deep", kMaxNesting);
+  check_nesting(depth, "a value is");
   const auto inner = [&](const Value& item) { return to_public(item, convert, depth + 1); };
   switch (value.kind()) {
     case Value::Kind::Bool: return value.to_bool();
@@ -104,6 +106,7 @@ penlight::Value Boundary::export_value(Value result, bool keep_channels_last) {
   result = Detacher(keep_channels_last).detach(result, 0);
   Recorder::current().flush();
   const auto hand_over = [](const Tensor& tensor) {
+    tensor.storage()->buffer().hand_over();
     return described_like(
         own(tensor.storage()->buffer(), tensor.dtype(), tensor.sizes(), true, !tensor.view().is_contiguous()), tensor);
   };

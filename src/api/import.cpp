@@ -3,6 +3,7 @@
 
 #include "api/boundary.h"
 #include "backends/cpu/strided.h"
+#include "core/allowance.h"
 #include "graph/history.h"
 #include "ops/quantized/quantized_tensor.h"
 #include "values/dict.h"
@@ -33,7 +34,7 @@ bool takes_sequence(const Type& type, size_t count) {
 }  // namespace
 
 std::optional<Value> Boundary::import_value(const penlight::Value& value, const Type& type, int depth) {
-  require(depth < kMaxNesting, "an argument is nested more than {} deep", kMaxNesting);
+  check_nesting(depth, "an argument is");
   const Given given = value.kind();
   if (type.kind == Type::Kind::Optional && given == Given::None) return Value();
   if (type.kind == Type::Kind::Optional || type.kind == Type::Kind::Union) {
@@ -99,6 +100,7 @@ Tensor Boundary::import_tensor(const penlight::Tensor& tensor) {
   }
   const penlight::Tensor::State& state = *tensor.state_;
   const View view{Dims(state.shape), Dims(state.strides)};
+  Allowance::allow_for_input(state.memory.size());
   // Not writable, so a write makes a new buffer, and a call that fails or starts again leaves the argument as it was.
   const auto storage = Storage::variable(state.dtype, Buffer::borrow(state.memory));
   Tensor imported(storage, state.dtype, view);

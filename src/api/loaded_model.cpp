@@ -7,7 +7,6 @@
 #include "api/devices.h"
 #include "api/model_info.h"
 #include "api/signature.h"
-#include "core/cancellation.h"
 #include "formats/load.h"
 
 namespace penlight::impl {
@@ -55,18 +54,24 @@ class LoadedModel::Lease {
   std::unique_ptr<Workspace> workspace_;
 };
 
-LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
-    : backend_(checked_threads(options), cpu::best_simd()),
+LoadedModel::LoadedModel(FunctionRef<Buffer()> open, const LoadOptions& options)
+    : allowance_(Allowance::make(options.limits)),
+      backend_(checked_threads(options), cpu::best_simd()),
       planner_(backend_, {options.extra_weight_bytes}),
       generator_(std::random_device()()),
       keep_channels_last_(options.keep_channels_last) {
+  const Allowance::Scope allowance(*allowance_);
+  const CancellationScope timed({.milliseconds = limits().milliseconds, .steps = limits().load_steps});
+  const Buffer file = open();
+  allowance_->allow_for_file(file.size());
   const Lease workspace(*this);
   const Recorder::Scope scope(workspace->recorder);
   std::vector<Buffer> data_files;
-  for (const std::string& path : options.data_files) data_files.push_back(Buffer::map_file(path));
+  for (const std::string& path : options.data_files)
+    allowance_->allow_for_file(data_files.emplace_back(Buffer::map_file(path)).size());
   {
     const auto lock = lock_operators();
-    program_ = load_program(file, all_operators(), data_files);
+    program_ = load_program(file, all_operators(), data_files, options.verify_checksums);
   }
   workspace->recorder.flush();
   info_ = describe_model(*program_);
@@ -78,7 +83,11 @@ LoadedModel::LoadedModel(const Buffer& file, const LoadOptions& options)
   may_replay_ = !offload_ && tracker_ == nullptr && std::ranges::none_of(program_->operators, is_unrepeatable);
 }
 
-penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes) {
+penlight::Value LoadedModel::call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes,
+                                  Stops stops) {
+  const Allowance::Scope allowance(*allowance_);
+  stops.milliseconds = limits().milliseconds;
+  const CancellationScope stoppable(stops);
   const size_t method = find_method(*program_, name);
   const auto work = [&](Boundary& boundary, Run run) {
     Recorder& recorder = Recorder::current();
@@ -121,8 +130,23 @@ penlight::Value LoadedModel::call_shared(size_t method, const std::vector<penlig
 }
 
 penlight::Value LoadedModel::alone(Work work) {
+  const Allowance::Scope allowance(*allowance_);
   const std::unique_lock lock(state_mutex_);
-  return attempt(work, Recorder::Access::Exclusive, {});
+  const auto with_timed_runs = [&](Boundary& boundary, Run run) {
+    return work(boundary, [&](size_t method, std::vector<Value> arguments) {
+      const CancellationScope timed({.milliseconds = limits().milliseconds});
+      return run(method, std::move(arguments));
+    });
+  };
+  return attempt(with_timed_runs, Recorder::Access::Exclusive, {});
+}
+
+void LoadedModel::release_memory() {
+  replays_.clear();
+  planner_.forget_plans();
+  const std::lock_guard lock(idle_mutex_);
+  workspace_count_ -= idle_.size();
+  idle_.clear();
 }
 
 void LoadedModel::seed(uint64_t value) {

@@ -9,6 +9,8 @@
 #include "api/boundary.h"
 #include "api/replay.h"
 #include "backends/cpu/cpu_backend.h"
+#include "core/allowance.h"
+#include "core/cancellation.h"
 #include "graph/generator.h"
 #include "graph/recorder.h"
 #include "offload/device_evaluator.h"
@@ -31,10 +33,12 @@ class LoadedModel {
   /// Something to do with the program while a recorder is current. Its result goes to the app.
   using Work = FunctionRef<Value(Boundary& boundary, Run run)>;
 
-  LoadedModel(const Buffer& file, const LoadOptions& options);
+  /// `open` gives the file, within the limits.
+  LoadedModel(FunctionRef<Buffer()> open, const LoadOptions& options);
 
-  penlight::Value call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes);
-  /// Does `work` while no call runs.
+  penlight::Value call(std::string_view name, const std::vector<penlight::Value>& arguments, Probes probes,
+                       Stops stops = {});
+  /// Does `work` while no call runs. Only the methods that it runs are held to the time limit.
   penlight::Value alone(Work work);
   const Program& program() const { return *program_; }
   /// Whether a method has ever run, so that plans may hold forms of the weights.
@@ -44,6 +48,7 @@ class LoadedModel {
   const ModelInfo& info() const { return info_; }
   int threads() const { return backend_.threads(); }
   void seed(uint64_t value);
+  void release_memory();
 
  private:
   /// What one call needs for itself. Workspaces are pooled, so memory follows the calls at once, not the threads.
@@ -60,6 +65,7 @@ class LoadedModel {
   penlight::Value attempt(Work work, Recorder::Access access, Probes probes, const CallOutline* outline = nullptr);
   penlight::Value call_shared(size_t method, const std::vector<penlight::Value>& arguments, Work work, Probes probes);
 
+  Allowance::Owner allowance_;
   cpu::CpuBackend backend_;
   Planner planner_;
   std::unique_ptr<Offload> offload_;

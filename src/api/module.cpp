@@ -1,5 +1,4 @@
 #include "api/loaded_model.h"
-#include "core/cancellation.h"
 #include "penlight/penlight.h"
 
 namespace penlight {
@@ -9,16 +8,21 @@ std::string_view version() noexcept { return PENLIGHT_VERSION; }
 Cancellation::Cancellation() : flag_(impl::guarded([] { return std::make_shared<std::atomic<bool>>(false); })) {}
 
 Module Module::load(const std::string& path, const LoadOptions& options) {
-  return impl::guarded([&] { return Module(std::make_shared<State>(impl::Buffer::map_file(path), options)); });
+  return impl::guarded(
+      [&] { return Module(std::make_shared<State>([&] { return impl::Buffer::map_file(path); }, options)); });
 }
 
 Module Module::load_bytes(std::span<const std::byte> bytes, const LoadOptions& options) {
-  return impl::guarded([&] { return Module(std::make_shared<State>(impl::Buffer::copy_of(bytes), options)); });
+  const auto copy = [&] {
+    impl::Allowance::allow_for_input(bytes.size());
+    return impl::Buffer::copy_of(bytes);
+  };
+  return impl::guarded([&] { return Module(std::make_shared<State>(copy, options)); });
 }
 
 Module Module::load_descriptor(int descriptor, std::uint64_t offset, std::uint64_t size, const LoadOptions& options) {
-  return impl::guarded(
-      [&] { return Module(std::make_shared<State>(impl::Buffer::map_descriptor(descriptor, offset, size), options)); });
+  const auto open = [&] { return impl::Buffer::map_descriptor(descriptor, offset, size); };
+  return impl::guarded([&] { return Module(std::make_shared<State>(open, options)); });
 }
 
 Value Module::forward(const std::vector<Value>& arguments, const CallOptions& options) const {
@@ -26,8 +30,9 @@ Value Module::forward(const std::vector<Value>& arguments, const CallOptions& op
 }
 
 Value Module::call(std::string_view method, const std::vector<Value>& arguments, const CallOptions& options) const {
-  const impl::CancellationScope scope(options.cancellation ? options.cancellation->flag_.get() : nullptr);
-  return impl::guarded([&] { return state_->call(method, arguments, {}); });
+  const impl::Stops stops{options.cancellation ? options.cancellation->flag_.get() : nullptr,
+                          options.deadline.value_or(impl::Stops::Clock::time_point::max())};
+  return impl::guarded([&] { return state_->call(method, arguments, {}, stops); });
 }
 
 std::vector<KernelTime> Module::profile(std::string_view method, const std::vector<Value>& arguments) const {
@@ -84,6 +89,10 @@ std::vector<std::byte> Module::pipeline_cache() const {
 
 void Module::seed(std::uint64_t value) const {
   impl::guarded([&] { state_->seed(value); });
+}
+
+void Module::release_memory() const {
+  impl::guarded([&] { state_->release_memory(); });
 }
 
 }  // namespace penlight

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/boundary.h"
+#include "core/allowance.h"
 #include "core/function_ref.h"
-#include "core/limits.h"
 
 namespace penlight::impl {
 namespace {
@@ -31,7 +31,7 @@ class Outliner {
 
  private:
   bool add(const penlight::Value& value, int depth) {
-    if (depth >= kMaxNesting) return false;
+    if (depth >= limits().nesting) return false;
     add_number(value.kind());
     switch (value.kind()) {
       case Kind::None: break;
@@ -151,6 +151,7 @@ std::optional<penlight::Value> Replay::run(const CallOutline& call, PlanRunner& 
   auto next = results_.begin();
   return with_tensors(frame_, [&](const penlight::Tensor& /*empty*/) {
     const Result& result = *next++;
+    outputs[result.output].hand_over();
     const penlight::Tensor plain =
         Boundary::own(outputs[result.output], result.type.dtype, result.type.sizes, true, result.is_channels_last);
     return result.quantization ? plain.quantized(*result.quantization) : plain;

@@ -2,6 +2,7 @@
 #include <variant>
 
 #include "api/boundary.h"
+#include "core/allowance.h"
 
 namespace penlight {
 
@@ -16,9 +17,12 @@ struct __attribute__((visibility("hidden"))) Value::State {
 
   template <class T>
   static std::shared_ptr<const State> make(Kind kind, T payload, int depth = 0) {
-    // Freeing a value is recursive too.
-    impl::require(depth <= impl::kMaxNesting, "a value may be nested at most {} deep", impl::kMaxNesting);
-    return impl::guarded([&] { return std::make_shared<const State>(State{kind, std::move(payload), depth}); });
+    return impl::guarded([&] {
+      // Freeing a value is recursive too.
+      const int64_t most = impl::limits().nesting;
+      impl::require(depth <= most, "a value may be nested at most {} deep", most);
+      return std::make_shared<const State>(State{kind, std::move(payload), depth});
+    });
   }
 
   static std::shared_ptr<const State> sequence(Kind kind, std::vector<Value> items) {

@@ -7,10 +7,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
+#include <new>
 #include <system_error>
 #include <vector>
 
+#include "core/allowance.h"
 #include "core/error.h"
 
 namespace penlight::impl {
@@ -31,10 +32,27 @@ struct OpenFile {
   }
 };
 
+struct Allocation {
+  static constexpr std::align_val_t kAlignment{Buffer::kAlignment};
+
+  explicit Allocation(size_t size) : charge(size) {
+    if (size <= PTRDIFF_MAX) memory = operator new(size, kAlignment, std::nothrow);
+    if (memory == nullptr) fail(ErrorCode::OutOfMemory, "out of memory: cannot allocate {} bytes", size);
+  }
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation() { operator delete(memory, kAlignment); }
+
+  mutable Charge charge;
+  void* memory = nullptr;
+};
+
 Buffer read_to_end(int descriptor, const std::string& path) {
   constexpr size_t kChunk = size_t{1} << 16;
   std::vector<std::byte> bytes;
   for (size_t size = 0;;) {
+    Allowance::allow_for_input(size);
+    require_room(3 * size);  // The vector doubles as it grows, and is copied at the end.
     bytes.resize(size + kChunk);
     const ssize_t count = read(descriptor, bytes.data() + size, kChunk);
     if (count == 0) return Buffer::copy_of({bytes.data(), size}).slice(0, size);
@@ -46,11 +64,9 @@ Buffer read_to_end(int descriptor, const std::string& path) {
 }  // namespace
 
 Buffer Buffer::allocate(size_t size) {
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kAlignment, std::max<size_t>(size, 1)) != 0) {
-    fail(ErrorCode::OutOfMemory, "out of memory: cannot allocate {} bytes", size);
-  }
-  return {Kind::Allocated, static_cast<std::byte*>(memory), size, std::shared_ptr<void>(memory, std::free)};
+  auto allocation = std::make_shared<Allocation>(size);
+  const auto* data = static_cast<std::byte*>(allocation->memory);
+  return {Kind::Allocated, data, size, std::move(allocation)};
 }
 
 Buffer Buffer::copy_of(std::span<const std::byte> bytes) {
@@ -106,6 +122,10 @@ Buffer Buffer::slice(uint64_t offset, uint64_t size) const {
 std::byte* Buffer::mutable_data() const {
   ensure(is_writable(), "a read-only buffer was about to be written");
   return const_cast<std::byte*>(data_);
+}
+
+void Buffer::hand_over() const {
+  if (kind_ == Kind::Allocated) static_cast<const Allocation*>(owner_.get())->charge.resize(0);
 }
 
 void Buffer::release_pages() const {

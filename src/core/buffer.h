@@ -40,6 +40,8 @@ class Buffer {
 
   /// Gives a mapped buffer's pages back to the system. They are read from the file again if they are needed.
   void release_pages() const;
+  /// For a result that the app gets: it no longer counts against its module's memory.
+  void hand_over() const;
 
  private:
   enum class Kind : uint8_t { Missing, Allocated, Shared, Mapped, Borrowed };

@@ -17,6 +17,23 @@ std::string explanation(const std::string& cause, const std::string& place, cons
   return text;
 }
 
+// Made beforehand, and never destroyed. Copying it allocates nothing, since its cause fits inside a string.
+const Error* const no_room = new Error(ErrorCode::OutOfMemory, "out of memory");
+
+Error described_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::OutOfMemory, "out of memory"};
+  } catch (const std::length_error&) {
+    return {ErrorCode::OutOfMemory, "out of memory: a container would be too long"};
+  } catch (const std::exception& error) {
+    return {ErrorCode::Internal, fmt::format("internal error: {}", error.what())};
+  }
+}
+
 }  // namespace
 
 Error::Error(ErrorCode code, std::string cause, std::string place, std::string hint)
@@ -34,15 +51,10 @@ void throw_formatted(ErrorCode code, std::string_view hint, fmt::string_view cau
 
 Error current_error() {
   try {
-    throw;
-  } catch (const Error& error) {
-    return error;
+    return described_error();
   } catch (const std::bad_alloc&) {
-    return {ErrorCode::OutOfMemory, "out of memory"};
-  } catch (const std::length_error&) {
-    return {ErrorCode::OutOfMemory, "out of memory: a container would be too long"};
-  } catch (const std::exception& error) {
-    return {ErrorCode::Internal, fmt::format("internal error: {}", error.what())};
+    if (no_room == nullptr) throw;  // The app's static initialisers may run before this file's.
+    return *no_room;
   }
 }
 

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/cancellation.h"
 #include "core/cores.h"
 #include "core/dims.h"
 
@@ -72,6 +73,8 @@ class ThreadPool::Workers {
     if (taken_.exchange(true)) return false;
     start_threads();
     task_ = &task;
+    call_ = CancellationScope::current();
+    was_stopped_ = false;
     failed_index_ = count;
     unfinished_ = count;
     const int64_t threads = std::ssize(shares_);
@@ -85,7 +88,9 @@ class ThreadPool::Workers {
     if (!spin_until(finished)) sleep_until(work_finished_, finished);
 
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
+    const bool was_stopped = was_stopped_;
     taken_ = false;
+    if (was_stopped) check_cancellation();
     if (failure) std::rethrow_exception(failure);
     return true;
   }
@@ -122,6 +127,10 @@ class ThreadPool::Workers {
   }
 
   void run_task(int64_t index, int thread) {
+    if (call_ != nullptr && call_->is_due()) {
+      was_stopped_ = true;
+      return;
+    }
     try {
       (*task_)(index, thread);
     } catch (...) {
@@ -158,6 +167,8 @@ class ThreadPool::Workers {
   std::atomic<bool> stopping_ = false;
 
   const FunctionRef<void(int64_t, int)>* task_ = nullptr;
+  const CancellationScope* call_ = nullptr;
+  std::atomic<bool> was_stopped_ = false;
   std::atomic<uint64_t> loops_ = 0;
   std::atomic<int64_t> unfinished_ = 0;
   int64_t failed_index_ = 0;
@@ -171,7 +182,10 @@ ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::run(int64_t count, FunctionRef<void(int64_t, int)> task) {
   if (count > 1 && count <= Share::kMostTasks && workers_ && workers_->try_run(count, task)) return;
-  for (int64_t index = 0; index < count; ++index) task(index, 0);
+  for (int64_t index = 0; index < count; ++index) {
+    check_cancellation();
+    task(index, 0);
+  }
 }
 
 }  // namespace penlight::impl

@@ -23,7 +23,8 @@ class ThreadPool {
 
   /// Calls `task(index, thread)` for each index below `count`. `thread` is below `size()`, and no two tasks of one loop
   /// have it at once. While another caller has the workers, the loop runs on this thread alone. If tasks throw, the
-  /// exception of the lowest index is rethrown.
+  /// exception of the lowest index is rethrown. If the call is cancelled, the tasks that remain are left out, and it
+  /// throws.
   void run(int64_t count, FunctionRef<void(int64_t, int)> task);
 
  private:

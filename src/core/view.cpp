@@ -9,7 +9,8 @@ View View::contiguous(const Dims& sizes) {
   int64_t stride = 1;
   for (int dim = sizes.size() - 1; dim >= 0; --dim) {
     view.strides[dim] = stride;
-    stride *= std::max<int64_t>(sizes[dim], 1);
+    if (__builtin_mul_overflow(stride, std::max<int64_t>(sizes[dim], 1), &stride) || stride > kMaxElements)
+      impl::numel(sizes);  // It throws.
   }
   return view;
 }

@@ -52,6 +52,10 @@ Buffer Archive::read(std::string_view name, uint64_t limit) const {
   return found->second.slice(0, std::min<uint64_t>(limit, found->second.size()));
 }
 
+void Archive::verify_stored() const {
+  for (const auto& [name, entry] : entries_) verify_if_stored(file_, entry);
+}
+
 bool Archive::has_folder(std::string_view folder) const {
   const auto next = entries_.lower_bound(folder);
   return next != entries_.end() && next->first.starts_with(folder);

@@ -27,6 +27,8 @@ class Archive {
   const ZipEntry& entry(std::string_view name) const;
   /// The entry's first `limit` bytes.
   Buffer read(std::string_view name, uint64_t limit = kWholeEntry) const;
+  /// Throws if the checksum of an entry that is stored uncompressed is wrong.
+  void verify_stored() const;
 
  private:
   Buffer file_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "core/allowance.h"
 #include "formats/byte_reader.h"
 #include "formats/pickle.h"
 
@@ -81,7 +82,8 @@ bool holds_tensors(const PickleNode& node) {
   try {
     for (int i = 0; i < skipped; ++i) pickle = Pickle(pickle, "").rest();
     saved.emplace(pickle, "");
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    rethrow_if_shortage(error);
     refuse("a Python object written by torch.save, without the code to run it", kSaveHint);
   }
   const PickleNode& root = saved->root();
@@ -107,12 +109,12 @@ bool holds_tensors(const PickleNode& node) {
 
 }  // namespace
 
-Container identify_container(const Buffer& file) {
+Wrapping identify_wrapping(const Buffer& file) {
   const std::string_view bytes = as_text(file);
   if (bytes.empty()) refuse("empty (0 bytes)", "copy or download the file again");
-  if (has_at(bytes, 4, "PTMF")) return Container::LiteFlatbuffer;
-  if (has_at(bytes, 4, "ET12")) return Container::ExecuTorch;
-  if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return Container::Zip;
+  if (has_at(bytes, 4, "PTMF")) return Wrapping::LiteFlatbuffer;
+  if (has_at(bytes, 4, "ET12")) return Wrapping::ExecuTorch;
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return Wrapping::Zip;
 
   for (const Signature& signature : kSignatures) {
     if (has_at(bytes, signature.offset, signature.bytes)) refuse(signature.what, signature.hint);

@@ -8,9 +8,9 @@
 
 namespace penlight::impl {
 
-enum class Container { Zip, LiteFlatbuffer, ExecuTorch };
+enum class Wrapping { Zip, LiteFlatbuffer, ExecuTorch };
 
-Container identify_container(const Buffer& file);
+Wrapping identify_wrapping(const Buffer& file);
 
 enum class ArchiveKind {
   TorchScript,      // Also a lite file that has its code.

@@ -7,8 +7,8 @@
 #define JSON_NO_IO
 #include <nlohmann/json.hpp>
 
+#include "core/allowance.h"
 #include "core/error.h"
-#include "core/limits.h"
 
 namespace penlight::impl {
 namespace {
@@ -44,7 +44,7 @@ std::string with_non_finite_quoted(std::string_view text) {
 // Takes the parser's events, so that the library's own tree is never compiled in.
 class Json::Builder {
  public:
-  Builder(Json& root, std::string_view name) : root_(root), name_(name) {}
+  Builder(Json& root, std::string_view name) : root_(root), name_(name), subject_(fmt::format("{} is", name)) {}
 
   bool null() { return add(Kind::Null) != nullptr; }
   bool boolean(bool value) {
@@ -82,13 +82,14 @@ class Json::Builder {
 
  private:
   Json* add(Kind kind) {
+    require_room(++count_ * 2 * sizeof(Json));
     Json& added = open_.empty() ? root_ : open_.back()->children_.emplace_back();
     added.kind_ = kind;
     added.key_ = std::exchange(key_, {});
     return &added;
   }
   bool open(Kind kind) {
-    require_valid(std::ssize(open_) < kMaxNesting, "{} is nested more than {} deep", name_, kMaxNesting);
+    check_nesting(std::ssize(open_), subject_, ErrorCode::InvalidModel);
     open_.push_back(add(kind));
     return true;
   }
@@ -99,6 +100,8 @@ class Json::Builder {
 
   Json& root_;
   std::string_view name_;
+  std::string subject_;
+  size_t count_ = 0;
   std::string key_;
   std::vector<Json*> open_;
 };

@@ -22,8 +22,8 @@ struct Opened {
 };
 
 Opened open(const Buffer& file) {
-  const Container container = identify_container(file);
-  if (container != Container::Zip) return {container == Container::ExecuTorch ? kExecuTorch : kFlatbuffer};
+  const Wrapping wrapping = identify_wrapping(file);
+  if (wrapping != Wrapping::Zip) return {wrapping == Wrapping::ExecuTorch ? kExecuTorch : kFlatbuffer};
   const auto archive = std::make_shared<const Archive>(file);
   const ArchiveKind kind = identify_archive(*archive);
   if (kind == ArchiveKind::JsonTorchScript) {
@@ -36,8 +36,10 @@ Opened open(const Buffer& file) {
   return {archive->has("bytecode.pkl") && !lite::has_whole_script(*archive) ? kBytecode : kScript, archive};
 }
 
-std::unique_ptr<Program> read(const Buffer& file, const Registry& registry, std::span<const Buffer> data_files) {
+std::unique_ptr<Program> read(const Buffer& file, const Registry& registry, std::span<const Buffer> data_files,
+                              bool verify_checksums) {
   const auto [reader, archive] = open(file);
+  if (archive && verify_checksums) archive->verify_stored();
   if constexpr (is_selected(kScript)) {
     if (reader == kScript) return torchscript::read(archive, registry);
   }
@@ -60,14 +62,14 @@ std::unique_ptr<Program> read(const Buffer& file, const Registry& registry, std:
 
 std::string_view reader_of(const Buffer& file) { return open(file).reader; }
 
-std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry,
-                                      std::span<const Buffer> data_files) {
+std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry, std::span<const Buffer> data_files,
+                                      bool verify_checksums) {
   try {
-    return read(file, registry, data_files);
+    return read(file, registry, data_files, verify_checksums);
   } catch (const Error& error) {
     // The lower layers blame their arguments, which here all come from the file.
     if (error.code() != ErrorCode::InvalidArgument) throw;
-    throw Error(ErrorCode::InvalidModel, "the model is damaged: " + error.cause(), error.place());
+    throw Error(ErrorCode::InvalidModel, "the model is damaged: " + error.cause(), error.place(), error.hint());
   }
 }
 

@@ -13,7 +13,7 @@ namespace penlight::impl {
 /// `data_files` hold the weights of an ExecuTorch program that keeps them outside.
 /// It needs a current Recorder, since a file may run code as it loads; the caller flushes afterwards.
 std::unique_ptr<Program> load_program(const Buffer& file, const Registry& registry,
-                                      std::span<const Buffer> data_files = {});
+                                      std::span<const Buffer> data_files = {}, bool verify_checksums = true);
 /// The name by which a selective build keeps the reader for this file.
 std::string_view reader_of(const Buffer& file);
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/allowance.h"
 #include "formats/byte_reader.h"
 
 namespace penlight::impl {
@@ -66,6 +67,7 @@ class Unpickler {
       const auto opcode = static_cast<Opcode>(reader_.number(1));
       if (opcode == Opcode::Stop) return &top();
       step(opcode);
+      if (count % 4096 == 0) require_room(count * 2 * sizeof(PickleNode));
     }
     fail(ErrorCode::Unsupported, "{} is too long: it has more than {} instructions", name_, kMaxOpcodes);
   }

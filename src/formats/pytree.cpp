@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "core/allowance.h"
 #include "formats/json.h"
 
 namespace penlight::impl {
@@ -56,7 +57,7 @@ class CompactParser {
   explicit CompactParser(std::string_view text) : rest_(text) {}
 
   Pytree node(int depth) {
-    require_valid(depth < kMaxNesting, "a method's arguments or results are nested more than {} deep", kMaxNesting);
+    check_nesting(depth, "a method's arguments or results are", ErrorCode::InvalidModel);
     if (accept('$')) return {};
     Pytree tree{accept('D') ? Kind::Dict : accept('L') ? Kind::List : Kind::Tuple};
     if (accept('C')) until(')');  // The name of a class.

@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/allowance.h"
+#include "core/cancellation.h"
 #include "formats/byte_reader.h"
+#include "formats/checksum.h"
 
 namespace penlight::impl {
 namespace {
@@ -102,25 +105,44 @@ bool inflate_into(const Buffer& packed, const Buffer& result) {
   auto* out_end = reinterpret_cast<Bytef*>(result.mutable_data() + result.size());
   stream.next_in = in_end - packed.size();
   stream.next_out = out_end - result.size();
-  constexpr ptrdiff_t kStep = 1 << 30;  // zlib counts in 32 bits.
+  constexpr ptrdiff_t kStep = 1 << 24;  // zlib counts in 32 bits, and a load has a time limit.
   for (int status = Z_OK; status == Z_OK && stream.next_out != out_end;) {
     stream.avail_in = static_cast<uInt>(std::min(kStep, in_end - stream.next_in));
     stream.avail_out = static_cast<uInt>(std::min(kStep, out_end - stream.next_out));
+    check_cancellation();
     status = inflate(&stream, Z_SYNC_FLUSH);
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
   }
   return stream.next_out == out_end;
+}
+
+void verify(const Buffer& contents, const ZipEntry& entry) {
+  if (entry.crc == 0) return;  // PyTorch writes that when it is told not to compute checksums.
+  // A large table is mostly never read again, so it must not stay resident.
+  constexpr size_t kPart = size_t{4} << 20;
+  uint32_t crc = 0;
+  for (size_t done = 0; done < contents.size(); done += kPart) {
+    check_cancellation();
+    const Buffer part = contents.slice(done, std::min(kPart, contents.size() - done));
+    crc = crc32_of(part.bytes(), crc);
+    if (contents.size() > kPart) part.release_pages();
+  }
+  if (crc == entry.crc) return;
+  fail_with_hint(ErrorCode::InvalidModel, "copy or download the file again",
+                 "the zip entry {} is damaged: its checksum is wrong", entry.name);
 }
 
 Buffer inflated(const Buffer& packed, const ZipEntry& entry, uint64_t limit) {
   require_valid(entry.size / kMaxRatio <= packed.size() && entry.size <= std::numeric_limits<size_t>::max(),
                 "the zip entry {} is damaged: {} bytes can't inflate to {}", entry.name, packed.size(), entry.size);
+  if (const auto most = static_cast<uint64_t>(limits().inflated_bytes); std::min(limit, entry.size) > most) {
+    fail_at_limit(
+        ErrorCode::InvalidModel, "inflated_bytes",
+        fmt::format("the zip entry {} inflates to {} bytes, which is more than {}", entry.name, entry.size, most));
+  }
   const Buffer result = Buffer::allocate(std::min(limit, entry.size));
   require_valid(inflate_into(packed, result), "the zip entry {} is damaged: it can't be inflated", entry.name);
-  // PyTorch writes 0 when it is told not to compute checksums.
-  if (result.size() == entry.size && entry.crc != 0) {
-    require_valid(crc32_z(0, reinterpret_cast<const Bytef*>(result.data()), result.size()) == entry.crc,
-                  "the zip entry {} is damaged: its checksum is wrong", entry.name);
-  }
+  if (result.size() == entry.size) verify(result, entry);
   return result.slice(0, result.size());
 }
 
@@ -153,6 +175,10 @@ Buffer read_zip_entry(const Buffer& file, const ZipEntry& entry, uint64_t limit)
   header.take(name_length + header.number(2));
   const Buffer packed = file.slice(file.size() - header.rest().size(), entry.packed_size);
   return entry.method == kStored ? packed.slice(0, std::min(limit, entry.size)) : inflated(packed, entry, limit);
+}
+
+void verify_if_stored(const Buffer& file, const ZipEntry& entry) {
+  if (entry.method == kStored && !entry.is_encrypted) verify(read_zip_entry(file, entry), entry);
 }
 
 }  // namespace penlight::impl

@@ -28,4 +28,7 @@ std::vector<ZipEntry> read_zip_directory(const Buffer& file);
 /// The first `limit` bytes of an entry: a slice of `file` if it is stored, and a new buffer if it is deflated.
 Buffer read_zip_entry(const Buffer& file, const ZipEntry& entry, uint64_t limit = kWholeEntry);
 
+/// Throws if the checksum is wrong. A deflated entry is verified whenever it is read.
+void verify_if_stored(const Buffer& file, const ZipEntry& entry);
+
 }  // namespace penlight::impl

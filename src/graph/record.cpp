@@ -65,6 +65,10 @@ void require_plain(const Tensor& x) {
                  "a quantized tensor is not supported here, got {}", x);
 }
 
+void require_real(DType dtype) {
+  if (is_complex(dtype)) fail(ErrorCode::Unsupported, "complex tensors are not supported here");
+}
+
 Dims with_pairs_innermost(Dims order) {
   order.push_back(order.size());
   return order;
@@ -114,12 +118,12 @@ Tensor record_erased(PrimitiveBytes primitive, ShapeRule rule, std::span<const T
 }
 
 Tensor parameter(const Scalar& value, DType dtype) {
-  ensure(!is_complex(dtype), "a parameter is real");
+  require_real(dtype);
   return Recorder::current().parameter(value, dtype);
 }
 
 Tensor literal(const Scalar& value, DType dtype) {
-  ensure(!is_complex(dtype), "a literal is real");
+  require_real(dtype);
   Literal primitive{0};
   value.store(&primitive.bits, dtype);
   return Recorder::current().record(PrimitiveBytes::of(primitive), {dtype, {}}, {});

@@ -1,5 +1,6 @@
 #include "graph/recorder.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
@@ -16,6 +17,9 @@ thread_local Recorder* current_recorder = nullptr;
 
 // Long enough to hold a whole network inside a loop, and short enough that planning a chunk takes a few milliseconds.
 constexpr int32_t kLongTape = 2048;
+
+// What a node takes on the tape and, mostly, while it is planned.
+constexpr size_t kNodeBytes = 2048;
 
 }  // namespace
 
@@ -102,7 +106,7 @@ void Recorder::flush() {
   for (int32_t node = 0; node < std::ssize(owners_); ++node) {
     if (owners_[node] == nullptr) continue;
     outputs.push_back(node);
-    if (owners_[node]->is_state() && !unstoppable) unstoppable.emplace(nullptr);
+    if (owners_[node]->is_state() && !unstoppable) unstoppable.emplace(Stops{});
   }
   try {
     if (!outputs.empty()) {
@@ -115,7 +119,8 @@ void Recorder::flush() {
     discard();
     throw;
   }
-  discard();
+  clear_tape();
+  undos_.clear();
 }
 
 void Recorder::flush_if_long() {
@@ -131,16 +136,21 @@ void Recorder::begin_state_store() {
   if (fallible_) flush();
 }
 
+bool Recorder::can_undo(const void* place) const {
+  return std::ranges::any_of(undos_, [&](const auto& undo) { return undo.first == place; });
+}
+
+void Recorder::undo_on_loss(const void* place, std::function<void()> undo) {
+  undos_.emplace_back(place, std::move(undo));
+}
+
 int32_t Recorder::node_of(const Storage& storage) {
   if (storage.is_pending()) {
     ensure(storage.recorder_ == this, "a pending tensor crossed between calls");
     return storage.node_;
   }
   const Buffer& buffer = storage.buffer();
-  if (!buffer) {
-    fail_with_hint(ErrorCode::OutOfMemory, "load the model again",
-                   "a tensor that the module keeps was lost when an earlier call ran out of memory");
-  }
+  if (!buffer) fail(ErrorCode::OutOfMemory, "a tensor was lost when an earlier step failed");
   int32_t& node = inputs_[{buffer.data(), &storage}];
   if (node == InputTable::kAbsent) {
     const Input input{storage.constant_id_, static_cast<int64_t>(buffer.is_writable())};
@@ -150,10 +160,16 @@ int32_t Recorder::node_of(const Storage& storage) {
 }
 
 int32_t Recorder::append(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands) {
+  // One operator can record without end, as a recurrent layer does over an expanded sequence.
+  if (tape_.size() >= kLongTape) {
+    check_cancellation();
+    if (!tape_charge_) tape_charge_.emplace();
+    tape_charge_->resize(tape_.size() * kNodeBytes);
+  }
   // Inputs go on the tape first, since a node's words are adjacent.
   scratch_nodes_.clear();
-  for (const Tensor& operand : operands) scratch_nodes_.push_back(node_of(*operand.storage()));
   try {
+    for (const Tensor& operand : operands) scratch_nodes_.push_back(node_of(*operand.storage()));
     const int32_t node = tape_.add_node(primitive, type, operands.size(), site);
     for (size_t i = 0; i < operands.size(); ++i) tape_.add_operand(scratch_nodes_[i], operands[i].view());
     owners_.resize(tape_.size());
@@ -204,7 +220,12 @@ void Recorder::forget(Storage& storage) {
   storage.recorder_ = nullptr;
 }
 
-void Recorder::discard() {
+void Recorder::discard() noexcept {
+  clear_tape();
+  for (; !undos_.empty(); undos_.pop_back()) undos_.back().second();
+}
+
+void Recorder::clear_tape() {
   for (Storage* owner : owners_) {
     if (owner != nullptr) owner->recorder_ = nullptr;
   }
@@ -212,6 +233,7 @@ void Recorder::discard() {
   numbers_.clear();
   inputs_.clear();
   tape_.clear();
+  tape_charge_.reset();
   fallible_ = false;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -74,9 +75,14 @@ class Recorder {
 
   /// To be called before anything that the module holds between calls is changed.
   void begin_state_write() const;
-  /// The same before a value is stored there. Errors that the tape may hold are raised first, so that the module never
-  /// keeps a tensor that could not be computed.
+  /// The same before a value is stored there. Errors that the tape may hold are raised first, as in PyTorch.
   void begin_state_store();
+  /// Whether a store to `place` can already be undone.
+  bool can_undo(const void* place) const;
+  /// If what is pending is lost, `undo` runs, so that `place` keeps no tensor without contents. It must not throw.
+  void undo_on_loss(const void* place, std::function<void()> undo);
+  /// Drops what is pending. Each storage keeps its last computed contents, and stores are undone.
+  void discard() noexcept;
 
  private:
   friend class Storage;
@@ -88,7 +94,7 @@ class Recorder {
   void copy_for_savers(const std::shared_ptr<Storage>& storage);
   void assign(Storage& storage, int32_t node);
   void forget(Storage& storage);
-  void discard();
+  void clear_tape();
 
   Evaluator& evaluator_;
   Access access_ = Access::Exclusive;
@@ -99,6 +105,8 @@ class Recorder {
   std::vector<Storage*> owners_;  // For each node, the live storage whose latest version it is, if any.
   std::vector<double> numbers_;   // For each node, its only element, or kUnknown.
   std::vector<int32_t> scratch_nodes_;
+  std::vector<std::pair<const void*, std::function<void()>>> undos_;
+  std::optional<Charge> tape_charge_;  // Of a long tape.
 };
 
 }  // namespace penlight::impl

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/buffer.h"
+#include "core/charge.h"
 #include "core/dtype.h"
 #include "core/view.h"
 
@@ -143,6 +144,7 @@ class Tensor {
     std::shared_ptr<const Quantization> quantization = nullptr;
     std::shared_ptr<Lineage> lineage = nullptr;
     std::shared_ptr<const Alias> alias = nullptr;
+    Charge charge{sizeof(View) + sizeof(Storage)};
   };
 
   std::shared_ptr<Impl> impl_;

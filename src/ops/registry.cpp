@@ -8,6 +8,7 @@
 #include "graph/recorder.h"
 #include "ops/quantized/rules.h"
 #include "ops/tracked_call.h"
+#include "values/state.h"
 
 namespace penlight::impl {
 namespace {
@@ -78,7 +79,7 @@ Value Operator::call(std::span<const Value> arguments) const {
       schema_.is_variadic ? arguments.size() >= schema_.arguments.size() : arguments.size() == schema_.arguments.size(),
       "an operator was called with the wrong number of arguments");
   if (written_container_ >= 0 && arguments[written_container_].is_state()) {
-    Recorder::current().begin_state_store();
+    begin_store_to(arguments[written_container_]);
     for (const Value& argument : arguments) argument.mark_as_state();
   }
   // An app's own operator, which alone has a fixed schema and no C++ signature, gets quantized tensors as they are.

@@ -1,8 +1,35 @@
 #include "plan/planner.h"
 
+#include <algorithm>
+
+#include "core/allowance.h"
 #include "plan/passes.h"
 
 namespace penlight::impl {
+namespace {
+
+// Kernels make tables for their sizes, so this comes first. It also bounds the time of a kernel that walks an expanded
+// operand on one thread, which nothing could cancel.
+void refuse_what_cannot_fit(const Graph& graph, const Tape& tape, bool only_convolutions) {
+  for (const int32_t id : graph.schedule) {
+    const Node& node = graph[id];
+    if (node.is_leaf() || (only_convolutions && !node.is<Conv>())) continue;
+    size_t bytes = node.byte_size();
+    for (const Operand& operand : node.operands) {
+      const View& view = operand.view;
+      if (node.is<Gather>() || !view.may_overlap()) continue;
+      const int first = node.is<MatMul>() || node.is<Strips>() ? std::max(view.rank() - 2, 0) : 0;
+      bytes = std::max<size_t>(bytes, numel(view.sizes.slice(first, view.rank())));
+    }
+    try {
+      if (bytes > memory_limit()) require_room(bytes);
+    } catch (const Error& error) {
+      throw located(error, tape.site(node.origin));
+    }
+  }
+}
+
+}  // namespace
 
 std::shared_ptr<const Plan> Planner::plan_for(const Tape& tape) {
   const uint64_t hash = hash_of(tape.key());
@@ -18,6 +45,12 @@ std::shared_ptr<const Plan> Planner::plan_for(const Tape& tape) {
   while (plans_.size() > 1 && plans_.bytes() > limits_.plan_bytes) plans_.evict();
   if (statistics_.folds_made != folds_before) trim();
   return plan;
+}
+
+void Planner::forget_plans() {
+  const std::lock_guard lock(mutex_);
+  while (plans_.size() > 0) plans_.evict();
+  forget_unused_folds();
 }
 
 Planner::Statistics Planner::statistics() {
@@ -37,13 +70,15 @@ std::shared_ptr<const Plan> Planner::make_plan(const Tape& tape) {
   pack_weights(graph, backend_, [&](uint64_t constant_id, size_t bytes) { return grant(constant_id, bytes); });
   PlanRunner runner;
   fold_constants(graph, tape, [&](const Tape& constant) { return fold(constant, runner); });
-  return std::make_shared<Plan>(lower(graph));
+  return std::make_shared<Plan>(lower(graph, tape));
 }
 
-Plan Planner::lower(Graph& graph) const {
+Plan Planner::lower(Graph& graph, const Tape& tape) const {
   fuse_chains(graph, backend_);
   lay_out(graph, backend_);
+  refuse_what_cannot_fit(graph, tape, true);  // Their tables are made to try them in strips.
   join_strips(graph, backend_);
+  refuse_what_cannot_fit(graph, tape, false);
   return {graph, backend_};
 }
 
@@ -77,7 +112,7 @@ Buffer Planner::compute_constant(const Tape& tape, PlanRunner& runner) const {
   Graph graph(tape);
   for (const int32_t id : graph.schedule) graph[id].is_constant = false;  // This is where they are computed.
   pack_weights(graph, backend_, [](uint64_t /*constant_id*/, size_t /*bytes*/) { return false; });
-  Buffer value = std::move(runner.run(lower(graph), tape)[0]);
+  Buffer value = std::move(runner.run(lower(graph, tape), tape)[0]);
   for (const Buffer& source : tape.inputs()) source.release_pages();
   return value;
 }

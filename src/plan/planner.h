@@ -33,10 +33,12 @@ class Planner {
   /// Computes a tape from `fold_constants` and keeps nothing.
   Buffer compute_constant(const Tape& tape, PlanRunner& runner) const;
   Statistics statistics();
+  /// The folds go with them. Each weight will get the form that it had.
+  void forget_plans();
 
  private:
   std::shared_ptr<const Plan> make_plan(const Tape& tape);
-  Plan lower(Graph& graph) const;
+  Plan lower(Graph& graph, const Tape& tape) const;
   bool grant(uint64_t constant_id, size_t bytes);
   std::shared_ptr<const Buffer> fold(const Tape& tape, PlanRunner& runner);
   size_t forget_unused_folds();

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/allowance.h"
 #include "core/cancellation.h"
 #include "graph/recorder.h"
 #include "ops/registry.h"
 #include "values/dict.h"
+#include "values/state.h"
 
 namespace penlight::impl {
 namespace {
@@ -24,10 +26,19 @@ const Function& method_of(const Program& program, const Value& value, const std:
   return program.functions[found->second];
 }
 
+void check_rank(const Value& result, int64_t most) {
+  for (const Value& value : result.is_sequence() ? std::span(result.items()) : std::span(&result, 1)) {
+    if (!value.is_tensor() || value.to_tensor().rank() <= most) continue;
+    fail_at_limit(ErrorCode::InvalidArgument, "rank",
+                  fmt::format("{} has more than {} dimensions", describe(value), most));
+  }
+}
+
 }  // namespace
 
 Value Interpreter::run(const Program& program, const Function& function, std::vector<Value> arguments) {
   Recorder& recorder = Recorder::current();
+  limits_ = &limits();
   try {
     operands_.assign(std::move_iterator(arguments.begin()), std::move_iterator(arguments.end()));
     enter(function);
@@ -66,7 +77,7 @@ Value Interpreter::execute(const Program& program, Recorder& recorder) {
         [[fallthrough]];
       case OpCode::Jump:
         if (&function.code[at.immediate] <= &at) {
-          check_cancellation();
+          check_loop_step();
           recorder.flush_if_long();
         }
         frame.next = &function.code[at.immediate];
@@ -74,6 +85,7 @@ Value Interpreter::execute(const Program& program, Recorder& recorder) {
       case OpCode::Fail: throw Error(function.errors[at.immediate]);
       default: {
         Value result = compute(at, recorder);
+        if (limits_->rank < kMaxRank) check_rank(result, limits_->rank);
         if (at.output_count > 0) store(function.outputs(at)[0], std::move(result));
       }
     }
@@ -87,7 +99,7 @@ Value Interpreter::compute(const Instruction& at, Recorder& recorder) {
     case OpCode::GetField: return field_of(operands_[0], at.immediate);
     case OpCode::SetField:
       if (operands_[0].is_state()) {
-        recorder.begin_state_store();
+        begin_store_to(operands_[0]);
         operands_[1].mark_as_state();
       }
       field_of(operands_[0], at.immediate) = std::move(operands_[1]);
@@ -109,7 +121,12 @@ void Interpreter::enter(const Function& function) {
   require_valid(operands_.size() == function.parameters.size() && !function.code.empty(),
                 "{} was called with {} arguments, but takes {}", function.name, operands_.size(),
                 function.parameters.size());
-  require_valid(frames_.size() < kMaxCallDepth, "calls are nested more than {} deep", kMaxCallDepth);
+  check_loop_step();
+  if (std::ssize(frames_) >= limits_->call_depth) {
+    fail_at_limit(ErrorCode::InvalidModel, "call_depth",
+                  fmt::format("calls are nested more than {} deep", limits_->call_depth));
+  }
+  require_room((registers_.size() + function.register_count) * sizeof(Value) + frames_.size() * sizeof(Frame));
   Site caller;
   if (!frames_.empty()) caller = site_of(frames_.back().next[-1]);
   const bool on_object = !operands_.empty() && operands_[0].kind() == Value::Kind::Object;

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "penlight/limits.h"
 #include "program/program.h"
 
 namespace penlight::impl {
@@ -35,6 +36,7 @@ class Interpreter {
   Site site_of(const Instruction& at) const;
   void reset();
 
+  const Limits* limits_ = nullptr;
   std::vector<Frame> frames_;
   std::vector<Value> registers_;
   std::vector<Value> operands_;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "core/allowance.h"
 #include "ops/registry.h"
 
 namespace penlight::impl {
@@ -189,7 +190,8 @@ class Surveyor {
     for (const Known& input : inputs) arguments.push_back(*input);
     try {
       return op.call(arguments);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      rethrow_if_shortage(error);
       return std::nullopt;  // The placeholder of a variable that is never set, which no real call would compare.
     }
   }

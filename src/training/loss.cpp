@@ -1,5 +1,6 @@
 #include "training/loss.h"
 
+#include "core/allowance.h"
 #include "graph/record.h"
 #include "graph/recorder.h"
 #include "ops/elementwise/arithmetic.h"
@@ -11,7 +12,7 @@ namespace penlight::impl::training {
 namespace {
 
 void add_tensors(const Value& value, std::vector<Tensor>& tensors, int depth) {
-  require(depth < kMaxNesting, "a value is nested more than {} deep", kMaxNesting);
+  check_nesting(depth, "a value is");
   if (value.is_tensor()) tensors.push_back(value.to_tensor());
   if (value.is_sequence()) {
     for (const Value& item : value.items()) add_tensors(item, tensors, depth + 1);

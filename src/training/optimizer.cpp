@@ -112,13 +112,18 @@ void update(const TrainerOptions& options, OptimizerState& state, std::span<cons
   Recorder::current().site = {"the optimizer", {}};
   clip(options, gradients);
   std::vector<Memory*> moved;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    if (!gradients[i].defined()) continue;
-    Memory& memory = state.by_name[parameters[i].name];
-    while (memory.moments.size() < moment_names(options).size())
-      memory.moments.push_back(empty_moment(parameters[i].tensor));
-    record_update(options, memory, parameters[i].tensor, std::move(gradients[i]));
-    moved.push_back(&memory);
+  try {
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (!gradients[i].defined()) continue;
+      Memory& memory = state.by_name[parameters[i].name];
+      while (memory.moments.size() < moment_names(options).size())
+        memory.moments.push_back(empty_moment(parameters[i].tensor));
+      record_update(options, memory, parameters[i].tensor, std::move(gradients[i]));
+      moved.push_back(&memory);
+    }
+  } catch (const std::exception&) {
+    Recorder::current().discard();  // Or some of the weights would move, and the rest not.
+    throw;
   }
   Recorder::current().site = {};
   Recorder::current().flush();

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/allowance.h"
 #include "formats/byte_reader.h"
 #include "formats/json.h"
 #include "training/atomic_file.h"
@@ -47,7 +48,9 @@ TensorFile::Entry entry_of(const Json& description, const Buffer& data) {
   return {type, data.slice(start, size)};
 }
 
-TensorFile parse(const Buffer& file) {
+}  // namespace
+
+TensorFile TensorFile::parse(const Buffer& file) {
   const std::string_view text = as_text(file);
   if (text.starts_with("PK\3\4") || text.starts_with("\x80\2\x8a")) {
     fail_with_hint(ErrorCode::InvalidArgument, "save a state_dict with safetensors.torch.save_file",
@@ -70,8 +73,6 @@ TensorFile parse(const Buffer& file) {
   return contents;
 }
 
-}  // namespace
-
 TensorFile TensorFile::read(const std::string& path) {
   const Buffer file = [&] {
     try {
@@ -83,6 +84,7 @@ TensorFile TensorFile::read(const std::string& path) {
   try {
     return parse(file);
   } catch (const Error& error) {
+    rethrow_if_shortage(error);
     fail_with_hint(ErrorCode::InvalidArgument, error.hint(), "cannot read {} as a safetensors file: {}", path,
                    error.cause());
   }

@@ -16,6 +16,7 @@ struct TensorFile {
 
   /// The entries point into the file. Throws Io or InvalidArgument.
   static TensorFile read(const std::string& path);
+  static TensorFile parse(const Buffer& file);
   /// Replaces the file whole or not at all.
   void write(const std::string& path) const;
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "core/allowance.h"
 #include "core/function_ref.h"
 #include "graph/history.h"
 #include "values/dict.h"
@@ -32,7 +33,7 @@ void for_each_module(const Program& program, FunctionRef<void(const std::string&
   for (int64_t count = 0; !waiting.empty(); ++count) {
     const auto [path, module] = std::move(waiting.back());
     waiting.pop_back();
-    require_valid(count < kMaxModules && std::ranges::count(path, '.') < kMaxNesting,
+    require_valid(count < kMaxModules && std::ranges::count(path, '.') < limits().nesting,
                   "the model's modules hold each other without end");
     visit(path, *module);
     for (size_t slot = field_count(*module); slot-- > 0;) {

@@ -2,6 +2,13 @@
 
 namespace penlight::impl {
 
+Dict::~Dict() {
+  for (auto& [key, item] : take_entries()) {
+    free_all({&key, 1});
+    free_all({&item, 1});
+  }
+}
+
 size_t Dict::KeyHash::operator()(const Value& key) const {
   if (key.kind() == Value::Kind::String) return std::hash<std::string>{}(key.to_text());
   if (key.is_number()) return std::hash<double>{}(key.to_scalar().to_double());
@@ -16,34 +23,41 @@ bool Dict::KeyEqual::operator()(const Value& a, const Value& b) const {
 }
 
 const Value* Dict::find(const Value& key) const {
-  const auto found = positions_.find(key);
-  return found == positions_.end() ? nullptr : &entries_[found->second].second;
+  const auto found = contents_.positions.find(key);
+  return found == contents_.positions.end() ? nullptr : &contents_.entries[found->second].second;
 }
 
 void Dict::set(const Value& key, Value value) {
-  if (const auto found = positions_.find(key); found != positions_.end()) {
-    entries_[found->second].second = std::move(value);
+  if (const auto found = contents_.positions.find(key); found != contents_.positions.end()) {
+    contents_.entries[found->second].second = std::move(value);
     return;
   }
-  entries_.emplace_back(key, std::move(value));
-  positions_.emplace(entries_.back().first, entries_.size() - 1);
+  if (contents_.entries.size() == contents_.entries.capacity()) {
+    const size_t capacity = 2 * contents_.entries.size() + 1;
+    charge.resize(sizeof(Dict) + capacity * 2 * sizeof(Entry));  // With the table.
+    Entry entry(key, std::move(value));                          // The key may lie in the entries.
+    contents_.entries.reserve(capacity);
+    return set(entry.first, std::move(entry.second));
+  }
+  contents_.positions.emplace(key, contents_.entries.size());
+  contents_.entries.emplace_back(key, std::move(value));
 }
 
 bool Dict::erase(const Value& key) {
-  const auto found = positions_.find(key);
-  if (found == positions_.end()) return false;
+  const auto found = contents_.positions.find(key);
+  if (found == contents_.positions.end()) return false;
   const size_t position = found->second;
-  positions_.erase(found);
-  entries_.erase(entries_.begin() + static_cast<ptrdiff_t>(position));
-  for (auto& [other, later] : positions_) {
+  contents_.positions.erase(found);
+  contents_.entries.erase(contents_.entries.begin() + static_cast<ptrdiff_t>(position));
+  for (auto& [other, later] : contents_.positions) {
     if (later > position) --later;
   }
   return true;
 }
 
-void Dict::clear() {
-  entries_.clear();
-  positions_.clear();
+std::vector<Dict::Entry> Dict::take_entries() {
+  contents_.positions.clear();
+  return std::exchange(contents_.entries, {});
 }
 
 }  // namespace penlight::impl

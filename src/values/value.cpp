@@ -4,15 +4,27 @@
 #include <array>
 #include <utility>
 
+#include "core/cancellation.h"
 #include "values/dict.h"
 #include "values/type.h"
 
 namespace penlight::impl {
 namespace {
 
-struct Sequence {
+struct Sequence final : Container {
+  static size_t bytes_for(size_t count) { return sizeof(Sequence) + count * sizeof(Value); }
+
+  explicit Sequence(std::vector<Value> values) : Container(bytes_for(values.capacity())), items(std::move(values)) {}
+  ~Sequence() { free_all(items); }
+
   std::vector<Value> items;
-  bool is_state = false;
+};
+
+struct Text {
+  explicit Text(std::string value) : charge(sizeof(Text) + value.capacity()), text(std::move(value)) {}
+
+  Charge charge;
+  std::string text;
 };
 
 std::string_view name_of(Value::Kind kind) {
@@ -30,23 +42,37 @@ bool is_instance_of_class(const Value& value, const Class& definition) {
          (value.to_object().definition == &definition || definition.kind == Class::Kind::Interface);
 }
 
-std::string repr(const Value& value, int depth) {
-  if (depth > kMaxNesting) return "...";
-  std::string text;
-  const auto add = [&](const std::string& item) { text += (text.empty() ? "" : ", ") + item; };
+void append_repr(std::string& text, const Value& value, int depth) {
+  constexpr size_t kLongest = 1 << 16;
+  constexpr int kDeepest = 32;
+  bool is_cut = false;
+  const auto add = [&](std::string_view before, const Value& item) {
+    if (is_cut) return;
+    text += before;
+    is_cut = depth == kDeepest || text.size() > kLongest;
+    if (!is_cut) return append_repr(text, item, depth + 1);
+    text += "...";
+  };
   switch (value.kind()) {
-    case Value::Kind::String: return "'" + value.to_text() + "'";
-    case Value::Kind::Device: return "cpu";
+    case Value::Kind::String: text.append("'").append(value.to_text()).append("'"); break;
+    case Value::Kind::Device: text += "cpu"; break;
     case Value::Kind::List:
-    case Value::Kind::Tuple:
-      for (const Value& item : value.items()) add(repr(item, depth + 1));
-      if (value.kind() == Value::Kind::List) return "[" + text + "]";
-      return "(" + text + (value.items().size() == 1 ? ",)" : ")");
+    case Value::Kind::Tuple: {
+      const bool is_list = value.kind() == Value::Kind::List;
+      text += is_list ? "[" : "(";
+      for (const Value& item : value.items()) add(&item == value.items().data() ? "" : ", ", item);
+      text += is_list ? "]" : value.items().size() == 1 ? ",)" : ")";
+      break;
+    }
     case Value::Kind::Dict:
-      for (const auto& [key, item] : value.to_dict().entries())
-        add(repr(key, depth + 1) + ": " + repr(item, depth + 1));
-      return "{" + text + "}";
-    default: return value.is_number() ? to_string(value.to_scalar()) : describe(value);
+      text += "{";
+      for (const Dict::Entry& entry : value.to_dict().entries()) {
+        add(&entry == value.to_dict().entries().data() ? "" : ", ", entry.first);
+        add(": ", entry.second);
+      }
+      text += "}";
+      break;
+    default: text += value.is_number() ? to_string(value.to_scalar()) : describe(value);
   }
 }
 
@@ -61,11 +87,12 @@ Value::Value(const Scalar& value) {
   }
 }
 
-Value::Value(std::string value) : Value(Kind::String, std::make_shared<std::string>(std::move(value))) {}
-
-Value Value::list(std::vector<Value> items) {
-  return {Kind::List, std::make_shared<Sequence>(Sequence{std::move(items)})};
+Value::Value(std::string value) : kind_(Kind::String) {
+  const auto owner = std::make_shared<Text>(std::move(value));
+  shared_ = {owner, &owner->text};
 }
+
+Value Value::list(std::vector<Value> items) { return {Kind::List, std::make_shared<Sequence>(std::move(items))}; }
 
 Value Value::tuple(std::vector<Value> items) {
   Value value = list(std::move(items));
@@ -75,12 +102,7 @@ Value Value::tuple(std::vector<Value> items) {
 
 Value Value::dict() { return {Kind::Dict, std::make_shared<Dict>()}; }
 
-Value Value::object(const Class& definition) {
-  auto object = std::make_shared<Object>();
-  object->definition = &definition;
-  object->slots.resize(definition.fields.size());
-  return {Kind::Object, std::move(object)};
-}
+Value Value::object(const Class& definition) { return {Kind::Object, std::make_shared<Object>(definition)}; }
 
 Value Value::device() { return {Kind::Device, nullptr}; }
 
@@ -103,25 +125,35 @@ const std::vector<Value>& Value::items() const { return kind_ == Kind::Tuple ? a
 
 std::vector<Value>& Value::list_items() const { return expect(Kind::List).as<Sequence>().items; }
 
+std::vector<Value>& Value::list_with_room(size_t count) const {
+  Sequence& list = expect(Kind::List).as<Sequence>();
+  if (count > list.items.capacity() - list.items.size()) {
+    const size_t capacity = list.items.size() + std::max(count, list.items.size());
+    require_room(Sequence::bytes_for(capacity));  // Beside the old ones, for a moment.
+    list.items.reserve(capacity);
+    list.charge.resize(Sequence::bytes_for(capacity));
+  }
+  return list.items;
+}
+
 bool Value::is(const Value& other) const {
   if (kind_ != other.kind_ || shared_ != other.shared_) return false;
   return kind_ == Kind::Float ? float_ == other.float_ : int_ == other.int_;
 }
 
-bool* Value::state_flag() const {
+Container* Value::container() const {
   switch (kind_) {
     case Kind::List:
-    case Kind::Tuple: return &as<Sequence>().is_state;
-    case Kind::Dict: return &as<Dict>().is_state;
-    case Kind::Object: return &as<Object>().is_state;
+    case Kind::Tuple: return &as<Sequence>();
+    case Kind::Dict: return &as<Dict>();
+    case Kind::Object: return &as<Object>();
     default: return nullptr;
   }
 }
 
 bool Value::is_state() const {
   if (is_tensor()) return as<Tensor::Impl>().storage->is_state();
-  const bool* flag = state_flag();
-  return flag != nullptr && *flag;
+  return container() != nullptr && container()->is_state;
 }
 
 void Value::mark_as_state() const {
@@ -130,8 +162,7 @@ void Value::mark_as_state() const {
     const Value& value = *waiting.back();
     waiting.pop_back();
     if (value.is_tensor()) value.as<Tensor::Impl>().storage->mark_as_state();
-    bool* flag = value.state_flag();
-    if (flag == nullptr || std::exchange(*flag, true)) continue;
+    if (value.container() == nullptr || std::exchange(value.container()->is_state, true)) continue;
     if (value.kind_ == Kind::Dict) {
       for (const auto& [key, item] : value.to_dict().entries()) waiting.insert(waiting.end(), {&key, &item});
     } else {
@@ -144,7 +175,41 @@ void Value::fail_expecting(Kind kind) const {
   fail(ErrorCode::InvalidArgument, "expected {}, got {}", name_of(kind), describe(*this));
 }
 
+void Container::free_all(std::span<Value> items) {
+  Value waiting;
+  const auto let_go = [&](std::span<Value> values) {
+    for (Value& item : values) {
+      if (item.shared_.use_count() == 1 && item.container() != nullptr) {
+        item.container()->next_to_free_ = std::move(waiting);
+        waiting = std::move(item);
+      }
+      item = {};  // At once, since a later item may be the last holder.
+    }
+  };
+  let_go(items);
+  while (!waiting.is_none()) {
+    const Value last = std::exchange(waiting, {});
+    waiting = std::move(last.container()->next_to_free_);
+    if (last.kind_ != Value::Kind::Dict) {
+      let_go(last.is_sequence() ? last.as<Sequence>().items : last.as<Object>().slots);
+      continue;
+    }
+    for (auto& [key, item] : last.as<Dict>().take_entries()) {
+      let_go({&key, 1});
+      let_go({&item, 1});
+    }
+  }
+}
+
+Object::Object(const Class& its_class)
+    : Container(sizeof(Object) + its_class.fields.size() * sizeof(Value)),
+      definition(&its_class),
+      slots(its_class.fields.size()) {}
+
+Object::~Object() { free_all(slots); }
+
 bool is_instance(const Value& value, const Type& type) {
+  if (!type.arguments.empty()) check_cancellation();  // Shared parts can make this exponentially long.
   const Value::Kind kind = value.kind();
   const std::vector<Type>& arguments = type.arguments;
   switch (type.kind) {
@@ -186,6 +251,10 @@ std::string describe(const Value& value) {
   return std::string(name_of(value.kind()));
 }
 
-std::string to_string(const Value& value) { return repr(value, 0); }
+std::string to_string(const Value& value) {
+  std::string text;
+  append_repr(text, value, 0);
+  return text;
+}
 
 }  // namespace penlight::impl

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,7 @@
 namespace penlight::impl {
 
 struct Class;
+struct Container;
 struct Object;
 struct Type;
 class Dict;
@@ -60,6 +62,8 @@ class Value {
   const std::vector<Value>& items() const;
   /// Of a list. An operator that changes it must mark that argument as written in its schema: `t[](a!)`.
   std::vector<Value>& list_items() const;
+  /// The same, with room for `count` more, which count against the memory limit.
+  std::vector<Value>& list_with_room(size_t count) const;
   Dict& to_dict() const { return expect(Kind::Dict).as<Dict>(); }
   Object& to_object() const { return expect(Kind::Object).as<Object>(); }
 
@@ -74,6 +78,8 @@ class Value {
   void mark_as_state() const;
 
  private:
+  friend struct Container;
+
   Value(Kind kind, std::shared_ptr<void> shared) : kind_(kind), shared_(std::move(shared)) {}
 
   const Value& expect(Kind kind) const {
@@ -85,7 +91,8 @@ class Value {
   T& as() const {
     return *static_cast<T*>(shared_.get());
   }
-  bool* state_flag() const;
+  /// Null for any other kind of value.
+  Container* container() const;
 
   Kind kind_ = Kind::None;
   union {
@@ -95,13 +102,33 @@ class Value {
   std::shared_ptr<void> shared_;
 };
 
-struct Object {
+/// What lists, tuples, dicts and objects share.
+struct Container {
+  explicit Container(size_t bytes) : charge(bytes) {}
+  Container(const Container&) = delete;
+  Container& operator=(const Container&) = delete;
+
+  bool is_state = false;
+  Charge charge;
+
+ protected:
+  ~Container() = default;
+  /// For the destructors. A script can nest values without limit, so it neither recurses nor allocates.
+  static void free_all(std::span<Value> items);
+
+ private:
+  Value next_to_free_;
+};
+
+struct Object final : Container {
+  explicit Object(const Class& its_class);
+  ~Object();
+
   const Class* definition = nullptr;
   /// One for each field of the class.
   std::vector<Value> slots;
   /// A submodule's path, such as "features.0", owned by the program. Empty for any other object.
   std::string_view layer;
-  bool is_state = false;
 };
 
 /// Python's `isinstance`, looking into containers. An empty list is a list of anything.
@@ -110,7 +137,8 @@ bool is_instance(const Value& value, const Type& type);
 /// Such as "int", "List" or "float32[2,3]".
 std::string describe(const Value& value);
 
-/// As Python's `repr` would print it, but with only the type of a tensor. It computes nothing.
+/// As Python's `repr` would print it, but with only the type of a tensor. It computes nothing, and cuts what is
+/// very long or deep.
 std::string to_string(const Value& value);
 
 }  // namespace penlight::impl

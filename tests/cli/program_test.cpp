@@ -266,6 +266,23 @@ TEST_F(Program, CheckSaysWhatWillRun) {
   EXPECT_THAT(outcome.err, HasSubstr("1 of its 2 methods cannot run"));
 }
 
+TEST_F(Program, CheckAlwaysFindsDamagedWeightsAndOthersUnlessToldNotTo) {
+  std::string bytes = read_file("fixtures/api/bindings.pt");
+  bytes.at(bytes.find(std::string("\0\0\0\77\0\0\0\277", 8))) = 1;  // In the bias.
+  const std::string model = scratch.write("damaged.pt", bytes);
+  for (const char* command : {"check", "inspect"})
+    EXPECT_THAT(complaint({command, model}), HasSubstr("its checksum is wrong"));
+  output({"inspect", model, "--no-checksums"});
+  complaint({"check", model, "--no-checksums"}, 2);
+}
+
+TEST_F(Program, HoldsAModelToItsLimits) {
+  const std::string calls = calls_file(R"({"method": "spin", "args": [4000000000000000000]})");
+  EXPECT_THAT(complaint({"run", "fixtures/api/bindings.pt", "--calls", calls, "--limit", "milliseconds=100"}),
+              HasSubstr("over 100 ms"));
+  EXPECT_THAT(complaint({"inspect", kProbe, "--limit", "speed=1"}, 2), HasSubstr("there is no limit speed"));
+}
+
 TEST_F(Program, CheckComparesResultsWithRecordedOnes) {
   const std::string recording = scratch.path("out.npz");
   const auto with_scale = [&](const std::string& scale) {

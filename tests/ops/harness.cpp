@@ -258,6 +258,10 @@ std::vector<const Operator*> forms_of(const Row& row) {
   return forms;
 }
 
+std::vector<Value> arguments_of(const Row& row) {
+  return arguments_of(operator_named(row["op"].get<std::string>()), row, Inputs::AsRecorded);
+}
+
 void check_row(const Row& row) {
   const std::vector<const Operator*> forms = forms_of(row);
   for (const auto& [inputs, description] :

@@ -34,6 +34,9 @@ std::vector<Row> recorded_rows(const std::string& family);
 /// The operators that a row exercises: its own, then the in-place and `out=` forms that must give the same values.
 std::vector<const Operator*> forms_of(const Row& row);
 
+/// The arguments of a row's own operator, as recorded.
+std::vector<Value> arguments_of(const Row& row);
+
 /// Runs each form on inputs as recorded, strided, and constant, and compares with PyTorch. It needs a TestRuntime.
 void check_row(const Row& row);
 

@@ -2,10 +2,12 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <map>
 
 #include "graph/recorder.h"
 #include "plan/arena_layout.h"
 #include "support/arrays.h"
+#include "support/model_fixture.h"
 #include "support/runtime.h"
 
 namespace penlight::impl {
@@ -201,8 +203,12 @@ TEST(ArenaLayout, ReusesAndMergesWhatWasGivenBack) {
 // A random program over tensors of one rank, with views, aliases, writes and kernels that want channels-last.
 class RandomProgram {
  public:
-  RandomProgram(uint64_t seed, TestRuntime* flush_each_step) : random_(seed) {
-    live_ = {random_array({2, 4, 3, 4}, random_), as_weights(random_array({2, 4, 3, 4}, random_))};
+  // Its steps follow from the seed and the input's sizes. `weights` holds the constants of its earlier runs.
+  RandomProgram(uint64_t seed, const Tensor& input, std::map<std::string, Tensor>& weights,
+                TestRuntime* flush_each_step)
+      : random_(seed), weights_(weights) {
+    // The last is a constant until the program writes to it.
+    live_ = {input, constant({2, 4, 3, 4}), as_weights(random_array({2, 4, 3, 4}, random_))};
     for (int i = 0; i < 24; ++i) {
       step();
       if (random_.coin() && live_.size() > 2) live_.erase(live_.begin() + random_.between(0, std::ssize(live_) - 2));
@@ -213,6 +219,12 @@ class RandomProgram {
   const std::vector<Tensor>& results() const { return live_; }
 
  private:
+  Tensor constant(const Dims& sizes) {
+    Random numbers(++constants_);
+    const std::string name = fmt::format("{} {}", constants_, to_string(sizes));
+    return weights_.try_emplace(name, as_weights(random_array(sizes, numbers))).first->second;
+  }
+
   Tensor choose() { return live_[random_.coin() ? std::ssize(live_) - 1 : random_.between(0, std::ssize(live_) - 1)]; }
 
   // Some live tensor, cut down or broadcast to `sizes`.
@@ -246,32 +258,46 @@ class RandomProgram {
       case 5: return relu(x);
       case 6: return elementwise(Op::Add, {x, fitting(x.sizes())});
       case 7: return elementwise(Op::Mul, {fitting(x.sizes()), x});
-      case 8: write(x, fitting(x.sizes())); return x;
+      case 8: {
+        // The weights must stay as they are for the next run.
+        const auto is_viewed = [&](const auto& weight) { return weight.second.storage() == x.storage(); };
+        if (std::ranges::none_of(weights_, is_viewed)) write(x, fitting(x.sizes()));
+        return x;
+      }
       case 9: return x.size(dim) > 4 ? record(Softmax{0}, {x}) : record(Concat{dim}, {x, x});
       case 10: {
         const Dims sizes = {x.size(0), x.size(1), x.size(3), 3};
         const Tensor weights = fitting(sizes);
         return record(MatMul{}, {x, weights.with_view(weights.view().broadcast_to(sizes))});
       }
-      default: return record(Conv{}, {x, as_weights(random_array({4, x.size(1), 1, 1}, random_))});
+      default: return record(Conv{}, {x, constant({4, x.size(1), 1, 1})});
     }
   }
 
   Random random_;
+  std::map<std::string, Tensor>& weights_;
+  int constants_ = 0;
   std::vector<Tensor> live_;
 };
 
-TEST(Planner, GivesWhatRunningStepByStepGives) {
-  for (uint64_t seed = 0; seed < 400; ++seed) {
-    SCOPED_TRACE(seed);
-    TestRuntime runtime;
-    const RandomProgram stepped(seed, &runtime);
-    const RandomProgram planned(seed, nullptr);
-    for (size_t i = 0; i < stepped.results().size(); ++i) {
-      const Values expected = values_of(stepped.results()[i]);
-      double largest = 1;
-      for (const double value : expected) largest = std::max(largest, std::abs(value));
-      ASSERT_ALL_NEAR(values_of(planned.results()[i]), expected, 1e-5 * largest);
+TEST(RandomPrograms, GiveWhatRunningStepByStepGivesOnFirstAndLaterCalls) {
+  const std::vector<std::string> targets = simd_targets();
+  // A GPU's driver takes milliseconds to compile each new kernel.
+  for (uint64_t seed = 0; seed < (test::tested_device() == Device::Cpu ? 400 : 12); ++seed) {
+    TestRuntime runtime(targets[seed % targets.size()]);
+    std::map<std::string, Tensor> weights;
+    Random numbers(seed);
+    for (const Dims& sizes : {Dims{2, 4, 3, 4}, Dims{2, 4, 3, 4}, Dims{3, 4, 2, 5}, Dims{2, 4, 3, 4}}) {
+      SCOPED_TRACE(fmt::format("seed {}, sizes {}", seed, to_string(sizes)));
+      const Values input = numbers.numbers(numel(sizes));
+      const RandomProgram stepped(seed, array(sizes, input), weights, &runtime);
+      const RandomProgram planned(seed, array(sizes, input), weights, nullptr);
+      for (size_t i = 0; i < stepped.results().size(); ++i) {
+        const Values expected = values_of(stepped.results()[i]);
+        double largest = 1;
+        for (const double value : expected) largest = std::max(largest, std::abs(value));
+        ASSERT_ALL_NEAR(values_of(planned.results()[i]), expected, 1e-5 * largest);
+      }
     }
   }
 }

@@ -171,6 +171,26 @@ def test_control_c_stops_a_call(module):
     assert module.call("spin", 100) == 950
 
 
+def test_limits_reach_the_runtime():
+    path = FIXTURES / "api/bindings.pt"
+    limited = penlight.load(path, limits={"milliseconds": 1000, "memory_bytes": 1 << 20})
+    with pytest.raises(penlight.CancelledError, match="raise the limit milliseconds"):
+        limited.call("spin", FOREVER)
+    with pytest.raises(MemoryError, match="raise the limit memory_bytes"):
+        limited(np.ones((1 << 20, 3), np.float32))
+    limited.release_memory()
+    assert_matches_pytorch(limited, path)
+    with pytest.raises(ValueError, match="there is no limit speed"):
+        penlight.load(path, limits={"speed": 1})
+
+
+def test_damaged_weights_are_refused_unless_checksums_are_off():
+    damaged = (FIXTURES / "api/bindings.pt").read_bytes().replace(np.float32([0.5, -0.5]).tobytes(), bytes(8))
+    with pytest.raises(penlight.InvalidModelError, match="checksum"):
+        penlight.load(damaged)
+    assert penlight.load(damaged, verify_checksums=False)(X).shape == (2, 2)
+
+
 def test_threads_share_a_module(module):
     with ThreadPoolExecutor(4) as pool:
         assert_same(list(pool.map(module, [X] * 100)), [module(X)] * 100)

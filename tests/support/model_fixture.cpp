@@ -160,6 +160,17 @@ Module load_from(std::string_view bytes) {
   return Module::load_bytes(std::as_bytes(std::span(bytes)), {.threads = 1, .device = tested_device()});
 }
 
+std::vector<RecordedCall> read_calls(const std::string& calls_path) {
+  std::vector<RecordedCall> calls;
+  std::istringstream lines(read_file(calls_path));
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream in(line);
+    RecordedCall call{read_word(in), read_value(in).items()};
+    if (read_word(in) == "returns") calls.push_back(std::move(call));
+  }
+  return calls;
+}
+
 void expect_calls_match_pytorch(const Module& module, const std::string& calls_path) {
   std::istringstream lines(read_file(calls_path));
   int count = 0;
@@ -168,6 +179,13 @@ void expect_calls_match_pytorch(const Module& module, const std::string& calls_p
     check_call(module, line);
   }
   EXPECT_GT(count, 0) << calls_path << " has no calls";
+}
+
+std::string bits_of(const Value& result) {
+  std::string bytes;
+  for (const Tensor& tensor : result.tensors())
+    bytes.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+  return bytes;
 }
 
 void expect_model_matches_pytorch(const std::string& stem) {

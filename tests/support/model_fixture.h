@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "penlight/penlight.h"
 
@@ -22,12 +23,23 @@ std::string read_file(const std::string& path);
 
 Module load_from(std::string_view bytes);
 
+struct RecordedCall {
+  std::string method;
+  std::vector<Value> arguments;
+};
+
+/// The calls that PyTorch did not refuse.
+std::vector<RecordedCall> read_calls(const std::string& calls_path);
+
 /// Makes the calls in order. Each result must have the structure, shapes and dtypes of PyTorch's; integers must be
 /// equal, and reals close.
 void expect_calls_match_pytorch(const Module& module, const std::string& calls_path);
 
 /// The same for the model `stem`.pt and the calls `stem`.calls.
 void expect_model_matches_pytorch(const std::string& stem);
+
+/// The bits of all the tensors in a result.
+std::string bits_of(const Value& result);
 
 /// The Error that `action` throws. It fails the test if there is none.
 template <class Action>

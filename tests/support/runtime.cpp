@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/vulkan/vulkan_accelerator.h"
 #include "graph/generator.h"
 #include "graph/recorder.h"
 #include "offload/device_evaluator.h"
+#include "support/fenced_memory.h"
 #include "support/model_fixture.h"
 
 namespace penlight::impl {
@@ -20,7 +22,8 @@ const cpu::Simd& find_target(std::string_view name) {
   return *found;
 }
 
-// Fills a kernel's result and scratch memory with NaN first, so that reading either before writing it shows.
+// Fills a kernel's result and scratch memory with NaN first, so that reading either before writing it shows. Those and
+// copies of its operands end at guard pages.
 class PoisoningBackend final : public Backend {
  public:
   PoisoningBackend(int threads, const cpu::Simd& simd, Caches caches) : cpu_(threads, simd, {{0}, false, caches}) {}
@@ -41,24 +44,31 @@ class PoisoningBackend final : public Backend {
   bool runs_in_strips(std::span<const Node> stages) const override { return cpu_.runs_in_strips(stages); }
   size_t least_streamed_bytes() const override { return cpu_.least_streamed_bytes(); }
 
-  // The kernel also gets memory of exactly the sizes that it asked for, so that AddressSanitizer sees an overrun.
   Kernel compile(const Node& node) const override {
     Kernel kernel = cpu_.compile(node);
     if (node.is<Update>()) return kernel;
-    return {[kernel, bytes = node.byte_size()](const KernelCall& call) {
-              const Buffer result = poisoned(bytes);
-              const Buffer scratch = poisoned(kernel.scratch_bytes);
-              kernel.run({call.sources, result.mutable_data(), scratch.mutable_data()});
-              std::ranges::copy(result.bytes(), call.result);
-            },
-            kernel.scratch_bytes, kernel.table_bytes};
+    return {[kernel, node](const KernelCall& call) { run_fenced(kernel, node, call); }, kernel.scratch_bytes,
+            kernel.table_bytes};
   }
 
  private:
-  static Buffer poisoned(size_t bytes) {
-    Buffer buffer = Buffer::allocate(bytes);
-    std::fill_n(buffer.mutable_data(), bytes, std::byte{0xff});
-    return buffer;
+  static void run_fenced(const Kernel& kernel, const Node& node, const KernelCall& call) {
+    thread_local std::deque<test::FencedMemory> memory;
+    memory.resize(std::max(memory.size(), 2 + call.sources.size()));
+    std::byte* result = memory[0].take(node.byte_size(), 1);
+    std::byte* scratch = memory[1].take(kernel.scratch_bytes, Buffer::kAlignment);
+    std::vector<KernelCall::Source> sources;
+    for (const KernelCall::Source& source : call.sources) {
+      const Operand& operand = node.operands[sources.size()];
+      const size_t extent = operand.view.extent() * size_of(operand.dtype);
+      std::byte* copy = memory[2 + sources.size()].take(source.offset + extent, 1);
+      std::copy_n(source.start + source.offset, extent, copy + source.offset);
+      sources.push_back({copy, source.offset});
+    }
+    kernel.run({sources, result, scratch});
+    if (!memory[0].has_clean_margins() || !memory[1].has_clean_margins())
+      throw std::logic_error("a kernel wrote outside its memory");
+    std::copy_n(result, node.byte_size(), call.result);
   }
 
   cpu::CpuBackend cpu_;

@@ -48,4 +48,9 @@ Entries script_entries(std::string code, std::string_view fields) {
           {"data.pkl", std::string("\x80\2c__torch__\nM\n)\x81}(").append(fields).append("ub.")}};
 }
 
+Module load_script(const std::string& methods, const LoadOptions& options, std::string_view fields) {
+  const std::string file = zipped(script_entries("class M(Module):\n" + methods, fields));
+  return Module::load_bytes(std::as_bytes(std::span(file)), options);
+}
+
 }  // namespace penlight::test

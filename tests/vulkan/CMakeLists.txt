@@ -26,10 +26,11 @@ endfunction()
 set(silently FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance)|VUID-|SYNC-")
 add_vulkan_test(devices minimum ${silently} vulkan_test)
 add_vulkan_test(formats own ${silently} formats_test --gtest_filter=*MatchesPyTorch*:*GivesTheRecordedResults*)
+add_vulkan_test(programs minimum ${silently} plan_test --gtest_filter=RandomPrograms.*)
 add_vulkan_test(training minimum ${silently} training_test)
 foreach(limits IN ITEMS own minimum)
   add_vulkan_test(backends_${limits} ${limits} ${silently} backends_test)
-  add_vulkan_test(ops_${limits} ${limits} ${silently} ops_test)
+  add_vulkan_test(ops_${limits} ${limits} ${silently} ops_test --gtest_filter=-Hostile*)
 endforeach()
 
 # Silence means nothing unless validation would speak.

@@ -130,6 +130,14 @@ Future<void> aLongCallLeavesTheIsolateFree(Module module) async {
       ErrorCode.cancelled, 'cancelled', () => module.call('spin', [1 << 62], cancellation: cancellation));
 }
 
+Future<void> limitsReachTheRuntime(Module _) async {
+  final module = await Module.load('$fixtures/api/bindings.pt', limits: {'milliseconds': 1000}, verifyChecksums: false);
+  await expectFailure(ErrorCode.cancelled, 'raise the limit milliseconds', () => module.call('spin', [1 << 62]));
+  await module.releaseMemory();
+  expectClose(await module.forward([input()]), scores);
+  module.dispose();
+}
+
 Future<void> inAnotherIsolate() => Isolate.run(() async {
       expectClose(await (await Module.load('$fixtures/api/bindings.pt')).forward([input()]), scores);
     });
@@ -214,6 +222,7 @@ Future<void> main() async {
     failuresAreExceptions,
     tellsWhatItHolds,
     aLongCallLeavesTheIsolateFree,
+    limitsReachTheRuntime,
     callsOverlap,
     runsOnVulkan,
     trains,

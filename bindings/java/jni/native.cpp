@@ -217,6 +217,15 @@ std::vector<JNINativeMethod> loading() {
                checked(env, penlight_options_add_data_file, pointer<penlight_options>(options),
                        from_java(env, path).c_str());
              }),
+      method("setLimit", "(J[BJ)V",
+             [](JNIEnv* env, jlong options, jbyteArray name, jlong value) {
+               checked(env, penlight_options_set_limit, pointer<penlight_options>(options),
+                       from_java(env, name).c_str(), value);
+             }),
+      method("setVerifyChecksums", "(JZ)V",
+             [](JNIEnv* /*env*/, jlong options, jboolean verify) {
+               penlight_options_set_verify_checksums(pointer<penlight_options>(options), verify != 0);
+             }),
       method("freeOptions", "(J)V",
              [](JNIEnv* /*env*/, jlong options) { penlight_options_free(pointer<penlight_options>(options)); }),
       method("load", "([BJ)J",
@@ -256,6 +265,10 @@ std::vector<JNINativeMethod> running() {
       method("seed", "(JJ)V",
              [](JNIEnv* env, jlong module, jlong seed) {
                checked(env, penlight_module_seed, pointer<penlight_module>(module), seed);
+             }),
+      method("releaseMemory", "(J)V",
+             [](JNIEnv* env, jlong module) {
+               checked(env, penlight_module_release_memory, pointer<penlight_module>(module));
              }),
       method("freeModule", "(J)V",
              [](JNIEnv* /*env*/, jlong module) { penlight_module_free(pointer<penlight_module>(module)); }),

@@ -27,9 +27,12 @@
 
 @synthesize threads = _threads;
 @synthesize dataFiles = _dataFiles;
+@synthesize limits = _limits;
+@synthesize ignoresChecksums = _ignoresChecksums;
 
 - (void)dealloc {
   [_dataFiles release];
+  [_limits release];
   [super dealloc];
 }
 
@@ -44,6 +47,14 @@ static penlight_options* NewOptions(PLLoadOptions* given, penlight_error** failu
       return NULL;
     }
   }
+  for (NSString* name in [given limits]) {
+    const int64_t value = [[[given limits] objectForKey:name] longLongValue];
+    if (options != NULL && !penlight_options_set_limit(options, [name UTF8String], value, failure)) {
+      penlight_options_free(options);
+      return NULL;
+    }
+  }
+  penlight_options_set_verify_checksums(options, ![given ignoresChecksums]);
   return options;
 }
 
@@ -153,6 +164,10 @@ static penlight_options* NewOptions(PLLoadOptions* given, penlight_error** failu
   if (penlight_module_seed(_handle, seed, &failure)) return YES;
   PLFail(failure, error);
   return NO;
+}
+
+- (void)releaseMemory {
+  penlight_module_release_memory(_handle, NULL);
 }
 
 - (void)close {

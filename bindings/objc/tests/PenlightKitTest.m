@@ -161,6 +161,16 @@ static void Trains(PLModule* module) {
   [[NSFileManager defaultManager] removeItemAtPath:path error:NULL];
 }
 
+static void HasLimits(PLModule* module) {
+  [module releaseMemory];
+  CHECK(Holds([module forwardTensor:Input() error:NULL], kScores, 4));
+  PLLoadOptions* options = [[PLLoadOptions new] autorelease];
+  [options setLimits:@{@"memory_bytes" : @100}];
+  NSError* error = nil;
+  CHECK([[PLModule alloc] initWithPath:@"fixtures/api/bindings.pt" options:options error:&error] == nil &&
+        Says(error, PLErrorOutOfMemory, @"raise the limit memory_bytes"));
+}
+
 static void ClosingIsSafe(PLModule* module) {
   PLTensor* scores = [module forwardTensor:Input() error:NULL];
   [module close];
@@ -172,7 +182,8 @@ static void ClosingIsSafe(PLModule* module) {
 
 int main(void) {
   void (*const tests[])(PLModule*) = {
-      GivesPyTorchsResults, TensorsShareAndConvert, FailuresAreErrors, TellsWhatItHolds, Trains, ClosingIsSafe};
+      GivesPyTorchsResults, TensorsShareAndConvert, FailuresAreErrors, TellsWhatItHolds, Trains, HasLimits,
+      ClosingIsSafe};
   for (size_t i = 0; i < sizeof tests / sizeof *tests; ++i) {
     @autoreleasepool {
       tests[i](Load(@"api/bindings.pt", NULL));

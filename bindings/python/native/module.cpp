@@ -30,6 +30,11 @@ struct Options {
     checked(penlight_options_set_pipeline_cache, handle.get(), pipeline_cache.data(), pipeline_cache.size());
   }
 
+  void set_limit(const nb::bytes& name, int64_t value) const {
+    checked(penlight_options_set_limit, handle.get(), name.c_str(), value);
+  }
+  void set_verify_checksums(bool verify) const { penlight_options_set_verify_checksums(handle.get(), verify); }
+
   Owned<penlight_options> handle{checked(penlight_options_new)};
 };
 
@@ -68,6 +73,8 @@ class Module {
   nb::object pipeline_cache() { return ask(penlight_module_pipeline_cache); }
 
   void seed(uint64_t seed) { checked(without_gil(penlight_module_seed), open(), seed); }
+
+  void release_memory() { checked(without_gil(penlight_module_release_memory), open()); }
 
   void close() {
     is_closed_ = true;
@@ -123,7 +130,9 @@ void define(nb::module_& module) {
   });
   nb::class_<Options>(module, "Options")
       .def(nb::init<int32_t, penlight_device, const nb::list&, std::optional<size_t>, bool, bool, const nb::bytes&>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def("set_limit", &Options::set_limit)
+      .def("set_verify_checksums", &Options::set_verify_checksums);
   nb::class_<Module>(module, "Module")
       .def("call", &Module::call)
       .def("info", &Module::info)
@@ -131,6 +140,7 @@ void define(nb::module_& module) {
       .def("check_device", &Module::check_device)
       .def("pipeline_cache", &Module::pipeline_cache)
       .def("seed", &Module::seed)
+      .def("release_memory", &Module::release_memory)
       .def("trainer", &Module::trainer)
       .def("close", &Module::close)
       .def("is_closed", &Module::is_closed);

@@ -22,7 +22,7 @@ class ClosedError(Error, ValueError):
 
 
 class CancelledError(Error):
-    """A `Cancellation` stopped the call."""
+    """A `Cancellation` stopped the call, or its time ran out."""
 
 
 class DeviceError(Error):

@@ -3,7 +3,7 @@
 import operator
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Literal
 
@@ -29,6 +29,8 @@ def load(
     allow_unrunnable: bool = False,
     float16_weights: bool = False,
     pipeline_cache: bytes = b"",
+    limits: Mapping[str, int] | None = None,
+    verify_checksums: bool = True,
 ) -> Module:
     """Loads a model in any of PyTorch's formats, which is told from the content.
 
@@ -43,6 +45,9 @@ def load(
         allow_unrunnable: Loads a model even if none of its methods can run, so that its `info` can tell why.
         float16_weights: On a GPU, keeps weights as float16. Arithmetic stays in float32.
         pipeline_cache: From `Module.pipeline_cache` in an earlier run. If it is damaged or out of date, it is ignored.
+        limits: What the model may ask of the process, such as `{"memory_bytes": 1 << 30, "milliseconds": 2000}`. The
+            others are `load_steps`, `inflated_bytes`, `nesting`, `call_depth` and `rank`.
+        verify_checksums: Compares the weights with their checksums, in the formats that have them.
     """
     if device not in _DEVICES:
         raise InvalidArgumentError(f"the device must be one of {', '.join(map(repr, _DEVICES))}, got {device!r}")
@@ -56,6 +61,9 @@ def load(
         bool(float16_weights),
         memoryview(pipeline_cache).tobytes(),
     )
+    for name, value in (limits or {}).items():
+        options.set_limit(_encode(name), _count(name, value, bits=63))
+    options.set_verify_checksums(bool(verify_checksums))
     if isinstance(source, str | os.PathLike):
         with _errno_from([source, *paths]):
             native = _native.load(_encode(source), options)

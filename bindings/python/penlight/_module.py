@@ -88,6 +88,10 @@ class Module:
         """Restarts the model's random numbers, as `torch.manual_seed` does."""
         self._native.seed(operator.index(seed) % 2**64)
 
+    def release_memory(self) -> None:
+        """Frees the CPU's plans, packed weights and working memory. The next call makes them again."""
+        self._native.release_memory()
+
     def close(self) -> None:
         """Frees the model once the calls in progress have ended. Later calls raise `ClosedError`."""
         self._native.close()

@@ -98,6 +98,17 @@ bool penlight_options_add_data_file(penlight_options* options, const char* path,
   });
 }
 
+bool penlight_options_set_limit(penlight_options* options, const char* name, int64_t value, penlight_error** error) {
+  return reporting(error, [&] {
+    not_null(options, "options")->load.limits.set(not_null(name, "name"), value);
+    return true;
+  });
+}
+
+void penlight_options_set_verify_checksums(penlight_options* options, bool verify) {
+  if (options != nullptr) options->load.verify_checksums = verify;
+}
+
 penlight_cancellation* penlight_cancellation_new(penlight_error** error) {
   return reporting(error, [] { return new penlight_cancellation; });
 }
@@ -164,6 +175,13 @@ penlight_value* penlight_module_pipeline_cache(penlight_module* module, penlight
 bool penlight_module_seed(penlight_module* module, uint64_t seed, penlight_error** error) {
   return reporting(error, [&] {
     module_of(module).seed(seed);
+    return true;
+  });
+}
+
+bool penlight_module_release_memory(penlight_module* module, penlight_error** error) {
+  return reporting(error, [&] {
+    module_of(module).release_memory();
     return true;
   });
 }

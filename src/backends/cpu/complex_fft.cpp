@@ -1,4 +1,6 @@
 #include "backends/cpu/complex_fft.h"
+#include "core/cancellation.h"
+#include "core/charge.h"
 
 #include <algorithm>
 #include <bit>
@@ -19,8 +21,12 @@ std::optional<std::vector<int64_t>> small_factors(int64_t length) {
   return length == 1 ? std::optional(radices) : std::nullopt;
 }
 
+// Throws unless there is room for the tables.
+template <class T>
 int64_t padded_length(int64_t length) {
-  return small_factors(length) ? length : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)));
+  const size_t padded = small_factors(length) ? length : std::bit_ceil(static_cast<uint64_t>(2 * length - 1));
+  require_room(10 * sizeof(T) * padded);
+  return static_cast<int64_t>(padded);
 }
 
 template <class T>
@@ -39,6 +45,7 @@ void multiply(Signals<T> data, int64_t width, const std::vector<T>& real, const 
 template <class T>
 Roots<T>::Roots(int64_t length, int64_t count) : cosines(count), sines(count) {
   for (int64_t k = 0; k < count; ++k) {
+    if (k % 65536 == 0) check_cancellation();
     const double angle = -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(length);
     // Exact on the axes, where a rounded pi would leave 1e-16 in place of 0.
     const bool is_on_axis = 4 * k % length == 0;
@@ -51,7 +58,7 @@ template <class T>
 ComplexFft<T>::ComplexFft(int64_t length, const FloatKernels<T>& kernels)
     : kernels_(kernels),
       length_(length),
-      padded_(padded_length(length)),
+      padded_(padded_length<T>(length)),
       radices_(*small_factors(padded_)),
       roots_(padded_, padded_) {
   if (padded_ == length) return;

@@ -11,6 +11,12 @@ constexpr double kLeastShare = 16384;
 // More ranges than threads, so that a slow or late core holds nobody up.
 constexpr int64_t kRangesPerThread = 4;
 
+// A call can be cancelled between two ranges, so none should take much over ten milliseconds.
+constexpr double kLongestRange = 1 << 26;
+
+// So that the product with a count can't overflow.
+constexpr double kMostRanges = 1 << 22;
+
 }  // namespace
 
 Context::Context(int threads, const Simd& kernels, const Cores& cores)
@@ -23,9 +29,10 @@ bool Context::is_worth_sharing(double cost) const { return threads() > 1 && cost
 void Context::for_ranges(int64_t count, int64_t item_cost, FunctionRef<void(int64_t, int64_t, int)> body) const {
   if (count == 0) return;
   const double cost = static_cast<double>(count) * static_cast<double>(item_cost);
-  if (count == 1 || !is_worth_sharing(cost)) return body(0, count, 0);
-  const auto most = static_cast<double>(std::min(count, threads() * kRangesPerThread));
-  const auto ranges = static_cast<int64_t>(std::min(most, cost / kLeastShare));
+  if (count == 1 || (!is_worth_sharing(cost) && cost <= kLongestRange)) return body(0, count, 0);
+  const double wanted = std::max(static_cast<double>(threads() * kRangesPerThread), cost / kLongestRange);
+  const auto ranges =
+      static_cast<int64_t>(std::min({wanted, static_cast<double>(count), cost / kLeastShare, kMostRanges}));
   pool_.run(ranges,
             [&](int64_t range, int thread) { body(count * range / ranges, count * (range + 1) / ranges, thread); });
 }

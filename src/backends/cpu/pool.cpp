@@ -1,5 +1,6 @@
 #include "backends/cpu/compile.h"
 #include "backends/cpu/image.h"
+#include "core/charge.h"
 
 namespace penlight::impl::cpu {
 namespace {
@@ -61,6 +62,13 @@ class Pooling final : public Stage {
   Image output_;
 };
 
+Spans spans_with_room(const Node& node) {
+  require_room((node.type.sizes[2] + node.type.sizes[3]) * sizeof(Span));
+  Spans spans;
+  for (int dim = 0; dim < 2; ++dim) spans[dim].reserve(node.type.sizes[2 + dim]);
+  return spans;
+}
+
 StagePointer pooling_stage(Spans spans, bool maximum, const Node& node, const Context& context) {
   // With gaps, or with windows that see only padding, the rows that are read would not advance evenly.
   const auto is_uneven = [](const Span& span) { return span.step != 1 || span.count == 0; };
@@ -73,7 +81,7 @@ StagePointer pooling_stage(Spans spans, bool maximum, const Node& node, const Co
 }  // namespace
 
 StagePointer stage_of(const Pool& pool, const Node& node, const Context& context) {
-  Spans spans;
+  Spans spans = spans_with_room(node);
   for (int dim = 0; dim < 2; ++dim) {
     const Window& window = pool.window[dim];
     const int64_t size = node.operands[0].view.sizes[2 + dim];
@@ -91,7 +99,7 @@ StagePointer stage_of(const Pool& pool, const Node& node, const Context& context
 }
 
 StagePointer stage_of(const AdaptivePool& pool, const Node& node, const Context& context) {
-  Spans spans;
+  Spans spans = spans_with_room(node);
   for (int dim = 0; dim < 2; ++dim) {
     const int64_t size = node.operands[0].view.sizes[2 + dim];
     const int64_t parts = pool.output[dim];

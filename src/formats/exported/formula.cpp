@@ -5,6 +5,8 @@
 #include <charconv>
 #include <utility>
 
+#include "core/allowance.h"
+
 namespace penlight::impl::exported {
 namespace {
 
@@ -97,7 +99,7 @@ class Formula::Parser {
 
  private:
   bool expression(int least_precedence, int depth) {
-    if (depth >= kMaxNesting || !operand(depth + 1)) return false;
+    if (depth >= limits().nesting || !operand(depth + 1)) return false;
     for (int previous = 0;;) {
       skip_spaces();
       const auto* infix =

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/allowance.h"
 #include "core/limits.h"
 #include "formats/torchscript/types.h"
 #include "ops/native_classes.h"
@@ -63,7 +64,7 @@ void Classes::note_slot(int32_t slot) {
 Type Classes::parse_type(std::string_view text) { return take_type(text, 0); }
 
 Type Classes::take_type(std::string_view& rest, int depth) {
-  require_valid(depth < kMaxNesting, "a type is nested more than {} deep", kMaxNesting);
+  check_nesting(depth, "a type is", ErrorCode::InvalidModel);
   const std::string_view name = take_word(rest);
   const bool has_brackets = accept(rest, '[');
   if (name.starts_with("__torch__.")) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "core/allowance.h"
 #include "ops/quantized/quantized_tensor.h"
 #include "values/dict.h"
 
@@ -83,7 +84,7 @@ Value FlatValues::build(uint32_t index, int depth) {
   // A shared value counts with all that lies below it, since values are also freed recursively. A cycle ends here too.
   const auto found = built_.find(index);
   const int bottom = depth + (found == built_.end() ? 0 : found->second.height);
-  require_valid(bottom <= kMaxNesting, "the model's values are nested more than {} deep", kMaxNesting);
+  check_nesting(bottom, "the model's values are", ErrorCode::InvalidModel);
   deepest_ = std::max(deepest_, bottom);
   if (found != built_.end()) return found->second.value;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/allowance.h"
 #include "core/limits.h"
 #include "formats/torchscript/types.h"
 
@@ -35,6 +36,7 @@ void translate(const Bytecode& bytecode, Function& function, Classes& classes, c
     try {
       return Translator(bytecode, function, classes, context, counts).run();
     } catch (const Error& error) {
+      rethrow_if_shortage(error);
       if (!first_error) first_error = error;
     }
   } while (++attempts < kMaxAttempts && attempts * bytecode.instructions.size() < kMaxSteps && counts.advance());
@@ -67,7 +69,7 @@ void Translator::run() {
 }
 
 void Translator::translate_block(Block& block) {
-  require_valid(block.depth < kMaxNesting, "its branches and loops are nested more than {} deep", kMaxNesting);
+  check_nesting(block.depth, "its branches and loops are", ErrorCode::InvalidModel);
   while (block.is_reached && block.next < block.end) {
     builder_.set_position(static_cast<uint32_t>(block.next));
     const StackInstruction& at = bytecode_.instructions[block.next++];

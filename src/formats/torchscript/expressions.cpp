@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/allowance.h"
 #include "formats/torchscript/compiler.h"
 #include "formats/torchscript/types.h"
 
@@ -15,6 +16,7 @@ Operand Compiler::expression_or_failure(const Expression& syntax) {
   try {
     return expression(syntax);
   } catch (const Error& error) {
+    rethrow_if_shortage(error);
     return failure(error);
   }
 }

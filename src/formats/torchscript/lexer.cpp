@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cstddef>
 
+#include "core/charge.h"
+
 namespace penlight::impl::torchscript {
 namespace {
 
@@ -31,6 +33,7 @@ class Lexer {
   void skip(size_t count) { rest_.remove_prefix(std::min(count, rest_.size())); }
 
   void take(Kind kind, size_t length) {
+    if (tokens_.size() == tokens_.capacity()) require_room(3 * tokens_.size() * sizeof(Token));
     tokens_.push_back({kind, rest_.substr(0, length)});
     skip(length);
   }

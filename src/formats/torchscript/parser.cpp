@@ -2,6 +2,7 @@
 #include <charconv>
 #include <utility>
 
+#include "core/allowance.h"
 #include "formats/torchscript/lexer.h"
 #include "formats/torchscript/syntax.h"
 #include "program/builtins/text_forms.h"
@@ -60,7 +61,8 @@ class Parser {
   }
 
   void check_depth(int depth) {
-    if (depth > kMaxNesting) refuse(fmt::format("at most {} levels of nesting", kMaxNesting));
+    if (depth > most_depth_)
+      refuse(fmt::format("at most {} levels of nesting, which is the limit `nesting`", most_depth_));
     deepest_ = std::max(deepest_, depth);
   }
 
@@ -74,6 +76,7 @@ class Parser {
 
   void statement(std::vector<Statement>& into, int depth) {
     check_depth(depth);
+    require_room(2 * (++statements_ * sizeof(Statement) + tokens_.size() * sizeof(Expression)));
     if (accept("import")) {
       while (!accept(Token::Kind::Newline)) ++next_;
       return;
@@ -140,6 +143,7 @@ class Parser {
     try {
       block(result.body, depth);
     } catch (const Error& error) {
+      rethrow_if_shortage(error);
       skip_body(result, start, error);
     }
   }
@@ -293,6 +297,8 @@ class Parser {
   std::string_view source_;
   std::string_view file_name_;
   std::vector<Token> tokens_;
+  const int64_t most_depth_ = limits().nesting;
+  size_t statements_ = 0;
   size_t next_ = 0;
   int deepest_ = 0;  // The depth of the lowest node in the expression that is being read.
 };

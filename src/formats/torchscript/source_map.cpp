@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/allowance.h"
+#include "core/cancellation.h"
 #include "formats/byte_reader.h"
 #include "formats/pickle.h"
 
@@ -89,6 +91,7 @@ std::string authors_frame(std::string_view stack) {
 }  // namespace
 
 std::string DebugRecords::describe(uint32_t position) const {
+  const CancellationScope unstoppable({});  // A call that ran out of time has a place too.
   for (const auto source : {&DebugRecords::authors_line, &DebugRecords::printed_line}) {
     try {
       if (std::string line = (this->*source)(position); !line.empty()) return line;
@@ -108,7 +111,8 @@ bool DebugRecords::is_trace() const {
     const std::string_view text = as_text(start);
     const size_t close = text.find("): ");
     return close != kNone && !read_frame(text.substr(0, close + 3)).file.empty();
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    rethrow_if_shortage(error);
     return false;
   }
 }

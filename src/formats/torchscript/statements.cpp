@@ -1,6 +1,7 @@
 #include <array>
 #include <utility>
 
+#include "core/allowance.h"
 #include "formats/torchscript/compiler.h"
 #include "formats/torchscript/types.h"
 
@@ -13,6 +14,7 @@ void compile_declared_functions(const Context& context) {
     try {
       Compiler(context, *declared).run();
     } catch (const Error& error) {
+      rethrow_if_shortage(error);
       Function& function = context.program.functions[declared->index];
       FunctionBuilder builder(function);
       builder.set_position(declared->syntax->position);

@@ -67,7 +67,7 @@ struct Statement {
   std::vector<Statement> otherwise;
 };
 
-/// Parses one file of an archive's code. The tree is at most kMaxNesting deep.
+/// Parses one file of an archive's code. The tree is no deeper than `Limits::nesting`.
 std::vector<Statement> parse(std::string_view source, std::string_view file_name);
 
 }  // namespace penlight::impl::torchscript

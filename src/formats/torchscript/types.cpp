@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "core/allowance.h"
 #include "values/dict.h"
 
 namespace penlight::impl::torchscript {
@@ -32,8 +33,8 @@ constexpr auto kTypeNames = std::to_array<std::pair<std::string_view, Kind>>({
 });
 
 void count_parts(const Type& type, int depth, int& count) {
-  require_valid(depth <= kMaxNesting && ++count <= kMaxTypeParts,
-                "a type is nested more than {} deep, or has more than {} parts", kMaxNesting, kMaxTypeParts);
+  check_nesting(depth, "a type is", ErrorCode::InvalidModel);
+  require_valid(++count <= kMaxTypeParts, "a type has more than {} parts", kMaxTypeParts);
   for (const Type& argument : type.arguments) count_parts(argument, depth + 1, count);
 }
 

@@ -76,6 +76,7 @@ Tensor reinterpret(const Tensor& self, DType dtype) {
 template <class T>
 std::vector<T> read_as(const Tensor& x, DType dtype) {
   const Buffer buffer = contents(cast(x, dtype));
+  require_room(buffer.size());
   const auto* first = reinterpret_cast<const T*>(buffer.data());
   return {first, first + x.numel()};
 }

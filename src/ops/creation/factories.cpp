@@ -120,6 +120,7 @@ Tensor from_data(const Value& data, OptionalDType dtype, Unused /*device*/) {
     if (level->items().empty()) break;
   }
   std::vector<Scalar> numbers;
+  require_room(numel(sizes) * sizeof(Scalar));
   numbers.reserve(numel(sizes));
   collect_numbers(data, sizes, 0, numbers);
   const DType result = dtype.value_or(numbers.empty() ? kIfEmpty : default_dtype(numbers[0]));

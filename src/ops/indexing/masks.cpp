@@ -17,6 +17,7 @@ namespace {
 Tensor coordinates(const Tensor& self) {
   const std::vector<int64_t> positions = read_integers(flat_nonzero(self));
   const int64_t count = std::ssize(positions);
+  require_room(count * self.rank() * sizeof(int64_t));
   std::vector<int64_t> table(count * self.rank());
   for (int64_t i = 0; i < count; ++i) {
     int64_t rest = positions[i];

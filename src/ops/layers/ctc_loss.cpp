@@ -25,6 +25,7 @@ Tensor states_of(const Tensor& targets, const Lengths& lengths, int64_t blank) {
   require(is_padded ? targets.size(0) == samples : targets.rank() == 1, "the targets {} do not fit {} samples", targets,
           samples);
   const int64_t longest = std::clamp<int64_t>(std::ranges::max(lengths), 0, targets.size(-1));
+  require_room(numel({samples, 2 * longest + 1}) * sizeof(int64_t));
   std::vector<int64_t> states(numel({samples, 2 * longest + 1}), blank);
   int64_t start = 0;
   for (int64_t n = 0; n < samples; ++n) {

@@ -140,7 +140,7 @@ TensorPair fractional_max_pool(const Tensor& self, const Dims& kernel_size, cons
   const int rank = outer + 2 * kSpatial;
   Tensor positions = literal(0, DType::Int64);
   for (int i = 0; i < kSpatial; ++i) {
-    const int64_t room = self.size(outer + i) - kernel[i];
+    const int64_t room = self.size(outer + i) - std::max<int64_t>(kernel[i], 0);
     require(kernel[i] > 0 && output[i] > 0 && output[i] - 1 <= room, "the kernel {} and the output {} do not fit {}",
             kernel, output, self);
     const Tensor shift =

@@ -209,6 +209,7 @@ TensorPair pack_padded(const Tensor& input, const Tensor& lengths, bool batch_fi
   require(steps.back() > 0 && steps.front() <= x.size(0), "the lengths must be from 1 to {}, got {} to {}", x.size(0),
           steps.back(), steps.front());
   Tensors parts;
+  require_room(steps.front() * sizeof(int64_t));
   std::vector<int64_t> batch_sizes;
   for (int64_t batch = x.size(1); batch > 0; --batch) {
     const int64_t done = std::ssize(batch_sizes);
@@ -225,6 +226,7 @@ TensorPair pad_packed(const Tensor& data, const Tensor& batch_sizes, bool batch_
   const int64_t longest = batch_sizes.numel();
   require(total_length <= 0 || total_length >= longest, "total_length {} is below the longest sequence's {}",
           total_length, longest);
+  require_room(stretches[0].batch * sizeof(int64_t));
   std::vector<int64_t> lengths(stretches[0].batch);
   Tensors parts;
   for (const auto& [first_row, steps, batch] : stretches) {

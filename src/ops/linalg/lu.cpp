@@ -189,6 +189,7 @@ Tensor row_order(const Tensor& pivots, const Tensor& lu) {
           "the pivots {} do not fit the factors {}", pivots, lu);
   const std::vector<int64_t> swaps = read_integers(pivots);
   const Dims sizes = concat(batch_of(lu), {rows, 1});
+  require_room(numel(sizes) * sizeof(int64_t));
   std::vector<int64_t> order(numel(sizes));
   for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = i % rows;
   for (int64_t i = 0; i < std::ssize(swaps); ++i) {

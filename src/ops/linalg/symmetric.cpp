@@ -58,6 +58,7 @@ TensorTriple ldl_factor(const Tensor& a, bool hermitian, bool check_errors) {
 struct Exchanges {
   void add(std::span<const int64_t> pivots) {
     const auto size = std::ssize(pivots);
+    require_room((source_rows.size() + numel({size, size})) * sizeof(int64_t));
     for (int64_t i = 0; i < size; ++i) order.push_back(i);
     for (int64_t i = 0; i < size * size; ++i) source_rows.push_back(i / size);
     const auto own_order = order.end() - size;

@@ -72,6 +72,7 @@ Tensor sum_bags(const Tensor& rows, const Tensor& offsets, bool includes_last) {
   if (!includes_last) bounds.push_back(rows.size(0));
   require(!bounds.empty() && bounds.front() >= 0 && bounds.back() <= rows.size(0) && std::ranges::is_sorted(bounds),
           "the offsets {} must not decrease, and must lie within the {} indices", offsets, rows.size(0));
+  require_room(bounds.back() * sizeof(int64_t));
   std::vector<int64_t> bags;
   for (int64_t bag = 1; bag < std::ssize(bounds); ++bag) bags.resize(bounds[bag] - bounds[0], bag - 1);
   const Tensor zeros = repeated(0, {std::ssize(bounds) - 1, rows.size(1)}, rows.dtype());

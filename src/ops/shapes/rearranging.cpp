@@ -72,6 +72,7 @@ Tensor repeated_positions(const Tensor& repeats, OptionalInt output_size) {
   for (const int64_t count : counts) total = numel({total + numel({count})});
   require(output_size.value_or(total) == total, "the repeats add up to {}, not to output_size", total);
   std::vector<int64_t> positions;
+  require_room(total * sizeof(int64_t));
   positions.reserve(total);
   for (int64_t i = 0; i < std::ssize(counts); ++i) positions.insert(positions.end(), counts[i], i);
   return cast(host_vector(positions), repeats.dtype());

@@ -62,8 +62,12 @@ double lanczos(double x) {
 
 // For each tap, the position in the input and the weight that each output takes.
 struct Taps {
-  Taps(int64_t tap_count, int64_t outputs)
-      : count(tap_count), positions(numel({count, outputs})), weights(positions.size()) {}
+  Taps(int64_t tap_count, int64_t outputs) : count(tap_count) {
+    const int64_t size = numel({count, outputs});
+    require_room(2 * size * (sizeof(int64_t) + sizeof(double)));  // They are copied into tensors.
+    positions.resize(size);
+    weights.resize(size);
+  }
 
   void set(int64_t tap, int64_t output, int64_t position, double weight) {
     const int64_t at = tap * (std::ssize(positions) / count) + output;

@@ -57,7 +57,7 @@ Value nested_list(const std::byte*& next, const Tensor& tensor, int dim) {
     next += size_of(tensor.dtype());
     return Scalar::load(next - size_of(tensor.dtype()), tensor.dtype());
   }
-  std::vector<Value> items(repeated_size(1, tensor.sizes()[dim]));
+  std::vector<Value> items(repeated_size(1, tensor.sizes()[dim], sizeof(Value)));
   for (Value& part : items) part = nested_list(next, tensor, dim + 1);
   return Value::list(std::move(items));
 }
@@ -70,7 +70,7 @@ Value to_list(const Tensor& tensor, int64_t rank, int64_t element) {
   require(rank == tensor.rank() && element == actual,
           "the result's annotation does not fit {}, which gives a list of {} that is nested {} deep", tensor,
           kElements[actual], tensor.rank());
-  repeated_size(1, tensor.numel());
+  repeated_size(1, tensor.numel(), sizeof(Value));
   const Buffer data = contents(tensor);
   const std::byte* next = data.data();
   return nested_list(next, tensor, 0);

@@ -50,7 +50,7 @@ std::string tabs_expanded(Text text, int64_t tab_size) {
   std::string result;
   int64_t column = 0;
   for (const char c : text) {
-    const size_t count = c != '\t' ? 1 : tab_size > 0 ? repeated_size(1, tab_size - column % tab_size) : 0;
+    const size_t count = c != '\t' ? 1 : tab_size > 0 ? repeated_size(1, tab_size - column % tab_size, 1) : 0;
     result.append(count, c == '\t' ? ' ' : c);
     column = c == '\n' || c == '\r' ? 0 : column + static_cast<int64_t>(count);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/allowance.h"
 #include "graph/record.h"
 #include "values/dict.h"
 
@@ -12,7 +13,7 @@ bool is_numeric(const Value& value) { return value.is_number() || value.is_tenso
 
 Scalar number_in(const Value& value) { return value.is_tensor() ? item(value.to_tensor()) : value.to_scalar(); }
 
-void check_depth(int depth) { require(depth <= kMaxNesting, "the values are nested more than {} deep", kMaxNesting); }
+void check_depth(int depth) { check_nesting(depth, "the values are"); }
 
 bool equal(const Value& a, const Value& b, int depth) {
   check_depth(depth);

@@ -22,18 +22,19 @@ Value set_item(const Value& list, int64_t index, const Value& value) {
 }
 
 Value appended(const Value& list, const Value& value) {
-  list.list_items().push_back(value);
+  list.list_with_room(1).push_back(value);
   return list;
 }
 
 Value extended(const Value& list, const Value& other) {
   Items added = other.items();  // A copy, since the two may be one list.
-  list.list_items().insert(list.list_items().end(), std::move_iterator(added.begin()), std::move_iterator(added.end()));
+  Items& items = list.list_with_room(added.size());
+  items.insert(items.end(), std::move_iterator(added.begin()), std::move_iterator(added.end()));
   return list;
 }
 
 void insert_at(const Value& list, int64_t index, const Value& value) {
-  Items& items = list.list_items();
+  Items& items = list.list_with_room(1);
   const int64_t size = std::ssize(items);
   items.insert(items.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size), value);
 }
@@ -55,7 +56,7 @@ Value sliced(const Value& list, std::optional<int64_t> start, std::optional<int6
 
 Value repeated(const Value& list, int64_t count) {
   const Items& source = list.items();
-  Items items(repeated_size(source.size(), count));
+  Items items(repeated_size(source.size(), count, sizeof(Value)));
   for (size_t i = 0; i < items.size(); ++i) items[i] = source[i % source.size()];
   return Value::list(std::move(items));
 }
@@ -140,8 +141,9 @@ void add_list_builtins(Registry& ops) {
   ops.add("aten::extend.t(t[](a!) self, t[] other) -> ()", [](const Value& a, const Value& b) { extended(a, b); });
   ops.add("aten::add_.t(t[](a!) self, t[] b) -> t[]", extended);
   ops.add("aten::mul_.t(t[](a!) l, int n) -> t[](a!)", [](const Value& list, int64_t n) {
-    list.list_items() = repeated(list, n).items();
-    return list;
+    const Value all = repeated(list, n);
+    list.list_items().clear();
+    return extended(list, all);
   });
   ops.add("aten::insert.t(t[](a!) self, int idx, t el) -> ()", insert_at);
   ops.add("aten::pop.t(t[](a!) self, int idx=-1) -> t", popped);
@@ -180,7 +182,7 @@ void add_list_builtins(Registry& ops) {
   ops.add("aten::_triple(int[3] x) -> int[]", copied);
   ops.add("aten::_quadruple(int[4] x) -> int[]", copied);
   ops.add("prim::rangelist(int n) -> int[]", [](int64_t n) {
-    std::vector<int64_t> items(repeated_size(1, n));
+    std::vector<int64_t> items(repeated_size(1, n, sizeof(Value) + sizeof(int64_t)));
     std::iota(items.begin(), items.end(), 0);
     return items;
   });

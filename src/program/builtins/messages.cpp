@@ -18,6 +18,7 @@ Value formatted(Arguments arguments) {
   for (size_t at = pattern.find("{}"); at != std::string_view::npos; at = pattern.find("{}")) {
     require(next < arguments.size(), "there are too few values for \"{}\"", arguments[0].to_text());
     text.append(pattern.substr(0, at)).append(script_text(arguments[next++]));
+    require_room(text.capacity());
     pattern.remove_prefix(at + 2);
   }
   return text.append(pattern);
@@ -53,15 +54,31 @@ Value percent_formatted(Arguments arguments) {
     }
     require(i < pattern.size() && used < values.size(), "there are too few values for \"{}\"", pattern);
     text += percent_field(pattern[i], values[used++]);
+    require_room(text.capacity());
   }
   require(used == values.size(), "there are too many values for \"{}\"", pattern);
   return text;
 }
 
+// What a file prints must not be able to drive a terminal.
+std::string without_controls(std::string_view text) {
+  std::string shown;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<uint8_t>(text[i]);
+    const bool is_c1 = byte == 0xC2 && i + 1 < text.size() && (static_cast<uint8_t>(text[i + 1]) & 0xE0) == 0x80;
+    if (is_c1 || byte == 0x7F || (byte < ' ' && byte != '\n' && byte != '\t')) {
+      shown += fmt::format("\\x{:02x}", is_c1 ? static_cast<uint8_t>(text[++i]) : byte);
+    } else {
+      shown += text[i];
+    }
+  }
+  return shown;
+}
+
 Value print_line(Arguments arguments) {
   std::string line;
   for (const Value& argument : arguments) line += (&argument == arguments.data() ? "" : " ") + script_text(argument);
-  line += '\n';
+  line = without_controls(line) + '\n';
   // A model's result does not depend on whether anyone listens.
   static_cast<void>(std::fwrite(line.data(), 1, line.size(), stdout));
   return {};

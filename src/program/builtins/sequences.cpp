@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/charge.h"
 #include "core/error.h"
 
 namespace penlight::impl {
@@ -34,12 +35,13 @@ int64_t range_length(int64_t start, int64_t end, int64_t step) {
   return static_cast<int64_t>(std::min<uint64_t>((distance - 1) / stride + 1, std::numeric_limits<int64_t>::max()));
 }
 
-size_t repeated_size(size_t size, int64_t count) {
+size_t repeated_size(size_t size, int64_t count, size_t item_bytes) {
   constexpr int64_t kLongest = int64_t{1} << 28;
   if (count <= 0 || size == 0) return 0;
   if (count > kLongest / static_cast<int64_t>(size)) {
     fail(ErrorCode::OutOfMemory, "{} times {} items are more than the limit of {}", count, size, kLongest);
   }
+  require_room(size * count * item_bytes);
   return size * count;
 }
 

@@ -25,6 +25,6 @@ SliceRange slice_range(std::optional<int64_t> start, std::optional<int64_t> end,
 int64_t range_length(int64_t start, int64_t end, int64_t step);
 
 /// `count` times `size`, or 0 for a negative count. Throws if no list or string could be that long.
-size_t repeated_size(size_t size, int64_t count);
+size_t repeated_size(size_t size, int64_t count, size_t item_bytes);
 
 }  // namespace penlight::impl

@@ -15,6 +15,11 @@ using Parts = std::tuple<std::string, std::string, std::string>;
 constexpr size_t kNone = Text::npos;
 constexpr Text kBlanks = " \t\n\r\f\v";
 
+void add_part(Texts& parts, Text part) {
+  require_room(parts.size() * (2 * sizeof(std::string) + sizeof(Value)));
+  parts.emplace_back(part);
+}
+
 std::string sliced(Text text, std::optional<int64_t> start, std::optional<int64_t> end, int64_t step) {
   const SliceRange range = slice_range(start, end, step, text.size());
   std::string result;
@@ -24,7 +29,7 @@ std::string sliced(Text text, std::optional<int64_t> start, std::optional<int64_
 
 std::string repeated(Text text, int64_t count) {
   std::string result;
-  for (const size_t size = repeated_size(text.size(), count); result.size() < size;) result += text;
+  for (const size_t size = repeated_size(text.size(), count, 1); result.size() < size;) result += text;
   return result;
 }
 
@@ -75,7 +80,7 @@ Texts split_at(Text text, std::optional<Text> separator, int64_t limit) {
     if (!separator && text.empty()) return parts;
     const bool may_split = limit < 0 || std::ssize(parts) < limit;
     const size_t found = !may_split ? kNone : separator ? text.find(*separator) : text.find_first_of(kBlanks);
-    parts.emplace_back(text.substr(0, found));
+    add_part(parts, text.substr(0, found));
     if (found == kNone) return parts;
     text.remove_prefix(found + (separator ? separator->size() : 1));
   }
@@ -94,7 +99,7 @@ Texts split_lines(Text text, bool keep_ends) {
   while (!text.empty()) {
     const size_t end = std::min(text.find_first_of("\n\r\v\f\x1c\x1d\x1e"), text.size());
     const size_t next = std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size());
-    lines.emplace_back(text.substr(0, keep_ends ? next : end));
+    add_part(lines, text.substr(0, keep_ends ? next : end));
     text.remove_prefix(next);
   }
   return lines;
@@ -112,6 +117,7 @@ std::string joined(Text separator, const Value& parts) {
   for (const Value& part : parts.items()) {
     if (&part != parts.items().data()) result += separator;
     result += part.to_text();
+    require_room(result.capacity());
   }
   return result;
 }
@@ -121,6 +127,7 @@ std::string replaced(Text text, Text old, Text replacement, int64_t limit) {
   size_t done = 0;
   for (size_t at = text.find(old); at != kNone && limit != 0; at = text.find(old, done + (old.empty() ? 1 : 0))) {
     result.append(text.substr(done, at - done)).append(replacement);
+    require_room(result.capacity());
     done = at + old.size();
     if (limit > 0) --limit;
   }
@@ -153,7 +160,7 @@ void add_string_builtins(Registry& ops) {
   ops.add("aten::add.str(str a, str b) -> str", [](Text a, Text b) { return std::string(a).append(b); });
   ops.add("aten::list.str(str t) -> str[]", [](Text text) {
     Texts characters;
-    for (const char c : text) characters.emplace_back(1, c);
+    for (const char& c : text) add_part(characters, {&c, 1});
     return characters;
   });
 

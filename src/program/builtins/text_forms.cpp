@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "core/allowance.h"
 #include "core/convert.h"
 #include "values/dict.h"
 #include "values/type.h"
@@ -20,7 +21,8 @@ std::string float_text(double value) {
 }
 
 void append_text(std::string& text, const Value& value, int depth) {
-  require(depth <= kMaxNesting, "the value is nested more than {} deep", kMaxNesting);
+  check_nesting(depth, "the value is");
+  require_room(text.capacity());
   std::string_view separator;
   const auto append_item = [&](const Value& item, std::string_view next_separator) {
     text += separator;

@@ -79,6 +79,13 @@ final optionsSetPipelineCache =
 final optionsAddDataFile =
     _library.lookupFunction<Bool Function(Address, Text, Slot), bool Function(Address, Text, Slot)>(
         'penlight_options_add_data_file');
+final optionsSetLimit =
+    _library.lookupFunction<Bool Function(Address, Text, Int64, Slot), bool Function(Address, Text, int, Slot)>(
+        'penlight_options_set_limit');
+final optionsSetVerifyChecksums = _library.lookupFunction<Void Function(Address, Bool), void Function(Address, bool)>(
+    'penlight_options_set_verify_checksums');
+final moduleReleaseMemory = _library
+    .lookupFunction<Bool Function(Address, Slot), bool Function(Address, Slot)>('penlight_module_release_memory');
 final cancellationNew =
     _library.lookupFunction<Address Function(Slot), Address Function(Slot)>('penlight_cancellation_new');
 final cancel = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_cancel');

@@ -31,13 +31,16 @@ final class Module {
   ///
   /// With 0 `threads`, a call may use every core. `dataFiles` are the .ptd files of an ExecuTorch program. On a GPU,
   /// `float16Weights` halves the weights' memory, and `pipelineCache` is what [Module.pipelineCache] gave in an earlier run.
+  /// `limits` bound what the model may ask of the app, as in `{'memory_bytes': 1 << 30, 'milliseconds': 2000}`.
   static Future<Module> load(String path,
           {int threads = 0,
           Device device = Device.cpu,
           List<String> dataFiles = const [],
           bool float16Weights = false,
-          Uint8List? pipelineCache}) =>
-      _load(threads, device, dataFiles, float16Weights, pipelineCache,
+          Uint8List? pipelineCache,
+          Map<String, int> limits = const {},
+          bool verifyChecksums = true}) =>
+      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums,
           (scratch, options) => _loadFile(scratch.name(path), options));
 
   /// For an asset: `Module.loadBytes(await rootBundle.load('assets/model.pt'))`. The bytes are copied.
@@ -46,12 +49,21 @@ final class Module {
           Device device = Device.cpu,
           List<String> dataFiles = const [],
           bool float16Weights = false,
-          Uint8List? pipelineCache}) =>
-      _load(threads, device, dataFiles, float16Weights, pipelineCache,
+          Uint8List? pipelineCache,
+          Map<String, int> limits = const {},
+          bool verifyChecksums = true}) =>
+      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums,
           (scratch, options) => _loadMemory(scratch.bytes(Uint8List.sublistView(bytes)), bytes.lengthInBytes, options));
 
-  static Future<Module> _load(int threads, Device device, List<String> dataFiles, bool float16Weights,
-      Uint8List? pipelineCache, Future<c.Address> Function(Scratch, c.Address options) load) async {
+  static Future<Module> _load(
+      int threads,
+      Device device,
+      List<String> dataFiles,
+      bool float16Weights,
+      Uint8List? pipelineCache,
+      Map<String, int> limits,
+      bool verifyChecksums,
+      Future<c.Address> Function(Scratch, c.Address options) load) async {
     RangeError.checkValueInInterval(threads, 0, 1 << 30, 'threads');
     final scratch = Scratch();
     final options = scratch.checked(c.optionsNew);
@@ -66,6 +78,10 @@ final class Module {
       for (final path in dataFiles) {
         scratch.checked((error) => c.optionsAddDataFile(options, scratch.name(path), error));
       }
+      for (final limit in limits.entries) {
+        scratch.checked((error) => c.optionsSetLimit(options, scratch.name(limit.key), limit.value, error));
+      }
+      c.optionsSetVerifyChecksums(options, verifyChecksums);
       return Module._(await load(scratch, options));
     } finally {
       c.optionsFree(options);
@@ -103,6 +119,9 @@ final class Module {
   /// Restarts the model's random numbers, as `torch.manual_seed` does.
   Future<void> seed(int seed) => _owner.using((_) => _seed(_handle, seed));
 
+  /// Frees the CPU's plans, packed weights and working memory. The next call makes them again.
+  Future<void> releaseMemory() => _owner.using((_) => _releaseMemory(_handle));
+
   bool get isDisposed => _owner.isDisposed;
 
   /// Frees the model once the calls in progress have ended. Later calls fail with [ErrorCode.closed].
@@ -127,5 +146,7 @@ Future<c.Address> _checkDevice(c.Address module, c.Text method, c.Slot arguments
     elsewhere((error) => c.moduleCheckDevice(module, method, arguments, count, tolerance, error));
 
 Future<c.Address> _pipelineCache(c.Address module) => elsewhere((error) => c.modulePipelineCache(module, error));
+
+Future<void> _releaseMemory(c.Address module) => elsewhere((error) => c.moduleReleaseMemory(module, error));
 
 Future<void> _seed(c.Address module, int seed) => elsewhere((error) => c.moduleSeed(module, seed, error));

@@ -91,12 +91,18 @@ NS_SWIFT_NAME(LoadOptions)
  @private
   NSInteger _threads;
   NSArray<NSString*>* _dataFiles;
+  NSDictionary<NSString*, NSNumber*>* _limits;
+  BOOL _ignoresChecksums;
 }
 
 /// The threads that one call may use. 0, the default, means every core.
 @property(nonatomic) NSInteger threads;
 /// The paths of the .ptd files that hold an ExecuTorch program's weights.
 @property(nonatomic, copy, nullable) NSArray<NSString*>* dataFiles;
+/// What the model may ask of the app, by the names in penlight/limits.h, such as "memory_bytes" and "milliseconds".
+@property(nonatomic, copy, nullable) NSDictionary<NSString*, NSNumber*>* limits;
+/// Saves reading the whole file at load, but damaged weights then go unnoticed.
+@property(nonatomic) BOOL ignoresChecksums;
 
 @end
 
@@ -131,6 +137,9 @@ NS_SWIFT_NAME(Module)
 
 /// Restarts the model's random numbers, as `torch.manual_seed` does.
 - (BOOL)seed:(uint64_t)seed error:(NSError**)error;
+
+/// Frees the plans, packed weights and working memory, as for a memory warning. The next call makes them again.
+- (void)releaseMemory;
 
 /// Frees the model once the calls in progress have ended. Later calls fail with PLErrorClosed.
 - (void)close;

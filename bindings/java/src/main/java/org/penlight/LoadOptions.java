@@ -1,7 +1,9 @@
 package org.penlight;
 
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** How to load a model. A load reads the fields once, so one object may serve for many. */
 public final class LoadOptions {
@@ -30,4 +32,13 @@ public final class LoadOptions {
 
   /** The paths of the .ptd files that hold an ExecuTorch program's weights. */
   public final List<String> dataFiles = new ArrayList<>();
+
+  /**
+   * What the model may ask of the app, by name: "memory_bytes", "milliseconds" for each call,
+   * "load_steps", "inflated_bytes", "nesting", "call_depth" or "rank".
+   */
+  public final Map<String, Long> limits = new HashMap<>();
+
+  /** Compares the weights with their checksums, in the formats that have them. */
+  public boolean verifyChecksums = true;
 }

@@ -125,6 +125,14 @@ public class Module implements Closeable {
   }
 
   /**
+   * Frees the CPU's plans, packed weights and working memory, as for {@code onTrimMemory}. The next
+   * call makes them again.
+   */
+  public void releaseMemory() {
+    model.releaseMemory();
+  }
+
+  /**
    * Frees the model once the calls in progress have ended. Later calls throw IllegalStateException.
    */
   @Override

@@ -39,6 +39,10 @@ public final class Model {
       for (String path : options.dataFiles) {
         Native.addDataFile(settings, name(path, "path"));
       }
+      for (Map.Entry<String, Long> limit : options.limits.entrySet()) {
+        Native.setLimit(settings, name(limit.getKey(), "limit"), limit.getValue());
+      }
+      Native.setVerifyChecksums(settings, options.verifyChecksums);
       handle = source.load(settings);
       info = new Description(Values.read(values.own(Native.info(handle))));
     } finally {
@@ -142,6 +146,15 @@ public final class Model {
     long module = acquire();
     try {
       Native.seed(module, seed);
+    } finally {
+      release();
+    }
+  }
+
+  public void releaseMemory() {
+    long module = acquire();
+    try {
+      Native.releaseMemory(module);
     } finally {
       release();
     }

@@ -71,6 +71,10 @@ final class Native {
 
   static native void addDataFile(long options, byte[] path);
 
+  static native void setLimit(long options, byte[] name, long value);
+
+  static native void setVerifyChecksums(long options, boolean verify);
+
   static native void freeOptions(long options);
 
   static native long load(byte[] path, long options);
@@ -80,6 +84,8 @@ final class Native {
   static native long loadDescriptor(int descriptor, long offset, long size, long options);
 
   static native long call(long module, byte[] method, long[] arguments, long cancellation);
+
+  static native void releaseMemory(long module);
 
   static native long info(long module);
 

@@ -12,6 +12,7 @@ import java.util.concurrent.*;
 import org.junit.After;
 import org.junit.Test;
 import org.penlight.Cancellation;
+import org.penlight.LoadOptions;
 import org.penlight.ModelInfo;
 import org.penlight.PenlightException;
 import org.pytorch.*;
@@ -203,6 +204,36 @@ public class ModuleTest {
     assertEquals(
         PenlightException.Code.CANCELLED,
         ((PenlightException) assertThrows(ExecutionException.class, call::get).getCause()).code());
+  }
+
+  @Test(timeout = 60000)
+  public void limitsReachTheRuntime() throws Exception {
+    LoadOptions options = new LoadOptions();
+    options.limits.put("milliseconds", 1000L);
+    try (Module limited = Module.load(path("api/bindings.pt"), options)) {
+      assertFails(
+          PenlightException.class,
+          "raise the limit milliseconds",
+          () -> limited.runMethod("spin", IValue.from(Long.MAX_VALUE)));
+      limited.releaseMemory();
+      assertMatchesPyTorch(limited, "api/bindings");
+    }
+    options.limits.put("speed", 1L);
+    assertFails(
+        RuntimeException.class,
+        "no limit speed",
+        () -> Module.load(path("api/bindings.pt"), options));
+  }
+
+  @Test
+  public void damagedWeightsAreRefusedUnlessChecksumsAreOff() throws Exception {
+    byte[] file = Files.readAllBytes(Paths.get(path("api/bindings.pt")));
+    String bias = "\0\0\0\77\0\0\0\277";
+    file[new String(file, java.nio.charset.StandardCharsets.ISO_8859_1).indexOf(bias)] = 1;
+    assertFails(PenlightException.class, "checksum", () -> Module.loadFromBytes(file));
+    LoadOptions options = new LoadOptions();
+    options.verifyChecksums = false;
+    Module.loadFromBytes(file, options).close();
   }
 
   @Test

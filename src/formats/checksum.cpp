@@ -1,0 +1,67 @@
+#include "formats/checksum.h"
+
+#include <zlib.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <wmmintrin.h>
+#endif
+
+// The zlib of Android and iOS uses the processor's instructions. That of most x86 systems does not, and would take
+// longer than all the rest of a load.
+
+namespace penlight::impl {
+namespace {
+
+uint32_t by_zlib(std::span<const std::byte> bytes, uint32_t before) {
+  return bytes.empty() ? before : crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+#ifdef __x86_64__
+constexpr size_t kBlock = 64;
+
+// x to the power of `exponent`, modulo the polynomial, in the reflected form that a carry-less product needs.
+constexpr int64_t power_of_x(int exponent) {
+  uint32_t bits = 0x80000000;
+  for (int i = 0; i < exponent; ++i) bits = bits >> 1 ^ ((bits & 1) != 0 ? 0xEDB88320 : 0);
+  return int64_t{bits} << 1;
+}
+
+bool has_carryless_product() {
+  unsigned unused = 0;
+  unsigned features = 0;
+  return __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_PCLMUL) != 0;
+}
+
+// Folds each block into the next, which leaves one block with the remainder of them all.
+__attribute__((target("pclmul"))) uint32_t by_folding(std::span<const std::byte> blocks, uint32_t before) {
+  constexpr int64_t kForLow = power_of_x(8 * kBlock + 32);
+  constexpr int64_t kForHigh = power_of_x(8 * kBlock - 32);
+  const __m128i factors = _mm_set_epi64x(kForHigh, kForLow);
+  const auto* next = reinterpret_cast<const __m128i_u*>(blocks.data());
+  __m128i lanes[] = {next[0] ^ _mm_cvtsi32_si128(static_cast<int>(~before)), next[1], next[2], next[3]};
+  for (size_t done = kBlock; done < blocks.size(); done += kBlock) {
+    next += 4;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      lanes[i] =
+          _mm_clmulepi64_si128(lanes[i], factors, 0x00) ^ _mm_clmulepi64_si128(lanes[i], factors, 0x11) ^ next[i];
+    }
+  }
+  return by_zlib({reinterpret_cast<const std::byte*>(lanes), kBlock}, ~uint32_t{0});
+}
+#endif
+
+}  // namespace
+
+uint32_t crc32_of(std::span<const std::byte> bytes, uint32_t before) {
+#ifdef __x86_64__
+  static const bool can_fold = has_carryless_product();
+  if (const size_t whole = bytes.size() / kBlock * kBlock; can_fold && whole > kBlock) {
+    return by_zlib(bytes.subspan(whole), by_folding(bytes.first(whole), before));
+  }
+#endif
+  return by_zlib(bytes, before);
+}
+
+}  // namespace penlight::impl

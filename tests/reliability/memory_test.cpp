@@ -1,0 +1,71 @@
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <functional>
+#include <thread>
+
+#include "reliability/heap.h"
+#include "support/sample.h"
+
+namespace penlight::test {
+namespace {
+
+constexpr const char* kNetwork = "fixtures/torchscript/residual_traced.pt";
+
+// The slack is less than a leak of the smallest allocation at each of 200 steps.
+void expect_flat(int warm_up, int count, const std::function<void(int)>& step, int64_t slack = 1000) {
+  for (int i = 0; i < warm_up; ++i) step(i);
+  const int64_t before = live_bytes();
+  for (int i = 0; i < count; ++i) step(warm_up + i);
+  EXPECT_LT(live_bytes() - before, slack);
+}
+
+ptrdiff_t count_in(const char* folder) { return std::distance(std::filesystem::directory_iterator(folder), {}); }
+
+TEST(Memory, IsFlatOverCalls) {
+  const Module module = Module::load("fixtures/api/bindings.pt", {.threads = 2});
+  const Tensor x = Tensor::zeros(DType::Float32, {2, 3});
+  expect_flat(100, 10'000, [&](int i) {
+    module.forward({x, 0.5 * (i % 3)});
+    if (i % 4 == 0) module.call("count", {});
+    if (i % 50 == 0) error_from([&] { module.call("complain", {"no"}); });
+  });
+}
+
+TEST(Memory, IsFlatOverCallsOfChangingSize) {
+  const Module module = Module::load(kNetwork, {.threads = 2});
+  // No size comes twice. The warm-up fills the cache of plans, which then holds a plan or two more or less.
+  const auto call = [&](int i) { module.forward({Tensor::zeros(DType::Float32, {1, 3, 4 + i % 40, 68 - i / 40})}); };
+  expect_flat(1600, 1000, call, 100'000);
+}
+
+TEST(Memory, IsFlatOverCallsOnNewThreads) {
+  const Module module = Module::load("fixtures/api/bindings.pt", {.threads = 2});
+  const Tensor x = Tensor::zeros(DType::Float32, {2, 3});
+  expect_flat(10, 1000, [&](int /*i*/) { std::thread([&] { module.forward({x}); }).join(); });
+}
+
+TEST(Memory, IsFlatOverLoadsWhichLeaveNoFileOpenOrMapped) {
+  const auto descriptors = count_in("/proc/self/fd");
+  for (const std::string& path : one_model_of_each_format()) {
+    SCOPED_TRACE(path);
+    const Sample sample(path);
+    expect_flat(2, 200, [&](int /*i*/) { Module::load(path).call(sample.calls[0].method, sample.calls[0].arguments); });
+  }
+  EXPECT_EQ(count_in("/proc/self/fd"), descriptors);
+  EXPECT_THAT(read_file("/proc/self/maps"), testing::Not(testing::HasSubstr("fixtures/")));
+}
+
+TEST(Memory, IsGivenBackOnRequest) {
+  const Tensor x = Tensor::zeros(DType::Float32, {1, 3, 96, 96});
+  const Module module = Module::load(kNetwork);
+  const int64_t loaded = live_bytes();
+  const std::string expected = bits_of(module.forward({x}));
+  const int64_t kept = live_bytes() - loaded;
+  module.release_memory();
+  EXPECT_LT(live_bytes() - loaded, kept / 10);
+  EXPECT_EQ(bits_of(module.forward({x})), expected);
+}
+
+}  // namespace
+}  // namespace penlight::test
