@@ -267,8 +267,8 @@ TEST_F(Program, CheckSaysWhatWillRun) {
 }
 
 TEST_F(Program, CheckAlwaysFindsDamagedWeightsAndOthersUnlessToldNotTo) {
-  std::string bytes = read_file("fixtures/api/bindings.pt");
-  bytes.at(bytes.find(std::string("\0\0\0\77\0\0\0\277", 8))) = 1;  // In the bias.
+  std::string bytes = read_file("fixtures/torchscript/plain.pt");
+  bytes.at(bytes.find("PK\7\10", bytes.find("data/0")) - 1) ^= 1;  // The weights end where their descriptor starts.
   const std::string model = scratch.write("damaged.pt", bytes);
   for (const char* command : {"check", "inspect"})
     EXPECT_THAT(complaint({command, model}), HasSubstr("its checksum is wrong"));

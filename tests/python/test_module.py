@@ -185,10 +185,12 @@ def test_limits_reach_the_runtime():
 
 
 def test_damaged_weights_are_refused_unless_checksums_are_off():
-    damaged = (FIXTURES / "api/bindings.pt").read_bytes().replace(np.float32([0.5, -0.5]).tobytes(), bytes(8))
+    file = bytearray((FIXTURES / "torchscript/plain.pt").read_bytes())
+    file[file.index(b"PK\7\10", file.index(b"data/0")) - 1] ^= 1  # The weights end where their descriptor starts.
+    damaged = bytes(file)
     with pytest.raises(penlight.InvalidModelError, match="checksum"):
         penlight.load(damaged)
-    assert penlight.load(damaged, verify_checksums=False)(X).shape == (2, 2)
+    penlight.load(damaged, verify_checksums=False).close()
 
 
 def test_threads_share_a_module(module):

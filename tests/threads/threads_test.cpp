@@ -29,8 +29,8 @@ void on_each_thread(const std::function<void(int)>& work) {
 
 // Large enough for the kernels to share their work.
 Tensor picture(int64_t width) {
-  const std::vector<double> pixels = impl::Random(width).numbers(width * 3 * 24);
-  return Tensor::borrow(pixels, {1, 3, 24, width}).to(DType::Float32);
+  const std::vector<double> pixels = impl::Random(width).numbers(width * 3 * 96);
+  return Tensor::borrow(pixels, {1, 3, 96, width}).to(DType::Float32);
 }
 
 TEST(Threads, LoadAtOnceAndShareAModuleOfEachFormatFromItsFirstCall) {
@@ -50,7 +50,7 @@ TEST(Threads, GetTheBitsOfOneThreadWhileMemoryIsReleased) {
   const Module alone = Module::load(kNetwork, {.threads = 1});
   const Module shared = Module::load(kNetwork, {.threads = 3});
   on_each_thread([&](int thread) {
-    const Tensor x = picture(20 + thread % 3);
+    const Tensor x = picture(92 + thread % 3);
     const std::string expected = bits_of(alone.forward({x}));
     for (int call = 0; call < 5; ++call) {
       EXPECT_TRUE(bits_of(shared.forward({x})) == expected);
@@ -88,7 +88,7 @@ TEST(Threads, TrainWhileOthersCall) {
 
 TEST(Threads, AreCancelledFromAnother) {
   const Module module = Module::load(kNetwork, {.threads = 3});
-  const Tensor x = picture(24);
+  const Tensor x = picture(96);
   const std::string expected = bits_of(module.forward({x}));
   const Cancellation cancellation;
   std::atomic<int> calls = 0;
@@ -105,7 +105,7 @@ TEST(Threads, AreCancelledFromAnother) {
 }
 
 TEST(Threads, FinishTheirCallsWhenAnotherCloses) {
-  const Tensor x = picture(24);
+  const Tensor x = picture(96);
   const std::string expected = bits_of(Module::load(kNetwork).forward({x}));
   penlight_module* module = penlight_load(kNetwork, nullptr, nullptr);
   penlight_value* argument = penlight_tensor_borrow(x.bytes().data(), x.bytes().size(), false, PENLIGHT_FLOAT32,
@@ -129,7 +129,7 @@ TEST(Threads, FinishTheirCallsWhenAnotherCloses) {
 }
 
 TEST(Workers, GiveTheSameBitsAHundredTimesAndThenUseNoProcessor) {
-  const Tensor x = picture(24);
+  const Tensor x = picture(96);
   const std::string expected = bits_of(Module::load(kNetwork, {.threads = 1}).forward({x}));
   const Module module = Module::load(kNetwork, {.threads = 4});
   for (int call = 0; call < 100; ++call) ASSERT_TRUE(bits_of(module.forward({x})) == expected);

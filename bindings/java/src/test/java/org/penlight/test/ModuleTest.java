@@ -227,9 +227,10 @@ public class ModuleTest {
 
   @Test
   public void damagedWeightsAreRefusedUnlessChecksumsAreOff() throws Exception {
-    byte[] file = Files.readAllBytes(Paths.get(path("api/bindings.pt")));
-    String bias = "\0\0\0\77\0\0\0\277";
-    file[new String(file, java.nio.charset.StandardCharsets.ISO_8859_1).indexOf(bias)] = 1;
+    byte[] file = Files.readAllBytes(Paths.get(path("torchscript/plain.pt")));
+    String text = new String(file, java.nio.charset.StandardCharsets.ISO_8859_1);
+    // The weights end where their descriptor starts.
+    file[text.indexOf("PK\7\10", text.indexOf("data/0")) - 1] ^= 1;
     assertFails(PenlightException.class, "checksum", () -> Module.loadFromBytes(file));
     LoadOptions options = new LoadOptions();
     options.verifyChecksums = false;
