@@ -38,14 +38,13 @@ __attribute__((target("pclmul"))) uint32_t by_folding(std::span<const std::byte>
   constexpr int64_t kForLow = power_of_x(8 * kBlock + 32);
   constexpr int64_t kForHigh = power_of_x(8 * kBlock - 32);
   const __m128i factors = _mm_set_epi64x(kForHigh, kForLow);
-  const auto* next = reinterpret_cast<const __m128i_u*>(blocks.data());
-  __m128i lanes[] = {next[0] ^ _mm_cvtsi32_si128(static_cast<int>(~before)), next[1], next[2], next[3]};
+  const auto load = [&](size_t at) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(blocks.data() + at)); };
+  __m128i lanes[] = {load(0) ^ _mm_cvtsi32_si128(static_cast<int>(~before)), load(16), load(32), load(48)};
   for (size_t done = kBlock; done < blocks.size(); done += kBlock) {
-    next += 4;
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      lanes[i] =
-          _mm_clmulepi64_si128(lanes[i], factors, 0x00) ^ _mm_clmulepi64_si128(lanes[i], factors, 0x11) ^ next[i];
+    for (size_t i = 0; i < 4; ++i) {
+      lanes[i] = _mm_clmulepi64_si128(lanes[i], factors, 0x00) ^ _mm_clmulepi64_si128(lanes[i], factors, 0x11) ^
+                 load(done + 16 * i);
     }
   }
   return by_zlib({reinterpret_cast<const std::byte*>(lanes), kBlock}, ~uint32_t{0});
