@@ -15,9 +15,13 @@ endif()
 penlight_layer(autograd SMALL KNOWS ops)
 penlight_layer(training SMALL KNOWS autograd formats)
 penlight_layer(plan KNOWS graph)
-# These passes seldom find anything to do.
-set_source_files_properties(plan/fuse_masked_softmax.cpp plan/join_strips.cpp plan/quantized_products.cpp
-                            PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
+# The first of these passes seldom find anything to do, and the others run once for each new shape.
+set(small_passes plan/fuse_masked_softmax.cpp plan/join_strips.cpp plan/quantized_products.cpp)
+if(PENLIGHT_MODELS)
+  list(APPEND small_passes plan/fold_constants.cpp plan/fuse_chains.cpp plan/fuse_epilogues.cpp plan/lay_out.cpp
+       plan/pack_weights.cpp plan/plan.cpp)
+endif()
+set_source_files_properties(${small_passes} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 penlight_layer(numerics SMALL KNOWS graph)
 target_link_libraries(penlight_numerics PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 penlight_layer(backends/cpu KNOWS plan numerics LIBRARIES penlight_highway)
