@@ -162,7 +162,9 @@ void Value::mark_as_state() const {
     const Value& value = *waiting.back();
     waiting.pop_back();
     if (value.is_tensor()) value.as<Tensor::Impl>().storage->mark_as_state();
-    if (value.container() == nullptr || std::exchange(value.container()->is_state, true)) continue;
+    // What is marked already is only read: every module in the process shares an operator's defaults.
+    if (value.container() == nullptr || value.container()->is_state) continue;
+    value.container()->is_state = true;
     if (value.kind_ == Kind::Dict) {
       for (const auto& [key, item] : value.to_dict().entries()) waiting.insert(waiting.end(), {&key, &item});
     } else {
