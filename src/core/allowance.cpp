@@ -153,7 +153,7 @@ void fail_at_limit(ErrorCode code, std::string_view limit, std::string_view caus
 }
 
 void rethrow_if_shortage(const Error& error) {
-  if (error.code() == ErrorCode::OutOfMemory || error.code() == ErrorCode::Cancelled) throw error;
+  if (error.code() == ErrorCode::OutOfMemory || error.code() == ErrorCode::Cancelled) throw;
 }
 
 void check_nesting(int64_t depth, std::string_view subject, ErrorCode code) {

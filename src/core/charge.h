@@ -13,7 +13,7 @@ class Charge {
   explicit Charge(size_t bytes = 0);
   Charge(const Charge& other) : Charge(other.bytes_) {}
   /// Each keeps its own bytes.
-  Charge& operator=(const Charge& /*other*/) { return *this; }
+  Charge& operator=(const Charge& /*other*/) { return *this; }  // NOLINT(bugprone-unhandled-self-assignment)
   ~Charge();
 
   size_t bytes() const { return bytes_; }
