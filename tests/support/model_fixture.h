@@ -43,7 +43,7 @@ std::string bits_of(const Value& result);
 
 /// The Error that `action` throws. It fails the test if there is none.
 template <class Action>
-Error error_from(Action action) {
+Error error_from(const Action& action) {
   try {
     action();
   } catch (const Error& error) {
