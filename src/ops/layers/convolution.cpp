@@ -75,29 +75,35 @@ Tensor dilate(const Tensor& x, int dim, int64_t dilation) {
 }
 
 // The outputs at one phase of the stride see every stride-th tap. So a transposed convolution is a plain one with a
-// channel for each phase, whose results are interleaved: no multiplications by inserted zeros.
+// channel for each phase, whose results are interleaved: no multiplications by inserted zeros. Along a dilated
+// dimension the stride spreads the input instead, since zeros between the taps would cost the square of the dilation.
 Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Settings& settings) {
   const int spatial = x.rank() - 2;
   const int64_t groups = settings.groups;
+  Tensor input = x;
   Tensor kernel = weight;
   Windows windows;
-  Dims taps;
+  Dims phase_counts;
   Dims lengths;
   for (int i = spatial - 1; i >= 0; --i) {
     const int64_t stride = settings.stride[i];
+    const int64_t dilation = settings.dilation[i];
     const int64_t padding = settings.padding[i];
     const int64_t extra = settings.output_padding[i];
-    require(stride > 0 && settings.dilation[i] > 0 && padding >= 0 && padding < kMaxElements && extra >= 0 &&
-                extra < std::max(stride, settings.dilation[i]),
+    require(stride > 0 && dilation > 0 && padding >= 0 && padding < kMaxElements && extra >= 0 &&
+                extra < std::max(stride, dilation),
             "the stride {}, padding {}, output padding {} and dilation {} do not go together", settings.stride,
             settings.padding, settings.output_padding, settings.dilation);
-    kernel = dilate(kernel, 2 + i, settings.dilation[i]);
-    const int64_t reach = kernel.size(2 + i);
+    const int64_t width = weight.size(2 + i);
+    const int64_t reach = numel({dilation, width}) - dilation + 1;
     lengths.insert(0, numel({stride, x.size(2 + i)}) - stride - 2 * padding + reach + extra);
     require(lengths[0] > 0, "the padding {} leaves nothing of the output for {}", settings.padding, x);
-    taps.insert(0, ceil_div(reach, stride));
-    windows[i] = {1, 1, taps[0] - 1, taps[0] - 1};
-    kernel = flip(unflatten(pad_dim(kernel, 2 + i, 0, taps[0] * stride - reach), 2 + i, {taps[0], stride}), {2 + i});
+    if (dilation > 1) input = dilate(input, 2 + i, stride);
+    const int64_t count = dilation > 1 ? 1 : stride;
+    const int64_t taps = ceil_div(width, count);
+    phase_counts.insert(0, count);
+    windows[i] = {1, dilation, (taps - 1) * dilation, (taps - 1) * dilation};
+    kernel = flip(unflatten(pad_dim(kernel, 2 + i, 0, taps * count - width), 2 + i, {taps, count}), {2 + i});
   }
 
   // From [groups, in, out, (tap, phase)...] to [groups, out, phase..., in, tap...].
@@ -108,7 +114,7 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Settings
 
   // From [N, out, phase..., position...] to [N, out, (position, phase)...].
   const Tensor phases =
-      unflatten(convolve(x, kernel, windows, groups), 1, concat({groups * weight.size(1)}, settings.stride));
+      unflatten(convolve(input, kernel, windows, groups), 1, concat({groups * weight.size(1)}, phase_counts));
   order = {0, 1};
   for (int i = 0; i < spatial; ++i) order = concat(order, {2 + spatial + i, 2 + i});
   Tensor result = contiguous(permute(phases, order));
