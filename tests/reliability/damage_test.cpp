@@ -51,12 +51,14 @@ TEST_P(Damage, GivesAResultOrAnErrorAndAChecksumLetsNoWrongResultThrough) {
   const Sample sample(GetParam());
   const auto result_of = [&](const std::string& file) {
     const Module module = sample.load(file, {.threads = 1, .limits = kFiveSeconds});
-    return bits_of(module.call(sample.calls[0].method, sample.calls[0].arguments));
+    return module.call(sample.calls[0].method, sample.calls[0].arguments);
   };
-  const std::string expected = result_of(sample.bytes);
+  const std::string expected = bits_of(result_of(sample.bytes));
   const bool has_checksums = sample.bytes.starts_with("PK");
-  for_each_damage(sample.bytes,
-                  [&](const std::string& file) { EXPECT_TRUE(result_of(file) == expected || !has_checksums); });
+  for_each_damage(sample.bytes, [&](const std::string& file) {
+    const Value result = result_of(file);
+    EXPECT_TRUE(!has_checksums || bits_of(result) == expected);
+  });
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, Damage, testing::ValuesIn(one_model_of_each_format()),
