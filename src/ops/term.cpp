@@ -1,6 +1,7 @@
 #include "ops/term.h"
 
 #include <algorithm>
+#include <array>
 
 #include "graph/record.h"
 #include "ops/elementwise/complex.h"
@@ -10,9 +11,21 @@ namespace {
 
 int category_of(DType dtype) { return is_complex(dtype) ? 3 : is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0; }
 
-int priority_of(const Term& x) { return x.is_tensor() ? 1 + std::min(x.rank(), 1) : 0; }
+struct Promoted {
+  DType dtype;
+  int priority;  // A number, a 0-d tensor, or any other tensor.
+};
 
-DType dtype_in_promotion(const Term& x) { return x.is_tensor() ? x.dtype() : default_dtype(x.number()); }
+Promoted promoted(const Term& x) {
+  return x.is_tensor() ? Promoted{x.dtype(), 1 + std::min(x.rank(), 1)} : Promoted{default_dtype(x.number()), 0};
+}
+
+Promoted combined(Promoted higher, Promoted lower) {
+  if (higher.priority < lower.priority) std::swap(higher, lower);
+  if (higher.priority == lower.priority) return {promote_types(higher.dtype, lower.dtype), higher.priority};
+  if (category_of(lower.dtype) <= category_of(higher.dtype)) return higher;
+  return {is_floating(higher.dtype) ? complex_dtype(higher.dtype) : lower.dtype, higher.priority};
+}
 
 }  // namespace
 
@@ -29,13 +42,15 @@ Tensor Term::as(DType dtype) const {
   return make_complex(make(number_.to_double(), real_dtype(dtype)), make(number_.imag(), real_dtype(dtype)));
 }
 
-DType result_type(const Term& a, const Term& b) {
-  if (priority_of(a) < priority_of(b)) return result_type(b, a);
-  const DType higher = dtype_in_promotion(a);
-  const DType lower = dtype_in_promotion(b);
-  if (priority_of(a) == priority_of(b)) return promote_types(higher, lower);
-  if (category_of(lower) <= category_of(higher)) return higher;
-  return is_floating(higher) ? complex_dtype(higher) : lower;
+DType result_type(const Term& a, const Term& b) { return combined(promoted(a), promoted(b)).dtype; }
+
+DType joint_result_type(const Term& a, const Term& b, const Term& c) {
+  // Bool is what promotion leaves alone, so it stands for a priority that no operand has.
+  std::array<Promoted, 3> by_priority{{{DType::Bool, 0}, {DType::Bool, 1}, {DType::Bool, 2}}};
+  for (const Promoted& each : {promoted(a), promoted(b), promoted(c)}) {
+    by_priority[each.priority] = combined(by_priority[each.priority], each);
+  }
+  return combined(by_priority[2], combined(by_priority[1], by_priority[0])).dtype;
 }
 
 DType default_dtype(const Scalar& number) {

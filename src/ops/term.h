@@ -41,6 +41,8 @@ class Term {
 
 /// PyTorch's `result_type`: a 0-d tensor, and below it a number, decides only if it is of a higher category.
 DType result_type(const Term& a, const Term& b);
+/// Not the same as promoting twice, which may first narrow a number to a dtype that the third operand widens.
+DType joint_result_type(const Term& a, const Term& b, const Term& c);
 
 /// The dtype of `torch.tensor(number)`.
 DType default_dtype(const Scalar& number);

@@ -57,7 +57,12 @@ Tensor gelu(const Tensor& self, std::string_view approximate) {
   return approximate == "none" ? on_floats<ElementOp::Gelu>(self) : on_floats<ElementOp::GeluTanh>(self);
 }
 
-Tensor hardsigmoid(const Tensor& self) { return cast(relu6(widen_floats(self) + 3) / 6, self.dtype()); }
+Tensor hardsigmoid(const Tensor& self) {
+  const Tensor x = widen_floats(self);
+  // PyTorch's slope is a float's sixth, in float64 too.
+  const auto rule = [](const Backward& b) { return Tensors{where(abs(b.saved[0]) < 3, b.grad * (1.0F / 6), 0)}; };
+  return cast(with_gradient(relu6(x + 3) / 6, {x}, {x}, rule), self.dtype());
+}
 
 Tensor mish(const Tensor& self) {
   const Tensor x = widen_floats(self);

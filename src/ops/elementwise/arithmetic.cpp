@@ -1,9 +1,9 @@
 #include "ops/elementwise/arithmetic.h"
 
-#include <limits>
-
 #include <cmath>
+#include <limits>
 #include <numbers>
+
 #include "graph/history.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
@@ -102,11 +102,13 @@ Tensor lerp(const Tensor& self, const Tensor& end, const Term& weight) {
 }
 
 Tensor addcmul(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
-  return self + scaled(a, value) * b;
+  const DType dtype = joint_result_type(self, a, b);
+  return cast(self, dtype) + scaled(cast(a, dtype), value) * cast(b, dtype);
 }
 
 Tensor addcdiv(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
-  return self + scaled(a, value) / b;
+  const DType dtype = joint_result_type(self, a, b);
+  return cast(self, dtype) + scaled(cast(a, dtype), value) / cast(b, dtype);
 }
 
 Tensor logaddexp(const Tensor& a, const Tensor& b) {

@@ -78,10 +78,13 @@ Tensor limited(ElementOp op, const Tensor& self, const Term& bound) {
 
 Tensor clamp_optionally(const Tensor& self, const Bound& low, const Bound& high) {
   if (low && high) {
+    const DType dtype = joint_result_type(self, *low, *high);
+    const auto promoted = [dtype](const Term& bound) { return bound.is_tensor() ? Term(bound.as(dtype)) : bound; };
+    const Term ceiling = promoted(*high);
+    Term floor = promoted(*low);
     // As in PyTorch, bounds that are equal get nothing from what lies below them.
-    const bool is_learnt = is_tracked(low->tensor());
-    const Term floor = is_learnt ? where(eq(*low, *high), low->tensor().detached(), *low) : *low;
-    return limited(ElementOp::Min, limited(ElementOp::Max, self, floor), *high);
+    if (is_tracked(floor.tensor())) floor = where(eq(floor, ceiling), floor.tensor().detached(), floor);
+    return limited(ElementOp::Min, limited(ElementOp::Max, cast(self, dtype), floor), ceiling);
   }
   if (low) return limited(ElementOp::Max, self, *low);
   if (high) return limited(ElementOp::Min, self, *high);
