@@ -9,6 +9,7 @@ namespace penlight::impl::exported {
 namespace {
 
 constexpr std::string_view kOperatorPrefix = "torch.ops.";
+constexpr std::string_view kHigherOrderPrefix = "torch.ops.higher_order.";
 
 // What autocast runs in 16 bits, by the start of the name.
 constexpr auto kAutocastDown = std::to_array<std::string_view>(
@@ -21,6 +22,12 @@ std::vector<Choice> spread_outputs(const Json& node) {
     for (const Choice& item : items_of(choice_of(output))) outputs.push_back(item);
   }
   return outputs;
+}
+
+std::string_view next_word(std::string_view& dotted) {
+  const std::string_view word = dotted.substr(0, dotted.find('.'));
+  dotted.remove_prefix(std::min(word.size() + 1, dotted.size()));
+  return word;
 }
 
 const Type& without_optional(const Type& type) { return type.kind == Type::Kind::Optional ? type.arguments[0] : type; }
@@ -54,21 +61,19 @@ void GraphCompiler::compile_node(const Json& node) {
   if (target.starts_with("torch._higher_order_ops."))
     return call_higher_order(target.substr(target.rfind('.') + 1), node);
   if (!target.starts_with(kOperatorPrefix)) return call_arithmetic(target, node);
-
-  // The rest is "space.name.overload".
-  target.remove_prefix(kOperatorPrefix.size());
-  const auto next_word = [&target] {
-    const std::string_view word = target.substr(0, target.find('.'));
-    target.remove_prefix(std::min(word.size() + 1, target.size()));
-    return word;
-  };
-  const std::string_view space = next_word();
-  const std::string_view name = next_word();
-  if (space == "higher_order") return call_higher_order(name, node);
-  call_operator(fmt::format("{}::{}", space, name), target, node);
+  if (target.starts_with(kHigherOrderPrefix)) {
+    target.remove_prefix(kHigherOrderPrefix.size());
+    return call_higher_order(next_word(target), node);
+  }
+  call_operator(target, node, node["inputs"].items(), node["outputs"].items());
 }
 
-void GraphCompiler::call_operator(const std::string& name, std::string_view overload, const Json& node) {
+void GraphCompiler::call_operator(std::string_view target, const Json& node, Nodes inputs, Nodes outputs) {
+  // It is "torch.ops.space.name.overload".
+  if (target.starts_with(kOperatorPrefix)) target.remove_prefix(kOperatorPrefix.size());
+  const std::string_view space = next_word(target);
+  const std::string name = fmt::format("{}::{}", space, next_word(target));
+  const std::string_view overload = target;
   const Registry& registry = code_.registry();
   const Operator* op = registry.find(name, overload == "default" ? "" : overload);
   if (op == nullptr) {
@@ -77,7 +82,7 @@ void GraphCompiler::call_operator(const std::string& name, std::string_view over
   }
   Slots arguments;
   try {
-    arguments = bind_arguments(*op, node);
+    arguments = bind_arguments(*op, node, inputs);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Unsupported) throw;
     return refuse_missing(node, name, " as it is used here: " + error.cause());
@@ -88,7 +93,6 @@ void GraphCompiler::call_operator(const std::string& name, std::string_view over
   const bool is_view = (name == "aten::view" || name == "aten::_unsafe_view") && op->schema().overload.empty();
   const Slot result = is_view ? code_.builtin("aten::reshape", arguments) : code_.call(*op, arguments);
 
-  const Nodes outputs = node["outputs"].items();
   Slots results(outputs.size(), result);
   if (op->schema().result.kind == Type::Kind::Tuple) {
     results = code_.registers(outputs.size());
@@ -97,13 +101,16 @@ void GraphCompiler::call_operator(const std::string& name, std::string_view over
   for (size_t i = 0; i < outputs.size(); ++i) define(choice_of(outputs[i]), results[i]);
 }
 
-GraphCompiler::Slots GraphCompiler::bind_arguments(const Operator& op, const Json& node) {
+GraphCompiler::Slots GraphCompiler::bind_arguments(const Operator& op, const Json& node, Nodes inputs) {
   const std::vector<Argument>& parameters = op.schema().arguments;
   std::vector<std::optional<Slot>> bound(parameters.size());
-  for (const Json& input : node["inputs"].items()) {
+  for (const Json& input : inputs) {
     const std::string& name = input["name"].to_text();
-    const auto index = static_cast<size_t>(std::ranges::find(parameters, name, &Argument::name) - parameters.begin());
-    if (index == parameters.size()) fail(ErrorCode::Unsupported, "it has no argument {}", name);
+    // Under a higher-order operator, the positional ones have no names.
+    const auto index =
+        static_cast<size_t>(name.empty() ? &input - inputs.data()
+                                         : std::ranges::find(parameters, name, &Argument::name) - parameters.begin());
+    if (index >= parameters.size()) fail(ErrorCode::Unsupported, "it has no argument {}", name);
     const Choice given = choice_of(input["arg"]);
     const Slot slot = argument_for(op, index, given);
     bound[index] = autocasts_ ? autocast(op, node, given, slot) : slot;

@@ -39,8 +39,8 @@ class GraphCompiler {
 
   // graph_compiler.cpp
   void compile_node(const Json& node);
-  void call_operator(const std::string& name, std::string_view overload, const Json& node);
-  Slots bind_arguments(const Operator& op, const Json& node);
+  void call_operator(std::string_view target, const Json& node, Nodes inputs, Nodes outputs);
+  Slots bind_arguments(const Operator& op, const Json& node, Nodes inputs);
   Slot argument_for(const Operator& op, size_t index, Choice given);
   Slot autocast(const Operator& op, const Json& node, Choice given, Slot slot);
   void call_arithmetic(std::string_view target, const Json& node);
@@ -54,6 +54,7 @@ class GraphCompiler {
 
   // higher_order.cpp
   void call_higher_order(std::string_view name, const Json& node);
+  void call_with_effects(const Json& node);
   Slots inline_graph(const Json& argument, std::span<const Slot> inputs, bool autocasts);
   Slot truth_of(Choice argument, Slot slot);
   Slots cond(Nodes arguments);

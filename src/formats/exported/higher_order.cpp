@@ -1,4 +1,4 @@
-// The operators that take graphs: control flow, and the regions of a `with` statement.
+// The operators that take graphs or operators: control flow, the regions of a `with` statement, and side effects.
 
 #include <array>
 
@@ -22,6 +22,7 @@ void GraphCompiler::call_higher_order(std::string_view name, const Json& node) {
   const auto list_at = [&](size_t index) { return spread(arguments.subspan(index, 1)); };
   const auto choice_at = [&](size_t index) { return choice_of(arguments[index]["arg"]); };
   const std::string full_name = fmt::format("higher_order::{}", name);
+  if (name == "with_effects" && count >= 2 && choice_at(1).tag == "as_operator") return call_with_effects(node);
   Slots results;
   if (name == "cond" && count == 4) {
     results = cond(arguments);
@@ -43,7 +44,7 @@ void GraphCompiler::call_higher_order(std::string_view name, const Json& node) {
     // Even a region that turns it off may be for another device than the one around it.
     results = inline_graph(arguments[4], spread(arguments.subspan(5)), autocasts_ || choice_at(2).value->to_bool());
   } else {
-    // One that wraps an operator with side effects is known to its author by that operator's name.
+    // One that wraps an operator is known to its author by that operator's name.
     for (size_t i = 0; i < count; ++i) {
       if (choice_at(i).tag != "as_operator") continue;
       return refuse_missing(node, full_name, fmt::format(", which here calls {}", choice_at(i).value->to_text()));
@@ -52,6 +53,16 @@ void GraphCompiler::call_higher_order(std::string_view name, const Json& node) {
   }
   context_.program.operators.try_emplace(full_name, true);
   define_spread(node, results);
+}
+
+// (token, operator, its arguments...) gives (token, its results...). Nodes run in order, so the token is only passed
+// on.
+void GraphCompiler::call_with_effects(const Json& node) {
+  const Nodes inputs = node["inputs"].items();
+  const Nodes outputs = node["outputs"].items();
+  require_valid(!outputs.empty(), "the model is damaged: with_effects gives no token");
+  call_operator(choice_of(inputs[1]["arg"]).value->to_text(), node, inputs.subspan(2), outputs.subspan(1));
+  define(choice_of(outputs[0]), operand(choice_of(inputs[0]["arg"])));
 }
 
 GraphCompiler::Slots GraphCompiler::inline_graph(const Json& argument, std::span<const Slot> inputs, bool autocasts) {

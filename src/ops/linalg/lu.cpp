@@ -121,6 +121,14 @@ TensorPair triangular_solve(const Tensor& b, const Tensor& a, bool upper, bool t
           by_columns(copy_of(with_batch(a, batch_of(b))))};
 }
 
+void check_errors_of(const Tensor& info, std::string_view function, Unused /*is_matrix*/) {
+  const auto is = [&](std::string_view part) { return function.find(part) != std::string_view::npos; };
+  const std::string_view fault = is("cholesky")                          ? "is not positive definite"
+                                 : is("solve") || is("inv") || is(".lu") ? kSingular
+                                                                         : "is unsuitable";
+  require_success(info, fmt::format("{}, in {}", fault, function));
+}
+
 void add_factors(Registry& ops) {
   ops.add(
       "aten::linalg_lu_factor_ex(Tensor A, *, bool pivot=True, bool check_errors=False) -> (Tensor, Tensor, Tensor)",
@@ -174,10 +182,7 @@ void add_solutions(Registry& ops) {
           inverse_with_info);
   ops.add("aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", tensorinv);
   ops.add("aten::linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor", tensorsolve);
-  ops.add("aten::_linalg_check_errors(Tensor info, str api_name, *, bool is_matrix) -> ()",
-          [](const Tensor& info, std::string_view name, Unused /*is_matrix*/) {
-            require_success(info, fmt::format("does not suit {}", name));
-          });
+  ops.add("aten::_linalg_check_errors(Tensor info, str api_name, *, bool is_matrix) -> ()", check_errors_of);
 }
 
 }  // namespace
