@@ -11,12 +11,15 @@ import sys
 import time
 import warnings
 import zlib
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from case import Unfit
 from comparison import Disagreement, compare, named_results, to_numpy, tolerance_of
+from torch.utils import _pytree as pytree
 
 from formats import FORMATS, copies
 
@@ -95,6 +98,14 @@ def expect_refusal(case, folder, options):
     raise Disagreement(f"Penlight no longer refuses it with '{case.refusal}'")
 
 
+def results_in_float64(module, case, expected):
+    def widened(tensor):
+        return tensor.double() if tensor.dtype == torch.float32 else tensor
+
+    results = results_of(module.double(), replace(case, calls=pytree.tree_map(widened, case.calls)))
+    return {name: tensor.to(expected[name].dtype) for name, tensor in results.items()}
+
+
 def judge(got, case, expected, load_saved):
     if case.differentiates:
         got = with_nans_of(expected, got)
@@ -103,10 +114,13 @@ def judge(got, case, expected, load_saved):
         return compare(got, expected, tolerance)
     except Disagreement as difference:
         # Tracing or a decomposition can change the model, and then the file is what Penlight has to follow.
-        try:
+        with suppress(Exception):
             return compare(got, results_of(load_saved(), case), tolerance)
-        except Exception:
-            raise difference from None
+        # Rounding can make a tie in a maximum, which sends the whole of a gradient elsewhere.
+        if case.differentiates:
+            with suppress(Exception):
+                return compare(got, results_in_float64(load_saved(), case, expected), tolerance)
+        raise difference from None
 
 
 def check(recipe, folder, options):
