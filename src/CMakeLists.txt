@@ -16,7 +16,8 @@ penlight_layer(program SMALL KNOWS ops)
 penlight_layer(formats SMALL KNOWS program LIBRARIES nlohmann_json::nlohmann_json)
 # Most of the time of a load, and of a small call, is in these.
 if(NOT PENLIGHT_MODELS)
-  penlight_optimize(-O2 ops/schema.cpp program/interpreter.cpp formats/torchscript/lexer.cpp formats/torchscript/parser.cpp)
+  penlight_optimize(-O2 ops/schema.cpp program/interpreter.cpp formats/torchscript/lexer.cpp formats/torchscript/parser.cpp
+                    formats/containers/json.cpp)
 endif()
 penlight_layer(autograd SMALL KNOWS ops)
 penlight_layer(training SMALL KNOWS autograd formats)

@@ -1,7 +1,7 @@
 // Usage: penlight_select FILE...
 //
 // Loads models, and prints what a selective build must keep for them, a name on each line: readers, families of
-// operators, operators, and "factorizations".
+// operators, operators, "factorizations" and "decoders".
 //
 // A .ptd file among the arguments holds the weights of the others.
 #include <algorithm>
@@ -42,6 +42,7 @@ bool serves_quantized(std::string_view family) {
 
 // Adds the operators that the wanted ones are derived from, and the families of them all.
 void complete(const Registry& registry, Names& names) {
+  if (names.contains("xnnpack::grouped_linear")) names.emplace("decoders");
   for (size_t before = 0; std::exchange(before, names.size()) != names.size();) {
     const bool has_quantized = std::ranges::any_of(names, is_quantized);
     for (const Operator& op : registry.all()) {
@@ -50,6 +51,7 @@ void complete(const Registry& registry, Names& names) {
       if (!names.contains(op.schema().name)) continue;
       names.emplace(origin.family);
       if (op.has(Trait::Factorizes)) names.emplace("factorizations");
+      if (op.has(Trait::Decodes)) names.emplace("decoders");
       if (origin.original != nullptr) names.insert(origin.original->schema().name);
     }
   }

@@ -172,6 +172,15 @@ enum {
   PENLIGHT_DEVICE_AUTO = 2,    ///< A GPU if there is one, and the CPU if there is none or once it fails.
 };
 
+/// What the weights of linear layers and embeddings become as a model loads. See docs/quantization.md.
+typedef int32_t penlight_quantize;
+enum {
+  PENLIGHT_QUANTIZE_NONE = 0,
+  PENLIGHT_QUANTIZE_FLOAT16 = 1,
+  PENLIGHT_QUANTIZE_INT8 = 2,
+  PENLIGHT_QUANTIZE_INT4 = 3,
+};
+
 PENLIGHT_API penlight_options* penlight_options_new(penlight_error** error);
 PENLIGHT_API void penlight_options_free(penlight_options* options);
 /// The threads that one call may use, the caller's included. 0, the default, means the cores that the process may use.
@@ -202,6 +211,7 @@ PENLIGHT_API void penlight_options_set_eval(penlight_options* options, bool eval
 PENLIGHT_API void penlight_options_set_flat_arguments(penlight_options* options, bool flat);
 /// Maps the model's own files, and not private copies of them. They must then not change while the module is open.
 PENLIGHT_API void penlight_options_set_map_files(penlight_options* options, bool map);
+PENLIGHT_API void penlight_options_set_quantize(penlight_options* options, penlight_quantize quantize);
 
 // Cancellation
 

@@ -14,6 +14,7 @@
 #include "penlight/cancellation.h"
 #include "penlight/export.h"
 #include "penlight/limits.h"
+#include "penlight/quantize.h"
 #include "penlight/value.h"
 
 namespace penlight {
@@ -54,12 +55,20 @@ struct LoadOptions {
   /// Maps the model's own files, and not private copies of them. That spares a large model the time and the storage,
   /// but the files must not change while the module lives.
   bool map_files = false;
+  /// Makes the model smaller and faster, and changes its results a little.
+  Quantize quantize = Quantize::None;
 };
 
 struct CallOptions {
   std::optional<Cancellation> cancellation = {};
   /// Once it has passed, the call stops as if it had been cancelled.
   std::optional<std::chrono::steady_clock::time_point> deadline = {};
+  /// Gives only the last row of each tensor in the result, as `[..., -1:, :]` does, and skips the work that only the
+  /// other rows need. That is all that the next token takes of a language model's logits.
+  bool last_row_only = false;
+  /// The index of a tensor argument that is likely the same as in the call before, as an encoder's result is for its
+  /// decoder. If its contents are, the work that depends on it alone is not done again.
+  std::optional<std::size_t> steady_argument = {};
 };
 
 struct ParameterInfo {
@@ -71,6 +80,8 @@ struct ParameterInfo {
   std::optional<Shape> shape = {};
   /// All that such a file says, for people, such as "{'image': float32[?,3,224,224], 'steps': 4}". Otherwise empty.
   std::string declared = {};
+  /// The most that `shape` may be. A size without a bound is -1.
+  std::optional<Shape> largest_shape = {};
 };
 
 /// Something that a method's code needs and this build lacks, such as an operator.
@@ -99,6 +110,13 @@ struct OperatorInfo {
   bool supported = false;
 };
 
+/// A tensor of the root module's that is no parameter, such as a decoder's cache.
+struct BufferInfo {
+  std::string name;
+  DType dtype = DType::Float32;
+  Shape shape;
+};
+
 struct ModelInfo {
   std::string format;  ///< For people, such as "TorchScript, version 3".
   std::vector<MethodInfo> methods;
@@ -109,6 +127,7 @@ struct ModelInfo {
   std::map<std::string, std::string> extra_files;
   /// What is likely a mistake of the author's, such as saving in training mode.
   std::vector<std::string> warnings;
+  std::vector<BufferInfo> buffers = {};
 };
 
 /// One kernel of a profiled call.

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "api/signature.h"
+#include "ops/shapes/views.h"
 #include "program/methods.h"
+#include "values/dict.h"
 
 namespace penlight::impl {
 namespace {
@@ -70,6 +72,23 @@ class Outliner {
   Outline& outline_;
 };
 
+Value last_rows(const Value& value, int depth) {
+  check_nesting(depth, "the result is");
+  if (value.is_tensor()) {
+    const Tensor& tensor = value.to_tensor();
+    return tensor.rank() < 2 || tensor.is_quantized() ? tensor : slice(tensor, -2, -1, {}, 1);
+  }
+  if (value.kind() == Value::Kind::Dict) {
+    Value dict = Value::dict();
+    for (const auto& [key, item] : value.to_dict().entries()) dict.to_dict().set(key, last_rows(item, depth + 1));
+    return dict;
+  }
+  if (!value.is_sequence()) return value;
+  std::vector<Value> items;
+  for (const Value& item : value.items()) items.push_back(last_rows(item, depth + 1));
+  return value.kind() == Value::Kind::List ? Value::list(std::move(items)) : Value::tuple(std::move(items));
+}
+
 // Without `arguments` it is never traced.
 class WorkExchange final : public Exchange {
  public:
@@ -77,6 +96,8 @@ class WorkExchange final : public Exchange {
       : work_(work), arguments_(arguments), keeps_channels_last_(session.model()->keeps_channels_last()) {}
 
   bool describe(Outline& outline) const override {
+    outline.add_number(options.last_row_only);
+    outline.add_number(options.steady_argument.value_or(SIZE_MAX));
     return arguments_ != nullptr && Outliner(outline).add(*arguments_, 0);
   }
 
@@ -91,6 +112,7 @@ class WorkExchange final : public Exchange {
   void receive(const ValueTemplate& pattern, Trace::Take take) override { result = Boundary::hand_over(pattern, take); }
 
   penlight::Value result;
+  CallOptions options;
 
  private:
   Work work_;
@@ -102,16 +124,24 @@ class WorkExchange final : public Exchange {
 }  // namespace
 
 penlight::Value call_method(Session& session, std::string_view name, const std::vector<penlight::Value>& arguments,
-                            Session::Probes probes, Stops stops) {
+                            Session::Probes probes, Stops stops, const CallOptions& options) {
   const Model& model = *session.model();
   const size_t method = find_method(model.program(), name);
   const auto work = [&](Boundary& boundary, Exchange::Run run) {
     Recorder& recorder = Recorder::current();
     recorder.tracker = model.tracker();
     recorder.grad_enabled = model.tracker() != nullptr;
-    return run(method, bind_arguments(model.program(), session.state(), method, arguments, boundary));
+    std::vector<Value> bound = bind_arguments(model.program(), session.state(), method, arguments, boundary);
+    if (const std::optional<size_t> steady = options.steady_argument) {
+      require(*steady < arguments.size() && bound[*steady + 1].is_tensor(), "the steady argument, {}, is no tensor",
+              *steady);
+      bound[*steady + 1].to_tensor().storage()->is_steady = true;
+    }
+    Value result = run(method, std::move(bound));
+    return options.last_row_only ? last_rows(result, 0) : result;
   };
   WorkExchange exchange(session, work, &arguments);
+  exchange.options = options;
   session.call(method, exchange, probes, stops);
   return std::move(exchange.result);
 }

@@ -14,7 +14,7 @@ class __attribute__((visibility("hidden"))) penlight::Module::State : public imp
 namespace penlight::impl {
 
 penlight::Value call_method(Session& session, std::string_view name, const std::vector<penlight::Value>& arguments,
-                            Session::Probes probes, Stops stops = {});
+                            Session::Probes probes, Stops stops = {}, const CallOptions& options = {});
 
 /// Something to do with a session while a recorder is current. Its result goes to the app.
 using Work = FunctionRef<Value(Boundary& boundary, Exchange::Run run)>;

@@ -47,7 +47,7 @@ Value Module::forward(const std::vector<Value>& arguments, const CallOptions& op
 Value Module::call(std::string_view method, const std::vector<Value>& arguments, const CallOptions& options) const {
   const impl::Stops stops{options.cancellation ? options.cancellation->flag_.get() : nullptr,
                           options.deadline.value_or(impl::Stops::Clock::time_point::max())};
-  return impl::guarded([&] { return impl::call_method(*state_, method, arguments, {}, stops); });
+  return impl::guarded([&] { return impl::call_method(*state_, method, arguments, {}, stops, options); });
 }
 
 std::vector<KernelTime> Module::profile(std::string_view method, const std::vector<Value>& arguments) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <vector>
 
@@ -17,16 +18,26 @@ namespace {
 struct Allocation {
   static constexpr std::align_val_t kAlignment{Buffer::kAlignment};
 
-  explicit Allocation(uint64_t size) : charge(size) {
-    if (size <= kMaxBytes) memory = operator new(static_cast<size_t>(size), kAlignment, std::nothrow);
+  Allocation(uint64_t size, bool is_blank) : charge(size) {
+    if (size <= kMaxBytes && is_blank) pages = map_zero_pages(static_cast<size_t>(size));
+    if (size <= kMaxBytes)
+      memory = is_blank ? pages.get() : operator new(static_cast<size_t>(size), kAlignment, std::nothrow);
     if (memory == nullptr) fail(ErrorCode::OutOfMemory, "out of memory: cannot allocate {} bytes", size);
   }
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
-  ~Allocation() { operator delete(memory, kAlignment); }
+  ~Allocation() {
+    if (!pages) operator delete(memory, kAlignment);
+  }
 
   mutable Charge charge;
+  std::shared_ptr<std::byte> pages;
   void* memory = nullptr;
+};
+
+struct Mapping {
+  std::shared_ptr<const std::byte> pages;
+  size_t size;
 };
 
 Buffer read_to_end(const InputFile& file) {
@@ -44,8 +55,12 @@ Buffer read_to_end(const InputFile& file) {
 
 }  // namespace
 
-Buffer Buffer::allocate(uint64_t size) {
-  auto allocation = std::make_shared<Allocation>(size);
+Buffer Buffer::allocate(uint64_t size) { return allocate(size, false); }
+
+Buffer Buffer::blank(uint64_t size) { return allocate(size, true); }
+
+Buffer Buffer::allocate(uint64_t size, bool is_blank) {
+  auto allocation = std::make_shared<Allocation>(size, is_blank);
   const auto* data = static_cast<std::byte*>(allocation->memory);
   return {Kind::Allocated, data, static_cast<size_t>(size), std::move(allocation)};
 }
@@ -62,7 +77,7 @@ Buffer Buffer::zeros(uint64_t size) {
   std::unique_ptr<void, void (*)(void*)> memory(std::calloc(std::max<size_t>(size, 1), 1), std::free);
   if (!memory) fail(ErrorCode::OutOfMemory, "out of memory: cannot allocate {} bytes", size);
   const auto* data = static_cast<const std::byte*>(memory.get());
-  return {Kind::Shared, data, static_cast<size_t>(size), std::move(memory)};
+  return {Kind::Zeros, data, static_cast<size_t>(size), std::move(memory)};
 }
 
 Buffer Buffer::on_device(std::shared_ptr<const DeviceMemory> memory, size_t size) {
@@ -83,7 +98,7 @@ Buffer Buffer::copy_of_file(const std::string& path) {
   if (size == 0) return read_to_end(file);
   const std::shared_ptr<const std::byte> pages = map_private_copy(file);
   if (!pages) Allowance::allow_for_input(size);
-  const Buffer copy = pages ? Buffer(Kind::Mapped, pages.get(), static_cast<size_t>(size), pages) : allocate(size);
+  const Buffer copy = pages ? over_pages(pages, size) : allocate(size);
   if (!pages) file.read_at(0, {copy.mutable_data(), copy.size()});
   file.require_unchanged();
   return copy.slice(0, size);
@@ -91,8 +106,12 @@ Buffer Buffer::copy_of_file(const std::string& path) {
 
 Buffer Buffer::map_descriptor(int descriptor, uint64_t offset, uint64_t size) {
   const std::shared_ptr<const std::byte> pages = map_pages(descriptor, offset, size);
-  if (!pages) return allocate(0);
-  return {Kind::Mapped, pages.get(), static_cast<size_t>(size), pages};
+  return pages ? over_pages(pages, size) : allocate(0);
+}
+
+Buffer Buffer::over_pages(const std::shared_ptr<const std::byte>& pages, uint64_t size) {
+  const Mapping mapping{pages, static_cast<size_t>(size)};
+  return {Kind::Mapped, pages.get(), mapping.size, std::make_shared<Mapping>(mapping)};
 }
 
 Buffer Buffer::slice(uint64_t offset, uint64_t size) const {
@@ -107,12 +126,23 @@ std::byte* Buffer::mutable_data() const {
   return const_cast<std::byte*>(data_);
 }
 
+bool Buffer::is_all_zeros() const {
+  return kind_ == Kind::Zeros || size_ == 0 ||
+         (data_[0] == std::byte{0} && std::memcmp(data_, data_ + 1, size_ - 1) == 0);
+}
+
 void Buffer::hand_over() const {
   if (kind_ == Kind::Allocated) static_cast<const Allocation*>(owner_.get())->charge.resize(0);
 }
 
 void Buffer::release_pages() const {
-  if (kind_ == Kind::Mapped && size_ > 0) release_mapped_pages(bytes());
+  if (kind_ != Kind::Mapped || size_ == 0) return;
+  // A read also brings in the pages around it, which would otherwise stay for good.
+  constexpr size_t kAround = size_t{256} << 10;
+  const Mapping& whole = *static_cast<const Mapping*>(owner_.get());
+  const auto start = static_cast<size_t>(data_ - whole.pages.get());
+  const size_t before = std::min(start, kAround);
+  release_mapped_pages({data_ - before, before + size_ + std::min(whole.size - start - size_, kAround)});
 }
 
 }  // namespace penlight::impl

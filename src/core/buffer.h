@@ -22,6 +22,8 @@ class Buffer {
   Buffer() = default;
   /// Uninitialised, writable and aligned to kAlignment. Throws an Error with the size if there is no room.
   static Buffer allocate(uint64_t size);
+  /// Writable zeros, at least one, whose pages take memory only once they are written.
+  static Buffer blank(uint64_t size);
   static Buffer copy_of(std::span<const std::byte> bytes);
   /// Read-only zeros. Many of them take no physical memory.
   static Buffer zeros(uint64_t size);
@@ -48,6 +50,8 @@ class Buffer {
   /// False for a default-constructed buffer; true for every other, even of size 0.
   explicit operator bool() const { return kind_ != Kind::Missing; }
   bool is_writable() const { return kind_ == Kind::Allocated; }
+  bool is_mapped() const { return kind_ == Kind::Mapped; }
+  bool is_all_zeros() const;
   bool is_borrowed() const { return kind_ == Kind::Borrowed; }
   /// Null for the process's own memory.
   const DeviceMemory* device_memory() const {
@@ -60,7 +64,10 @@ class Buffer {
   void hand_over() const;
 
  private:
-  enum class Kind : uint8_t { Missing, Allocated, Shared, Mapped, Borrowed, Device };
+  enum class Kind : uint8_t { Missing, Allocated, Shared, Zeros, Mapped, Borrowed, Device };
+
+  static Buffer allocate(uint64_t size, bool is_blank);
+  static Buffer over_pages(const std::shared_ptr<const std::byte>& pages, uint64_t size);
 
   Buffer(Kind kind, const std::byte* data, size_t size, std::shared_ptr<const void> owner)
       : owner_(std::move(owner)), data_(data), size_(size), kind_(kind) {}

@@ -116,6 +116,7 @@ Value PickledValues::build_call(const PickleNode& call, int depth) {
     const Tensor data = build(arguments[0], depth).to_tensor();
     return as_saved(data, arguments[1].integer != 0);
   }
+  if (name == "torch._tensor._rebuild_from_type_v2") return build_subclass(arguments, depth);
   if (name == "collections.OrderedDict") {
     return build_container({.kind = Kind::Dict, .items = {call.items.begin() + 2, call.items.end()}}, depth);
   }
@@ -144,6 +145,20 @@ Value PickledValues::build_tensor(const PickleNode& arguments, bool names_dtype)
   }
   const View view{to_dims(arguments[2]), to_dims(arguments[3]), arguments[1].to_int()};
   return as_saved(Tensor(storage(id, dtype), dtype, view), arguments.items.size() > 4 && arguments[4].integer != 0);
+}
+
+// (how to rebuild it, its class, the arguments for that, its attributes)
+Value PickledValues::build_subclass(const PickleNode& arguments, int depth) {
+  if (arguments[0].global_name() != "torch._utils._rebuild_wrapper_subclass" || !objects_.takes_subclasses())
+    return objects_.make_object(arguments[1].global_name(), {});
+  Value inner = Value::dict();
+  const std::vector<PickleNode*>& attributes = arguments[3].items;
+  for (size_t i = 0; i + 1 < attributes.size(); i += 2) {
+    const PickleNode& value = *attributes[i + 1];
+    if (value.kind == Kind::Call && value.global_name().find("._rebuild_") != std::string::npos)
+      inner.to_dict().set(build(*attributes[i], depth), build(value, depth));
+  }
+  return inner;
 }
 
 Value PickledValues::build_quantized_tensor(const PickleNode& arguments, int depth) {

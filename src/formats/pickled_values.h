@@ -18,6 +18,8 @@ class ObjectMaker {
   virtual ~ObjectMaker() = default;
   virtual Value make_object(const std::string& class_name, const Value& state) = 0;
   virtual Value make_enum(const std::string& class_name, const Value& value) = 0;
+  /// Whether a tensor subclass that wraps other tensors is read, as a dict of those by their names.
+  virtual bool takes_subclasses() const { return false; }
 };
 
 /// Builds the values that an archive's pickles describe: numbers, strings, containers, tensors and the model's own
@@ -42,6 +44,7 @@ class PickledValues {
   Value build_container(const PickleNode& node, int depth);
   Value build_call(const PickleNode& call, int depth);
   Value build_tensor(const PickleNode& arguments, bool names_dtype);
+  Value build_subclass(const PickleNode& arguments, int depth);
   Value build_quantized_tensor(const PickleNode& arguments, int depth);
   std::shared_ptr<Storage> storage(const PickleNode& id, DType dtype);
 

@@ -23,8 +23,9 @@ using OperandTypes = std::span<const TensorType>;
 /// A storage whose contents are known. Only the recorder makes these.
 struct Input {
   static constexpr std::string_view name = "input";
-  uint64_t constant_id;  // 0 for a variable.
-  int64_t is_spent;      // Whether the tape replaces these contents, so that a write may reuse their buffer.
+  uint64_t constant_id;   // 0 for a variable.
+  int64_t is_spent;       // Whether the tape replaces these contents, so that a write may reuse their buffer.
+  int64_t is_steady = 0;  // Whether the next tape will likely have the same contents here.
 };
 
 /// One element whose value is no part of the tape's key, so that a plan serves every value. Only the recorder makes
@@ -164,12 +165,29 @@ struct Quantized {
   };
   /// A zero point is taken from a code before its scale applies, and an offset is added afterwards.
   enum class Shift : int64_t { None, ZeroPoints, Offsets };
+  /// How a MatMul with quantized weights rounds its input to int8, so that it can multiply integers.
+  enum class Rounding : int64_t {
+    None,
+    Rows,    // Each row gets a scale and a zero point that span its values and 0.
+    Blocks,  // Each `kBlock` elements get the scale that makes their largest magnitude 127.
+    Given,   // The input is dequantized int8. Only the planner sets this.
+  };
+  static constexpr int64_t kBlock = 32;
+  static constexpr float kLeastBlockScale = 1e-30F;
 
   Kind kind = Kind::No;
   /// 8, 4 or 2. Narrower codes share a uint8 with their neighbours along the sum, the first in the lowest bits.
   int64_t bits = 8;
   int64_t center = 0;
   Shift shift = Shift::None;
+  Rounding rounding = Rounding::None;
+
+  /// Whether such codes, in that many groups along a sum of `depth`, are symmetric integers with scales for whole
+  /// blocks.
+  bool has_blocks(DType codes, int64_t depth, int64_t groups) const {
+    const bool is_symmetric = bits == 4 ? center == 8 : bits == 8 && center == 0 && codes == DType::Int8;
+    return is_symmetric && shift == Shift::None && depth % (groups * kBlock) == 0;
+  }
 };
 
 /// Numbers [..., M, K] by [..., K, N], with the same leading sizes; expanding broadcasts them. The planner fuses a
@@ -269,12 +287,16 @@ struct Attention {
   /// How a key is hidden. Adding minus infinity to a NaN score leaves a NaN, and replacing the score does not.
   enum class Hiding : int64_t { None, Adds, Replaces };
   static constexpr std::string_view name = "attention";
-  /// A mask that adds is floats. One that replaces is bool, and true for what is visible.
+  /// A mask is bool, and true for what is visible. One that adds may be floats instead.
   Hiding mask = Hiding::None;
   /// Of the keys after a query's own position.
   Hiding later_keys = Hiding::None;
   /// If set, a query that sees no key gives zeros, and not NaN.
   int64_t zeroes_masked_rows = 0;
+  /// If set, the last query has the position of the last key in use. Otherwise the first has that of the first.
+  int64_t queries_are_last = 0;
+  /// Whether the keys are state, whose room after the last visible one is spare. Only the planner sets this.
+  int64_t reads_cache = 0;
 
   TensorType infer(OperandTypes in) const;
 };
@@ -331,6 +353,7 @@ struct Pack {
   int64_t bits = 0;
   int64_t least_code = 0;
   int64_t scale_groups = 0;
+  int64_t scale_bytes = 0;
 };
 
 template <class... Primitives>

@@ -76,6 +76,7 @@ void Recorder::write(const Tensor& target, Tensor source) {
   if (storage.is_saved()) copy_for_savers(target.storage());
   if (is_tracking() && (requires_grad(target) || requires_grad(source))) tracker->before_write(target, source);
 
+  if (storage.is_state() && storage.constant_id_ != 0) take_blank_pages(storage);
   const int32_t node = node_after_write(target, std::move(source));
   if (storage.is_state()) {
     if (storage.constant_id_ != 0) note_restructuring();
@@ -87,6 +88,22 @@ void Recorder::write(const Tensor& target, Tensor source) {
     if (input != InputTable::kAbsent) tape_.spend_input(input);
   }
   assign(storage, node);
+  storage.constant_id_ = 0;
+}
+
+// A decoder's cache starts as zeros and fills slowly, so a copy of it would be most of the decoder's memory.
+void Recorder::take_blank_pages(Storage& storage) {
+  constexpr size_t kLeastBytes = 64 << 10;
+  const Buffer old = storage.buffer();
+  if (old.size() < kLeastBytes || old.is_writable() || !old.is_all_zeros()) return;
+  old.release_pages();
+  const Buffer blank = Buffer::blank(old.size());
+  if (const int32_t input = inputs_.node_of({old.data(), &storage}); input != InputTable::kAbsent) {
+    inputs_[{blank.data(), &storage}] = input;
+    tape_.replace_input(input, blank);
+  }
+  note_restructuring();
+  storage.buffer_ = blank;
   storage.constant_id_ = 0;
 }
 
@@ -210,7 +227,8 @@ int32_t Recorder::node_of(const Storage& storage) {
   int32_t& node = inputs_[{buffer.data(), &storage}];
   if (node == InputTable::kAbsent) {
     if (observer != nullptr) observer->takes_input(storage);
-    node = tape_.add_input({storage.constant_id_, 0}, {storage.dtype(), {storage.numel()}}, buffer);
+    node = tape_.add_input({storage.constant_id_, 0, storage.is_steady ? 1 : 0}, {storage.dtype(), {storage.numel()}},
+                           buffer);
   }
   return node;
 }

@@ -135,6 +135,7 @@ class Recorder {
   int32_t append(PrimitiveBytes primitive, const TensorType& type, std::span<const Tensor> operands);
   Number number_in(const Tensor& x);
   Number number_from(PrimitiveBytes primitive, DType dtype, std::span<const Tensor> operands);
+  void take_blank_pages(Storage& storage);
   int32_t node_after_write(const Tensor& target, Tensor source);
   std::optional<int32_t> scatter_in_storage(const Tensor& target, const Tensor& source);
   void copy_for_savers(const std::shared_ptr<Storage>& storage);

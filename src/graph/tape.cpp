@@ -24,6 +24,7 @@ struct OperandHeader {
   bool movable;
 };
 
+constexpr size_t kConstantWord = 1 + offsetof(Input, constant_id) / sizeof(int64_t);
 constexpr size_t kSpentWord = 1 + offsetof(Input, is_spent) / sizeof(int64_t);
 
 }  // namespace
@@ -59,6 +60,13 @@ int32_t Tape::add_input(const Input& input, const TensorType& type, const Buffer
 int32_t Tape::add_parameter(int64_t bits) {
   parameters_.push_back(bits);
   return static_cast<int32_t>(parameters_.size()) - 1;
+}
+
+void Tape::replace_input(int32_t node, Buffer buffer) {
+  size_t index = 0;
+  for (int32_t before = 0; before < node; ++before) index += kind(before) == AllPrimitives::index_of<Input>() ? 1 : 0;
+  inputs_[index] = std::move(buffer);
+  words_[nodes_[node].start + kConstantWord] = 0;
 }
 
 void Tape::spend_input(int32_t node) { words_[nodes_[node].start + kSpentWord] = 1; }

@@ -61,6 +61,8 @@ class Tape {
   int32_t add_input(const Input& input, const TensorType& type, const Buffer& buffer);
   /// Returns the parameter's index.
   int32_t add_parameter(int64_t bits);
+  /// Makes this Input a variable, with another buffer.
+  void replace_input(int32_t node, Buffer buffer);
   /// Lets a write reuse the buffer of this Input.
   void spend_input(int32_t node);
   /// Takes that back for them all, so that the tape can be computed more than once.

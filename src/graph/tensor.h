@@ -80,6 +80,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   /// Null unless it is the converted copy that stands for a view; see graph/mirror.h.
   std::shared_ptr<const Mirror> mirror;
+  /// Of an argument: whether the next call will likely have the same contents.
+  bool is_steady = false;
 
  private:
   friend class DeepCopy;

@@ -65,6 +65,10 @@ void add_tensor_operators(Registry& ops) {
   PENLIGHT_FAMILY(ops, add_embedding);
   PENLIGHT_FAMILY(ops, add_fake_quantization);
   PENLIGHT_FAMILY(ops, add_integer_weights);
+  PENLIGHT_FAMILY(ops, add_torchao);
+  PENLIGHT_FAMILY(ops, add_llama);
+  PENLIGHT_FAMILY(ops, add_vulkan_forms);
+  PENLIGHT_FAMILY(ops, add_vulkan_int8);
   PENLIGHT_FAMILY(ops, add_assertions);
   PENLIGHT_FAMILY(ops, add_gradients);
   // These derive operators from those above.

@@ -43,7 +43,8 @@ bool reads_moving_part(const Operand& operand, const Node& source) {
 std::string describe_weights(const Node& node) {
   if (node.is_int8()) return "(int8)";
   const std::optional<PackedWeights>& weights = node.fusion().weights;
-  if (weights && weights->pack.bits > 0) return fmt::format("(int{} weights)", weights->pack.bits);
+  if (weights && weights->pack.bits > 0)
+    return fmt::format("(int{} {})", weights->pack.bits, node.rounds_input() ? "blocks" : "weights");
   const DType dtype = node.operands[1].dtype;
   return size_of(dtype) == 2 ? fmt::format("({} weights)", dtype) : "";
 }
@@ -54,7 +55,14 @@ const Fusion& Node::fusion() const {
   if (is<Conv>()) return *as<Conv>();
   if (is<Lstm>()) return *as<Lstm>();
   if (is<Gru>()) return *as<Gru>();
+  if (is<Lookup>()) return *as<Lookup>();
   return std::get<Planned<MatMul>>(primitive);
+}
+
+Quantized Node::quantized() const {
+  if (is<Conv>()) return as<Conv>()->quantized;
+  if (is<Lookup>()) return as<Lookup>()->quantized;
+  return is<MatMul>() ? as<MatMul>()->quantized : Quantized();
 }
 
 const PackedWeights& Node::packed_weights() const {
@@ -207,6 +215,11 @@ std::string describe(const Node& node) {
   }
   if (const auto* strips = node.as<Strips>()) {
     for (const StripStage& stage : *strips->stages) text.append(text.empty() ? "" : " | ").append(describe(stage.node));
+    return text;
+  }
+  if (const auto* siblings = node.as<Siblings>()) {
+    for (const Node& part : *siblings->parts)
+      text.append(text.empty() ? "" : siblings->is_gated ? " * " : ", ").append(describe(part));
     return text;
   }
   add(std::visit([](const auto& primitive) { return primitive.name; }, node.primitive));

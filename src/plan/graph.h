@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graph/tape.h"
+#include "penlight/quantize.h"
 
 namespace penlight::impl {
 
@@ -33,6 +34,7 @@ struct Folded {
   std::shared_ptr<const Buffer> buffer;
 };
 
+struct Node;
 struct StripStage;
 
 /// Nodes that each read the one before, run a strip at a time so that what lies between them stays in the cache.
@@ -69,9 +71,48 @@ struct PackedWeights {
 struct Fusion {
   Epilogue epilogue = {};
   std::optional<PackedWeights> weights = std::nullopt;
+  /// What float weights become as they are packed.
+  Quantize converts_to = Quantize::None;
 };
 template <class P>
 struct WithFusion : P, Fusion {};
+
+/// (int64 indices, and then a MatMul's weights): those columns of the weights, as rows of float32. An embedding reads
+/// its table so, in the form that is packed for the layer that shares it.
+struct Lookup : Fusion {
+  static constexpr std::string_view name = "lookup";
+  Quantized quantized = {};
+};
+
+/// A MatMul's input as int8, in the form that its kernel reads. It takes float32 rows, or with `Rounding::Given` (int8
+/// rows, scales [rows, blocks], zero points [rows]).
+struct RoundInput {
+  static constexpr std::string_view name = "round_input";
+  Quantized::Rounding rounding;
+};
+
+/// Products of one rounded input, which threads share out as one piece of work. The node's operands are theirs, one
+/// part after another, and so are its elements.
+struct Siblings {
+  static constexpr std::string_view name = "siblings";
+  std::shared_ptr<const std::vector<Node>> parts;
+  /// If set, there are two parts, and the result is theirs multiplied: a gated perceptron's first layer.
+  bool is_gated = false;
+};
+
+/// (x, epsilon, and perhaps weights): x / sqrt(mean(x * x) + epsilon) * weights, along the last dimension.
+struct RmsNorm {
+  static constexpr std::string_view name = "rms_norm";
+  /// Adds the squares one by one, as ExecuTorch does.
+  bool adds_in_order = false;
+};
+
+/// (x, cosines, sines): rotary position embedding.
+struct Rotary {
+  static constexpr std::string_view name = "rotary";
+  /// If set, x is [..., n, 2] and the others are [..., n]. Otherwise all are [..., 2 n], and halves make the pairs.
+  bool pairs_neighbours;
+};
 
 struct TapeInput : Input {
   int32_t index = -1;  // Among the tape's buffers.
@@ -85,7 +126,8 @@ using Planned = std::conditional_t<std::is_same_v<P, Input>, TapeInput,
                                                       WithFusion<P>, P>>;
 
 template <class... Recorded>
-std::variant<Planned<Recorded>..., Chain, Folded, Strips> variant_of(PrimitiveList<Recorded...>);
+std::variant<Planned<Recorded>..., Chain, Folded, Strips, Lookup, RoundInput, Siblings, RmsNorm, Rotary> variant_of(
+    PrimitiveList<Recorded...>);
 /// A recorded primitive has the index here that it has on the tape.
 using Primitive = decltype(variant_of(AllPrimitives{}));
 
@@ -118,15 +160,14 @@ struct Node {
   bool is() const {
     return std::holds_alternative<Planned<P>>(primitive);
   }
-  bool has_weights() const { return is<Conv>() || is<MatMul>() || is<Lstm>() || is<Gru>(); }
+  bool has_weights() const { return is<Conv>() || is<MatMul>() || is<Lstm>() || is<Gru>() || is<Lookup>(); }
   // These three are only for a node that has weights.
   const Fusion& fusion() const;
   Fusion& fusion() { return const_cast<Fusion&>(std::as_const(*this).fusion()); }
   const PackedWeights& packed_weights() const;
-  /// Of a Conv or a MatMul. Any other node is not quantized.
-  Quantized quantized() const {
-    return is<Conv>() ? as<Conv>()->quantized : is<MatMul>() ? as<MatMul>()->quantized : Quantized();
-  }
+  /// Of a Conv, a MatMul or a Lookup. Any other node is not quantized.
+  Quantized quantized() const;
+  bool rounds_input() const { return quantized().rounding != Quantized::Rounding::None; }
   void set_quantized(const Quantized& how) { (is<Conv>() ? as<Conv>()->quantized : as<MatMul>()->quantized) = how; }
   /// Whether it gives the whole storage that its first operand views, and so can be computed in that one's memory.
   bool is_update() const { return is<Update>() || (is<Scatter>() && as<Scatter>()->updates_storage != 0); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/allowance.h"
+#include "core/platform/input_file.h"
 #include "plan/passes/passes.h"
 #include "plan/plan.h"
 
@@ -31,6 +32,10 @@ void refuse_what_cannot_fit(const Graph& graph, const Tape& tape, bool only_conv
 }
 
 }  // namespace
+
+void KernelCall::release(int operand, size_t first, size_t end) const {
+  if (sources[operand].is_mapped && first < end) release_mapped_pages({in(operand) + first, end - first});
+}
 
 void HostBackend::arrange_weights(Graph& graph, WeightAdvice& advice) const { pack_weights(graph, *this, advice); }
 

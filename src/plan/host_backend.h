@@ -14,6 +14,7 @@ struct KernelCall {
   struct Source {
     const std::byte* start;  // Of the operand's node.
     size_t offset;           // In bytes, to the view's first element.
+    bool is_mapped = false;
   };
 
   std::span<const Source> sources;
@@ -31,6 +32,9 @@ struct KernelCall {
   T* out() const {
     return reinterpret_cast<T*>(result);
   }
+  /// Gives the system back these bytes of an operand if they are a file's, so that large weights never lie in memory
+  /// whole beside their packed form.
+  void release(int operand, size_t first, size_t end) const;
 };
 
 /// One node, compiled for its sizes and strides. Several threads may run it at once.
@@ -51,6 +55,9 @@ class HostBackend : public Backend {
   virtual std::optional<Pack> packing(const Node& node, const View& weights, WeightAdvice::Range codes) const = 0;
   /// A form that is faster but larger, for constant weights, if there is one.
   virtual std::optional<Pack> larger_packing(const Node& node, const View& weights) const = 0;
+
+  /// The bytes of a RoundInput's row for that many elements.
+  virtual int64_t rounded_row_bytes(int64_t depth) const = 0;
 
   /// Whether these nodes, which have been laid out, can be the stages of Strips, and gain by it.
   virtual bool runs_in_strips(std::span<const StripStage> stages) const = 0;

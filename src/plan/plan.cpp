@@ -1,9 +1,11 @@
 #include "plan/plan.h"
 
+#include <atomic>
 #include <optional>
 
 #include "plan/arena_layout.h"
 #include "plan/lifetimes.h"
+#include "plan/steady_work.h"
 
 namespace penlight::impl {
 namespace {
@@ -17,6 +19,7 @@ class PlanBuilder {
         graph_(graph),
         backend_(backend),
         lifetimes_(graph, [](const Input& input) { return input.is_spent != 0; }),
+        steady_(graph),
         places_(graph.size()),
         journal_bytes_(graph.size()) {}
 
@@ -33,6 +36,9 @@ class PlanBuilder {
       if (!graph_[id].is_leaf()) add_launch(id);
     }
     plan_.arena_bytes = arena_.size();
+    plan_.kept_bytes = kept_.size();
+    plan_.steady_inputs = steady_.inputs;
+    plan_.steady_parameters = steady_.parameters;
   }
 
  private:
@@ -50,6 +56,7 @@ class PlanBuilder {
   void add_launch(int32_t id) {
     const Node& node = graph_[id];
     std::optional<Plan::Place>& place = places_[lifetimes_.owner(id)];
+    if (steady_.is_kept(id)) place = {Area::Kept, kept_.take(node.byte_size())};
     if (!place) place = {Area::Arena, arena_.take(node.byte_size())};
     if (node.byte_size() > largest_) {
       largest_ = node.byte_size();
@@ -57,6 +64,7 @@ class PlanBuilder {
     }
 
     Plan::Launch launch{backend_.kernel_for(node), {}, *place, 0, node.origin, describe(node)};
+    launch.is_steady = steady_.has(id);
     launch.scratch = arena_.take(launch.kernel.scratch_bytes);
     arena_.give_back(launch.scratch, launch.kernel.scratch_bytes);
     for (const Operand& operand : node.operands) {
@@ -72,6 +80,18 @@ class PlanBuilder {
     if (node.numel() > 0) plan_.launches.push_back(std::move(launch));
   }
 
+  // How many of the changed elements lie side by side.
+  static int64_t run_of(const Node& update) {
+    const View& target = update.operands[0].view;
+    if (const auto* scatter = update.as<Scatter>()) {
+      const View& index = update.operands[1].view;
+      const bool has_rows = scatter->axis < index.rank() - 1 && index.strides.back() == 0 && target.strides.back() == 1;
+      return has_rows ? std::max<int64_t>(index.sizes.back(), 1) : 1;
+    }
+    const View runs = coalesced(target.permuted(target.memory_order()));
+    return runs.strides.back() == 1 ? runs.sizes.back() : 1;
+  }
+
   // Saving the changes one by one stops paying once they amount to much of the whole.
   Plan::Launch::Saving saving_for(const Node& update, int32_t input) {
     constexpr uint64_t kEntryBytes = 3 * sizeof(size_t);
@@ -79,9 +99,7 @@ class PlanBuilder {
     uint64_t& saved = journal_bytes_[input];
     if (saved >= whole) return Plan::Launch::Saving::Nothing;
     const View& changed = update.operands[update.is<Update>() ? 0 : 1].view;
-    const View runs = coalesced(changed.permuted(changed.memory_order()));
-    const int64_t run = update.is<Update>() && runs.strides.back() == 1 ? runs.sizes.back() : 1;
-    saved += changed.numel() * size_of(update.type.dtype) + changed.numel() / run * kEntryBytes;
+    saved += changed.numel() * size_of(update.type.dtype) + changed.numel() / run_of(update) * kEntryBytes;
     return saved < whole ? Plan::Launch::Saving::Changes : Plan::Launch::Saving::Whole;
   }
 
@@ -89,15 +107,19 @@ class PlanBuilder {
   const Graph& graph_;
   const HostBackend& backend_;
   Lifetimes lifetimes_;
+  SteadyWork steady_;
   std::vector<std::optional<Plan::Place>> places_;
   std::vector<uint64_t> journal_bytes_;  // For each Input.
   ArenaLayout arena_;
+  ArenaLayout kept_;
   uint64_t largest_ = 0;
 };
 
 }  // namespace
 
 Plan::Plan(const Graph& graph, const HostBackend& backend) {
+  static std::atomic<uint64_t> last_serial = 0;
+  serial = ++last_serial;
   guards = graph.guards;
   PlanBuilder(*this, graph, backend).run();
 }

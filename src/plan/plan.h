@@ -14,8 +14,9 @@ namespace penlight::impl {
 struct Plan final : CachedPlan {
   /// Where a node's value lies.
   struct Place {
-    /// `index` counts bytes in the arena, and entries of the tape's or the plan's list anywhere else.
-    enum class Area : uint8_t { Arena, Output, Input, Parameter, Literal, Constant };
+    /// `index` counts bytes in the arena and in what is kept, and entries of the tape's or the plan's list anywhere
+    /// else.
+    enum class Area : uint8_t { Arena, Kept, Output, Input, Parameter, Literal, Constant };
     Area area = Area::Arena;
     size_t index = 0;
   };
@@ -34,6 +35,7 @@ struct Plan final : CachedPlan {
     std::string description;
     /// Of an update in an Input's memory: what goes into a journal, if the call keeps one.
     enum class Saving : uint8_t { Nothing, Changes, Whole } saving = Saving::Nothing;
+    bool is_steady = false;
   };
   struct Output {
     /// An Output, or an Input that was updated in place.
@@ -52,6 +54,12 @@ struct Plan final : CachedPlan {
   std::vector<uint64_t> literals;
   std::vector<std::shared_ptr<const Buffer>> constants;
   size_t arena_bytes = 0;
+  /// What the steady launches depend on, and the room for those of their results that other launches read.
+  std::vector<int32_t> steady_inputs;
+  std::vector<int32_t> steady_parameters;
+  size_t kept_bytes = 0;
+  /// No other plan has had it.
+  uint64_t serial;
   /// The node with the largest result, which stands for the arena if there is no room for it.
   int32_t largest_origin = 0;
 };

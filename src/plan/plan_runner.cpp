@@ -1,6 +1,7 @@
 #include "plan/plan_runner.h"
 
 #include <chrono>
+#include <cstring>
 
 #include "core/cancellation.h"
 
@@ -22,7 +23,9 @@ std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape, std::spa
       const bool in_place = output.place.area == Plan::Place::Area::Input;
       outputs.push_back(in_place ? inputs[output.place.index] : Buffer::allocate(output.bytes));
     }
+    const bool skips_steady = !plan.steady_inputs.empty() && has_steady_results(plan, tape, inputs);
     for (const Plan::Launch& launch : plan.launches) {
+      if (skips_steady && launch.is_steady) continue;
       origin = launch.origin;
       check_cancellation();
       const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
@@ -31,16 +34,35 @@ std::vector<Buffer> PlanRunner::run(const Plan& plan, const Tape& tape, std::spa
       const std::chrono::duration<double, std::milli> time = Clock::now() - start;
       profile->push_back({tape.site(origin), launch.description, time.count(), false, {}, launch.kernel.slow_path});
     }
+    if (!plan.steady_inputs.empty()) kept_.plan = plan.serial;
     return outputs;
   } catch (const std::exception&) {
     throw located(current_error(), tape.site(origin));
   }
 }
 
+bool PlanRunner::has_steady_results(const Plan& plan, const Tape& tape, std::span<const Buffer> inputs) {
+  bool is_same = kept_.plan == plan.serial;
+  for (size_t i = 0; is_same && i < kept_.parameters.size(); ++i)
+    is_same = kept_.parameters[i] == tape.parameters()[plan.steady_parameters[i]];
+  for (size_t i = 0; is_same && i < kept_.inputs.size(); ++i) {
+    const Buffer& given = inputs[plan.steady_inputs[i]];
+    is_same =
+        given.size() == kept_.inputs[i].size() && std::memcmp(given.data(), kept_.inputs[i].data(), given.size()) == 0;
+  }
+  if (is_same) return true;
+  kept_ = {};
+  for (const int32_t index : plan.steady_parameters) kept_.parameters.push_back(tape.parameters()[index]);
+  for (const int32_t index : plan.steady_inputs) kept_.inputs.push_back(Buffer::copy_of(inputs[index].bytes()));
+  kept_.results = Buffer::allocate(plan.kept_bytes);
+  return false;
+}
+
 void PlanRunner::launch_kernel(const Plan::Launch& launch, const Plan& plan, const Tape& tape,
                                std::span<const Buffer> inputs, const std::vector<Buffer>& outputs, Journal* journal) {
   const auto writable = [&](const Plan::Place& place) {
     if (place.area == Plan::Place::Area::Arena) return arena_.mutable_data() + place.index;
+    if (place.area == Plan::Place::Area::Kept) return kept_.results.mutable_data() + place.index;
     return (place.area == Plan::Place::Area::Output ? outputs[place.index] : inputs[place.index]).mutable_data();
   };
   const auto readable = [&](const Plan::Place& place) -> const std::byte* {
@@ -56,7 +78,8 @@ void PlanRunner::launch_kernel(const Plan::Launch& launch, const Plan& plan, con
   for (const Plan::Source& source : launch.sources) {
     const bool is_fixed = source.offset_parameter == Operand::kFixedOffset;
     const int64_t offset = is_fixed ? source.offset : tape.parameters()[source.offset_parameter];
-    sources_.push_back({readable(source.place), static_cast<size_t>(offset) * source.element_size});
+    const bool is_mapped = source.place.area == Plan::Place::Area::Input && inputs[source.place.index].is_mapped();
+    sources_.push_back({readable(source.place), static_cast<size_t>(offset) * source.element_size, is_mapped});
   }
   if (journal != nullptr && launch.saving == Plan::Launch::Saving::Whole)
     journal->save(writable(launch.result), inputs[launch.result.index].size());

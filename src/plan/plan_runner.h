@@ -31,7 +31,18 @@ class PlanRunner {
   void launch_kernel(const Plan::Launch& launch, const Plan& plan, const Tape& tape, std::span<const Buffer> inputs,
                      const std::vector<Buffer>& outputs, Journal* journal);
 
+  /// Whether the plan's steady results are still there. If not, this makes room for them.
+  bool has_steady_results(const Plan& plan, const Tape& tape, std::span<const Buffer> inputs);
+
+  struct Kept {
+    uint64_t plan = 0;  // Its serial, once the results are whole.
+    std::vector<Buffer> inputs;
+    std::vector<int64_t> parameters;
+    Buffer results;
+  };
+
   Buffer arena_;
+  Kept kept_;
   std::vector<KernelCall::Source> sources_;
 };
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "core/selection.h"
 #include "plan/passes/passes.h"
 
 namespace penlight::impl {
 namespace {
+
+constexpr bool kKeepsDecoders = is_selected("decoders");
 
 std::shared_ptr<const CachedPlan> lower(Graph& graph, const Tape& tape, const Backend& backend) {
   fuse_chains(graph, backend);
@@ -49,6 +52,14 @@ class Planner::Advice final : public WeightAdvice {
   const Tape& tape_;
 };
 
+Planner::Planner(const HostBackend& backend, Limits limits, Quantize quantize) : Planner(backend, backend, limits) {
+  if (quantize != Quantize::None && !kKeepsDecoders) {
+    fail_with_hint(ErrorCode::Unsupported, "build it again with PENLIGHT_QUANTIZE=ON",
+                   "this Penlight was built for a list of models, and can't quantize them at load");
+  }
+  quantize_ = quantize;
+}
+
 bool Planner::has_plan(const Tape& tape) {
   const uint64_t hash = hash_of(tape.key());
   const std::lock_guard lock(mutex_);
@@ -86,17 +97,29 @@ Planner::Statistics Planner::statistics() {
 
 std::shared_ptr<const CachedPlan> Planner::make_plan(const Tape& tape) {
   Graph graph(tape);
+  const bool is_for_decoders = kKeepsDecoders && backend_.has_decoder_kernels();
   skip_copies(graph);
   update_in_place(graph);
+  if constexpr (kKeepsDecoders) skip_unread_rows(graph);
   fuse_masked_softmax(graph, tape, backend_);
   fuse_attention(graph, tape, backend_);
+  if (is_for_decoders) {
+    read_caches_in_place(graph, tape);
+    fuse_decoder_rows(graph, tape);
+  }
   find_int8_products(graph, backend_);
-  find_stored_weights(graph, backend_);
+  find_stored_weights(graph, tape, backend_);
+  if (is_for_decoders) {
+    round_inputs(graph, tape, quantize_);
+    look_up_packed_tables(graph, tape, quantize_);
+  }
+  look_up_stored_tables(graph, tape);
   fuse_epilogues(graph, backend_);
   narrow_int8_results(graph);
   Advice advice(*this, tape);
   backend_.arrange_weights(graph, advice);
   replace_constants(graph, tape);
+  if (is_for_decoders) join_siblings(graph);
   return lower(graph, tape, backend_);
 }
 

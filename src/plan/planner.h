@@ -28,7 +28,7 @@ class Planner {
     size_t folded_bytes = 0;
   };
 
-  Planner(const HostBackend& backend, Limits limits) : Planner(backend, backend, limits) {}
+  Planner(const HostBackend& backend, Limits limits, Quantize quantize = Quantize::None);
   /// `host` computes the constants.
   Planner(const Backend& backend, const HostBackend& host, Limits limits)
       : backend_(backend), host_(host), limits_(limits) {}
@@ -55,6 +55,7 @@ class Planner {
   const Backend& backend_;
   const HostBackend& host_;
   const Limits limits_;
+  Quantize quantize_ = Quantize::None;
   std::mutex mutex_;
   PlanCache plans_;
   /// By the key and the parameters of their tapes. A value lives as long as a plan uses it.

@@ -17,6 +17,8 @@ struct DeclaredValue {
   /// Of a tensor, with -1 for a size that may vary, and then sizes that are known to fit.
   TensorType type = {};
   Dims example_sizes = {};
+  /// With -1 for a size that has no bound.
+  Dims largest_sizes = {};
   std::vector<DeclaredValue> items = {};
   std::vector<Value> keys = {};
 };

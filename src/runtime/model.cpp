@@ -43,7 +43,7 @@ Model::Lease::~Lease() {
 Model::Model(FunctionRef<Buffer()> open, const LoadOptions& options)
     : allowance_(Allowance::make(options.limits)),
       backend_(checked_threads(options), cpu::best_simd()),
-      planner_(backend_, {options.extra_weight_bytes}),
+      planner_(backend_, {.extra_weight_bytes = options.extra_weight_bytes}, options.quantize),
       keeps_channels_last_(options.keep_channels_last) {
   const Allowance::Scope allowance(*allowance_);
   const CancellationScope timed({.milliseconds = limits().milliseconds, .steps = limits().load_steps});

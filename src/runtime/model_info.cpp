@@ -69,14 +69,27 @@ ParameterInfo describe_parameter(const Argument& parameter, const DeclaredValue*
   if (declared != nullptr && declared->kind == DeclaredValue::Kind::Tensor) {
     info.dtype = declared->type.dtype;
     info.shape.emplace(declared->type.sizes.begin(), declared->type.sizes.end());
+    info.largest_shape.emplace(declared->largest_sizes.begin(), declared->largest_sizes.end());
   }
   return info;
+}
+
+std::vector<BufferInfo> buffers_of(const Object& module) {
+  std::vector<BufferInfo> buffers;
+  for (size_t i = 0; i < module.slots.size(); ++i) {
+    const Class::Field& field = module.definition->fields[i];
+    if (!module.slots[i].is_tensor() || field.role == Class::Field::Role::Parameter) continue;
+    const Tensor& tensor = module.slots[i].to_tensor();
+    buffers.push_back({field.name, tensor.dtype(), {tensor.sizes().begin(), tensor.sizes().end()}});
+  }
+  return buffers;
 }
 
 }  // namespace
 
 ModelInfo describe_model(const Program& program) {
-  ModelInfo info{program.format, {}, {}, program.weight_bytes, program.extra_files, {}};
+  ModelInfo info{
+      program.format, {}, {}, program.weight_bytes, program.extra_files, {}, buffers_of(program.root.to_object())};
   std::vector<std::string> training_layers;
   std::string_view training_op;
   for (size_t i = 0; i < program.methods.size(); ++i) {

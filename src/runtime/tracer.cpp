@@ -11,7 +11,7 @@ namespace {
 
 // A trace's nodes, slots, guards and calculations together. A call with more spends little of its time in the
 // interpreter.
-constexpr size_t kLargestTrace = 1 << 14;
+constexpr size_t kLargestTrace = 1 << 15;
 // More bytes than this will hardly be the same on the next call.
 constexpr size_t kLongestGuard = 64;
 constexpr int kDeepestTemplate = 16;

@@ -51,8 +51,10 @@ TEST(Paths, QuantizedFilesReachTheIntegerKernels) {
     EXPECT_THAT(kernels_of(model), testing::AllOf(integers("conv"), integers("matmul"))) << model;
   for (const char* model : {"quantized/dynamic_2.13.pt", "quantized/dynamic_lite.ptl"})
     EXPECT_THAT(kernels_of(model), integers("matmul")) << model;
-  for (const char* model : {"executorch/xnnpack_4_bits.pte", "executorch/xnnpack_groups.pte"})
-    EXPECT_THAT(kernels_of(model), Contains(HasSubstr("matmul(int4 weights)"))) << model;
+  EXPECT_THAT(kernels_of("executorch/xnnpack_4_bits.pte"), Contains(HasSubstr("matmul(int4 weights)")));
+  for (const char* model :
+       {"executorch/xnnpack_groups.pte", "tasks/forms/xnnpack.pte", "tasks/forms/subclass_rounded.pt2"})
+    EXPECT_THAT(kernels_of(model), Contains(HasSubstr("matmul(int4 blocks)"))) << model;
   EXPECT_THAT(kernels_of("quantized/float16_2.13.pt"), Contains(HasSubstr("matmul(float16 weights)")));
 }
 

@@ -138,8 +138,6 @@ TEST(Exported, RefusesWhatItCannotRunByName) {
   const std::string name = "network_2_13";
   EXPECT_THAT(message(edited(name, "model.json", R"("major": 8)", R"("major": 9)")), HasSubstr("schema version 9"));
   EXPECT_THAT(message(edited(name, "weights_config.json", R"("dtype": 7)", R"("dtype": 29)")), HasSubstr("float8"));
-  EXPECT_THAT(message(edited(name, "weights_config.json", R"("use_pickle": false)", R"("use_pickle": true)")),
-              HasSubstr("tensor subclass"));
   EXPECT_THAT(message(edited(name, "byteorder", "little", "big")), HasSubstr("big-endian"));
   EXPECT_THAT(message(edited(name, "model.json", "{", std::string(100000, '['))), HasSubstr("nested more than"));
   Entries entries = unzipped(bytes_of(name));

@@ -44,6 +44,8 @@ class PoisoningBackend final : public HostBackend {
     return cpu_.has_kernel(fused, operands);
   }
   bool reads_stored_weights(const Node& node) const override { return cpu_.reads_stored_weights(node); }
+  bool has_decoder_kernels() const override { return cpu_.has_decoder_kernels(); }
+  int64_t rounded_row_bytes(int64_t depth) const override { return cpu_.rounded_row_bytes(depth); }
   bool runs_in_strips(std::span<const StripStage> stages) const override { return cpu_.runs_in_strips(stages); }
   size_t least_streamed_bytes() const override { return cpu_.least_streamed_bytes(); }
 
@@ -102,8 +104,8 @@ std::vector<std::string> simd_targets() {
 }
 
 struct TestRuntime::Parts {
-  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits, Caches caches)
-      : backend(threads, simd, caches), planner(backend, limits) {
+  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits, Caches caches, Quantize quantize)
+      : backend(threads, simd, caches), planner(backend, limits, quantize) {
     recorder.generator = &generator;
     evaluator.offload = offload.get();
   }
@@ -117,9 +119,10 @@ struct TestRuntime::Parts {
   Recorder::Scope scope{recorder};
 };
 
-TestRuntime::TestRuntime(const std::string& target, int threads, Planner::Limits limits, Caches caches)
+TestRuntime::TestRuntime(const std::string& target, int threads, Planner::Limits limits, Caches caches,
+                         Quantize quantize)
     : parts_(std::make_unique<Parts>(find_target(target.empty() ? simd_targets().front() : target), threads, limits,
-                                     caches)) {}
+                                     caches, quantize)) {}
 
 TestRuntime::~TestRuntime() = default;
 

@@ -17,18 +17,6 @@ penlight_error* out_of_memory() noexcept {
 
 }  // namespace
 
-void report(penlight_error** error) noexcept {
-  if (error == nullptr) return;
-  try {
-    const Error current = impl::current_error();
-    *error = penlight_error_new(code_of(current.code()), current.what());
-  } catch (const std::bad_alloc&) {
-    *error = out_of_memory();
-  } catch (...) {
-    *error = penlight_error_new(PENLIGHT_ERROR_INTERNAL, "internal error: an exception of an unknown type");
-  }
-}
-
 Error take_error(penlight_error* error) {
   const std::unique_ptr<penlight_error, decltype(&penlight_error_free)> owner(error, penlight_error_free);
   const bool is_known = error->code >= PENLIGHT_ERROR_IO && error->code <= PENLIGHT_ERROR_DEVICE;
@@ -38,6 +26,18 @@ Error take_error(penlight_error* error) {
 void refuse_null(const char* name) { impl::fail(ErrorCode::InvalidArgument, "{} must not be NULL", name); }
 
 }  // namespace penlight::c
+
+void penlight::report_exception(penlight_error** error) noexcept {
+  if (error == nullptr) return;
+  try {
+    const Error current = impl::current_error();
+    *error = penlight_error_new(c::code_of(current.code()), current.what());
+  } catch (const std::bad_alloc&) {
+    *error = c::out_of_memory();
+  } catch (...) {
+    *error = penlight_error_new(PENLIGHT_ERROR_INTERNAL, "internal error: an exception of an unknown type");
+  }
+}
 
 penlight_error* penlight_error_new(penlight_code code, const char* message) {
   try {

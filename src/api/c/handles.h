@@ -7,9 +7,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "penlight/c_api.h"
-#include "penlight/module.h"
-#include "penlight/value.h"
+#include "penlight/handles.h"
 
 // What the functions of the C interface share. A `penlight_value` is never defined: its pointer is a Value's, so the
 // items of a list are handles as they lie.
@@ -22,16 +20,13 @@ struct penlight_error {
 
 namespace penlight::c {
 
-/// Hands over the exception being handled. Call it only inside a `catch`.
-void report(penlight_error** error) noexcept;
-
 /// Runs `body`. If that throws, reports the error and returns null or false.
 template <class Body>
 std::invoke_result_t<Body> reporting(penlight_error** error, const Body& body) noexcept {
   try {
     return body();
   } catch (...) {
-    report(error);
+    report_exception(error);
     return {};
   }
 }
@@ -60,12 +55,6 @@ inline const Value& value_of(const penlight_value* handle, const char* name = "v
 /// A handle that lives as long as `value`.
 inline const penlight_value* view_of(const Value& value) { return reinterpret_cast<const penlight_value*>(&value); }
 
-/// A handle for the caller to free.
-penlight_value* new_handle(Value value);
-
 std::vector<Value> values_of(const penlight_value* const* handles, size_t count, const char* name);
-
-/// The copy keeps the model alive through a close.
-Module module_of(penlight_module* handle);
 
 }  // namespace penlight::c

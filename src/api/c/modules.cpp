@@ -11,7 +11,9 @@ using namespace penlight::c;
 // NOLINTBEGIN(readability-identifier-naming): the names are the C interface's.
 struct penlight_options {
   LoadOptions load;
-  penlight_device device = PENLIGHT_DEVICE_CPU;  // As it was given: a setter can't fail, so the load checks it.
+  // As they were given: a setter can't fail, so the load checks them.
+  penlight_device device = PENLIGHT_DEVICE_CPU;
+  penlight_quantize quantize = PENLIGHT_QUANTIZE_NONE;
 };
 
 struct penlight_cancellation {
@@ -28,24 +30,34 @@ namespace {
 
 static_assert(static_cast<penlight_device>(Device::Cpu) == PENLIGHT_DEVICE_CPU &&
               static_cast<penlight_device>(Device::Auto) == PENLIGHT_DEVICE_AUTO);
-
-LoadOptions options_of(const penlight_options* options) {
-  if (options == nullptr) return {};
-  impl::require(options->device >= PENLIGHT_DEVICE_CPU && options->device <= PENLIGHT_DEVICE_AUTO,
-                "there is no device with the number {}", options->device);
-  LoadOptions load = options->load;
-  load.device = static_cast<Device>(options->device);
-  return load;
-}
+static_assert(static_cast<penlight_quantize>(Quantize::Int4) == PENLIGHT_QUANTIZE_INT4);
 
 penlight_module* new_module(Module module) { return new penlight_module{{}, std::move(module)}; }
 
 }  // namespace
 
-Module c::module_of(penlight_module* handle) {
-  const std::lock_guard lock(not_null(handle, "module")->mutex);
-  if (!handle->open) impl::fail(ErrorCode::Closed, "the module is closed");
-  return *handle->open;
+LoadOptions penlight::from_handle(const penlight_options* options) {
+  if (options == nullptr) return {};
+  impl::require(options->device >= PENLIGHT_DEVICE_CPU && options->device <= PENLIGHT_DEVICE_AUTO,
+                "there is no device with the number {}", options->device);
+  impl::require(options->quantize >= PENLIGHT_QUANTIZE_NONE && options->quantize <= PENLIGHT_QUANTIZE_INT4,
+                "there is no quantization with the number {}", options->quantize);
+  LoadOptions load = options->load;
+  load.quantize = static_cast<Quantize>(options->quantize);
+  load.device = static_cast<Device>(options->device);
+  return load;
+}
+
+std::optional<Cancellation> penlight::from_handle(const penlight_cancellation* cancellation) {
+  return cancellation != nullptr ? std::optional(cancellation->cancellation) : std::nullopt;
+}
+
+Value penlight::from_handle(const penlight_value* value) { return value != nullptr ? value_of(value) : Value(); }
+
+Module penlight::from_handle(penlight_module* module) {
+  const std::lock_guard lock(not_null(module, "module")->mutex);
+  if (!module->open) impl::fail(ErrorCode::Closed, "the module is closed");
+  return *module->open;
 }
 
 int32_t penlight_interface_version() { return PENLIGHT_INTERFACE_VERSION; }
@@ -109,6 +121,10 @@ void penlight_options_set_map_files(penlight_options* options, bool map) {
   if (options != nullptr) options->load.map_files = map;
 }
 
+void penlight_options_set_quantize(penlight_options* options, penlight_quantize quantize) {
+  if (options != nullptr) options->quantize = quantize;
+}
+
 void penlight_options_set_verify_checksums(penlight_options* options, bool verify) {
   if (options != nullptr) options->load.verify_checksums = verify;
 }
@@ -132,97 +148,96 @@ void penlight_cancel(penlight_cancellation* cancellation) {
 void penlight_cancellation_free(penlight_cancellation* cancellation) { delete cancellation; }
 
 penlight_module* penlight_load(const char* path, const penlight_options* options, penlight_error** error) {
-  return reporting(error, [&] { return new_module(Module::load(not_null(path, "path"), options_of(options))); });
+  return reporting(error, [&] { return new_module(Module::load(not_null(path, "path"), from_handle(options))); });
 }
 
 penlight_module* penlight_load_bytes(const void* data, size_t size, const penlight_options* options,
                                      penlight_error** error) {
   return reporting(error, [&] {
     const std::span<const std::byte> bytes = array_of(static_cast<const std::byte*>(data), size, "data");
-    return new_module(Module::load_bytes(bytes, options_of(options)));
+    return new_module(Module::load_bytes(bytes, from_handle(options)));
   });
 }
 
 penlight_module* penlight_load_descriptor(int descriptor, uint64_t offset, uint64_t size,
                                           const penlight_options* options, penlight_error** error) {
   return reporting(error,
-                   [&] { return new_module(Module::load_descriptor(descriptor, offset, size, options_of(options))); });
+                   [&] { return new_module(Module::load_descriptor(descriptor, offset, size, from_handle(options))); });
 }
 
 penlight_value* penlight_call(penlight_module* module, const char* method, const penlight_value* const* arguments,
                               size_t count, const penlight_cancellation* cancellation, penlight_error** error) {
   return reporting(error, [&] {
-    CallOptions options;
-    if (cancellation != nullptr) options.cancellation = cancellation->cancellation;
-    return new_handle(module_of(module).call(method != nullptr ? method : "forward",
-                                             values_of(arguments, count, "arguments"), options));
+    const CallOptions options{.cancellation = from_handle(cancellation)};
+    return to_handle(from_handle(module).call(method != nullptr ? method : "forward",
+                                              values_of(arguments, count, "arguments"), options));
   });
 }
 
 penlight_value* penlight_module_info(penlight_module* module, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(to_value(module_of(module).info())); });
+  return reporting(error, [&] { return to_handle(to_value(from_handle(module).info())); });
 }
 
 penlight_value* penlight_module_device_status(penlight_module* module, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(to_value(module_of(module).device_status())); });
+  return reporting(error, [&] { return to_handle(to_value(from_handle(module).device_status())); });
 }
 
 penlight_value* penlight_module_check_device(penlight_module* module, const char* method,
                                              const penlight_value* const* arguments, size_t count, double tolerance,
                                              penlight_error** error) {
   return reporting(error, [&] {
-    const std::optional<DeviceMismatch> found = module_of(module).check_device(
+    const std::optional<DeviceMismatch> found = from_handle(module).check_device(
         method != nullptr ? method : "forward", values_of(arguments, count, "arguments"), tolerance);
-    return new_handle(found ? to_value(*found) : Value());
+    return to_handle(found ? to_value(*found) : Value());
   });
 }
 
 penlight_value* penlight_module_pipeline_cache(penlight_module* module, penlight_error** error) {
   return reporting(error, [&] {
-    const std::vector<std::byte> bytes = module_of(module).pipeline_cache();
-    return new_handle(Tensor::borrow(std::span(bytes), DType::UInt8, {std::ssize(bytes)}).to(DType::UInt8));
+    const std::vector<std::byte> bytes = from_handle(module).pipeline_cache();
+    return to_handle(Tensor::borrow(std::span(bytes), DType::UInt8, {std::ssize(bytes)}).to(DType::UInt8));
   });
 }
 
 bool penlight_module_train(penlight_module* module, bool mode, penlight_error** error) {
   return reporting(error, [&] {
-    module_of(module).train(mode);
+    from_handle(module).train(mode);
     return true;
   });
 }
 
 bool penlight_module_is_training(penlight_module* module, bool* result, penlight_error** error) {
   return reporting(error, [&] {
-    *not_null(result, "result") = module_of(module).is_training();
+    *not_null(result, "result") = from_handle(module).is_training();
     return true;
   });
 }
 
 bool penlight_module_seed(penlight_module* module, uint64_t seed, penlight_error** error) {
   return reporting(error, [&] {
-    module_of(module).seed(seed);
+    from_handle(module).seed(seed);
     return true;
   });
 }
 
 penlight_module* penlight_module_new_session(penlight_module* module, penlight_error** error) {
-  return reporting(error, [&] { return new_module(module_of(module).new_session()); });
+  return reporting(error, [&] { return new_module(from_handle(module).new_session()); });
 }
 
 penlight_module* penlight_module_fork(penlight_module* module, penlight_error** error) {
-  return reporting(error, [&] { return new_module(module_of(module).fork()); });
+  return reporting(error, [&] { return new_module(from_handle(module).fork()); });
 }
 
 bool penlight_module_reset(penlight_module* module, penlight_error** error) {
   return reporting(error, [&] {
-    module_of(module).reset();
+    from_handle(module).reset();
     return true;
   });
 }
 
 bool penlight_module_release_memory(penlight_module* module, penlight_error** error) {
   return reporting(error, [&] {
-    module_of(module).release_memory();
+    from_handle(module).release_memory();
     return true;
   });
 }

@@ -25,7 +25,7 @@ std::optional<Tensor> tensor_in(const penlight_value* value) {
 
 penlight_value* penlight_tensor_zeros(penlight_dtype dtype, const int64_t* shape, size_t rank, penlight_error** error) {
   return reporting(
-      error, [&] { return new_handle(Tensor::zeros(impl::dtype_from_code(dtype), shape_of(shape, rank, "shape"))); });
+      error, [&] { return to_handle(Tensor::zeros(impl::dtype_from_code(dtype), shape_of(shape, rank, "shape"))); });
 }
 
 penlight_value* penlight_tensor_borrow(const void* data, size_t size, bool writable, penlight_dtype dtype,
@@ -36,20 +36,20 @@ penlight_value* penlight_tensor_borrow(const void* data, size_t size, bool writa
     const DType type = impl::dtype_from_code(dtype);
     const Shape sizes = shape_of(shape, rank, "shape");
     const Shape steps = strides != nullptr ? shape_of(strides, rank, "strides") : Shape();
-    return new_handle(writable ? Tensor::borrow(memory, type, sizes, steps)
-                               : Tensor::borrow(std::span<const std::byte>(memory), type, sizes, steps));
+    return to_handle(writable ? Tensor::borrow(memory, type, sizes, steps)
+                              : Tensor::borrow(std::span<const std::byte>(memory), type, sizes, steps));
   });
 }
 
 penlight_value* penlight_tensor_convert(const penlight_value* tensor, penlight_dtype dtype, penlight_error** error) {
   return reporting(error,
-                   [&] { return new_handle(value_of(tensor, "tensor").to_tensor().to(impl::dtype_from_code(dtype))); });
+                   [&] { return to_handle(value_of(tensor, "tensor").to_tensor().to(impl::dtype_from_code(dtype))); });
 }
 
 penlight_value* penlight_tensor_quantized(const penlight_value* integers, double scale, int64_t zero_point,
                                           penlight_error** error) {
   return reporting(error, [&] {
-    return new_handle(value_of(integers, "integers").to_tensor().quantized({scale, zero_point}));
+    return to_handle(value_of(integers, "integers").to_tensor().quantized({scale, zero_point}));
   });
 }
 
@@ -90,5 +90,5 @@ bool penlight_tensor_quantization(const penlight_value* tensor, double* scale, i
 }
 
 penlight_value* penlight_tensor_requiring_grad(const penlight_value* tensor, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(value_of(tensor, "tensor").to_tensor().requiring_grad()); });
+  return reporting(error, [&] { return to_handle(value_of(tensor, "tensor").to_tensor().requiring_grad()); });
 }

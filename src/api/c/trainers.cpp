@@ -103,21 +103,21 @@ Value run(const Trainer& trainer, penlight_pass pass, const std::vector<Value>& 
 }  // namespace
 
 penlight_trainer* penlight_trainer_new(penlight_module* module, const penlight_value* options, penlight_error** error) {
-  return reporting(error, [&] { return new penlight_trainer{Trainer(module_of(module), options_of(options))}; });
+  return reporting(error, [&] { return new penlight_trainer{Trainer(from_handle(module), options_of(options))}; });
 }
 
 void penlight_trainer_free(penlight_trainer* trainer) { delete trainer; }
 
 penlight_value* penlight_trainer_status(penlight_trainer* trainer, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(to_value(trainer_of(trainer).status())); });
+  return reporting(error, [&] { return to_handle(to_value(trainer_of(trainer).status())); });
 }
 
 penlight_value* penlight_trainer_weights(penlight_trainer* trainer, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(to_value(trainer_of(trainer).weights())); });
+  return reporting(error, [&] { return to_handle(to_value(trainer_of(trainer).weights())); });
 }
 
 penlight_value* penlight_trainer_weight(penlight_trainer* trainer, const char* name, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(trainer_of(trainer).weight(not_null(name, "name"))); });
+  return reporting(error, [&] { return to_handle(trainer_of(trainer).weight(not_null(name, "name"))); });
 }
 
 bool penlight_trainer_set_weight(penlight_trainer* trainer, const char* name, const penlight_value* tensor,
@@ -144,15 +144,15 @@ penlight_value* penlight_trainer_run(penlight_trainer* trainer, penlight_pass pa
                                      const penlight_value* const* arguments, size_t count, const penlight_value* target,
                                      penlight_error** error) {
   return reporting(error, [&] {
-    return new_handle(run(trainer_of(trainer), pass, values_of(arguments, count, "arguments"),
-                          target != nullptr ? value_of(target) : Value()));
+    return to_handle(run(trainer_of(trainer), pass, values_of(arguments, count, "arguments"),
+                         target != nullptr ? value_of(target) : Value()));
   });
 }
 
 penlight_value* penlight_trainer_gradient(penlight_trainer* trainer, const char* name, penlight_error** error) {
   return reporting(error, [&] {
     const std::optional<Tensor> found = trainer_of(trainer).gradient(not_null(name, "name"));
-    return new_handle(found ? Value(*found) : Value());
+    return to_handle(found ? Value(*found) : Value());
   });
 }
 
@@ -180,6 +180,6 @@ bool penlight_trainer_save_checkpoint(penlight_trainer* trainer, const char* pat
 penlight_value* penlight_trainer_load_checkpoint(penlight_trainer* trainer, const char* path, penlight_error** error) {
   return reporting(error, [&] {
     const Trainer::Notes notes = trainer_of(trainer).load_checkpoint(not_null(path, "path"));
-    return new_handle(Value::dict({notes.begin(), notes.end()}));
+    return to_handle(Value::dict({notes.begin(), notes.end()}));
   });
 }

@@ -5,8 +5,6 @@ namespace penlight::c {
 static_assert(static_cast<penlight_kind>(Value::Kind::None) == PENLIGHT_KIND_NONE &&
               static_cast<penlight_kind>(Value::Kind::Dict) == PENLIGHT_KIND_DICT);
 
-penlight_value* new_handle(Value value) { return reinterpret_cast<penlight_value*>(new Value(std::move(value))); }
-
 std::vector<Value> values_of(const penlight_value* const* handles, size_t count, const char* name) {
   std::vector<Value> values;
   values.reserve(count);
@@ -34,36 +32,40 @@ const std::pair<Value, Value>& entry_at(const Value& dict, size_t index) {
 using namespace penlight;
 using namespace penlight::c;
 
+penlight_value* penlight::to_handle(Value value) {
+  return reinterpret_cast<penlight_value*>(new Value(std::move(value)));
+}
+
 penlight_value* penlight_none(penlight_error** error) {
-  return reporting(error, [] { return new_handle({}); });
+  return reporting(error, [] { return to_handle({}); });
 }
 
 penlight_value* penlight_bool(bool value, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(value); });
+  return reporting(error, [&] { return to_handle(value); });
 }
 
 penlight_value* penlight_int(int64_t value, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(value); });
+  return reporting(error, [&] { return to_handle(value); });
 }
 
 penlight_value* penlight_float(double value, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(value); });
+  return reporting(error, [&] { return to_handle(value); });
 }
 
 penlight_value* penlight_complex(double real, double imaginary, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(std::complex<double>(real, imaginary)); });
+  return reporting(error, [&] { return to_handle(std::complex<double>(real, imaginary)); });
 }
 
 penlight_value* penlight_string(const char* text, size_t size, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(size == 0 ? "" : std::string(not_null(text, "text"), size)); });
+  return reporting(error, [&] { return to_handle(size == 0 ? "" : std::string(not_null(text, "text"), size)); });
 }
 
 penlight_value* penlight_list(const penlight_value* const* items, size_t count, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(Value::list(values_of(items, count, "items"))); });
+  return reporting(error, [&] { return to_handle(Value::list(values_of(items, count, "items"))); });
 }
 
 penlight_value* penlight_tuple(const penlight_value* const* items, size_t count, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(Value::tuple(values_of(items, count, "items"))); });
+  return reporting(error, [&] { return to_handle(Value::tuple(values_of(items, count, "items"))); });
 }
 
 penlight_value* penlight_dict(const penlight_value* const* keys, const penlight_value* const* items, size_t count,
@@ -73,12 +75,12 @@ penlight_value* penlight_dict(const penlight_value* const* keys, const penlight_
     const std::vector<Value> item_values = values_of(items, count, "items");
     Value::Entries entries;
     for (size_t i = 0; i < count; ++i) entries.emplace_back(key_values[i], item_values[i]);
-    return new_handle(Value::dict(std::move(entries)));
+    return to_handle(Value::dict(std::move(entries)));
   });
 }
 
 penlight_value* penlight_value_share(const penlight_value* value, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(value_of(value)); });
+  return reporting(error, [&] { return to_handle(value_of(value)); });
 }
 
 void penlight_value_free(penlight_value* value) { delete reinterpret_cast<Value*>(value); }
@@ -88,7 +90,7 @@ penlight_kind penlight_value_kind(const penlight_value* value) {
 }
 
 penlight_value* penlight_value_describe(const penlight_value* value, penlight_error** error) {
-  return reporting(error, [&] { return new_handle(value_of(value).describe()); });
+  return reporting(error, [&] { return to_handle(value_of(value).describe()); });
 }
 
 bool penlight_to_bool(const penlight_value* value, bool* result, penlight_error** error) {

@@ -28,10 +28,16 @@ Kernel compile(const Factorize& factorize, const Node& node, const Context& cont
 Kernel compile(const SolveTriangular& solve, const Node& node, const Context& context);
 Kernel compile(const Pack& pack, const Node& node, const Context& context);
 Kernel compile(const Strips& strips, const Node& node, const Context& context);
+Kernel compile(const Lookup& lookup, const Node& node, const Context& context);
+Kernel compile(const RoundInput& round, const Node& node, const Context& context);
+Kernel compile(const Siblings& siblings, const Node& node, const Context& context);
+Kernel compile(const RmsNorm& norm, const Node& node, const Context& context);
+Kernel compile(const Rotary& rotary, const Node& node, const Context& context);
 
 // The other forms of Conv and MatMul, as their weights were packed.
 Kernel compile_winograd(const Conv& conv, const Node& node, const Context& context);
 Kernel compile_int8_product(const Node& node, const Context& context);
+Kernel compile_block_product(const Node& node, const Context& context);
 /// None if the direct method is faster for this input.
 std::optional<Kernel> compile_fft_conv(const Conv& conv, const Node& node, const Context& context);
 /// Writes only the spectra of `WeightForm::Spectra`.
@@ -49,6 +55,9 @@ StagePointer stage_of(const AdaptivePool& pool, const Node& node, int streamed, 
 StagePointer depthwise_stage(const Conv& conv, const Node& node, const Context& context);
 StagePointer fft_conv_stage(const Conv& conv, const Node& node, const Context& context);
 StagePointer int8_product_stage(const Node& node, const Context& context);
+
+/// Attention with so few queries for each head that it reads the keys and values where they lie.
+Kernel compile_attention_step(const Attention& attention, const Node& node, const Context& context);
 
 bool gains_by_strips(std::span<const StripStage> stages, const Context& context);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/compile.h"
+#include "backends/cpu/products/block_panels.h"
 #include "backends/cpu/products/integer_panels.h"
 #include "backends/cpu/products/pack.h"
 #include "core/limits.h"
@@ -12,9 +13,12 @@ namespace penlight::impl::cpu {
 namespace {
 
 // Their code is large, so a selective build has it only if one of its operators needs it.
+constexpr bool kHasDecoderKernels = is_selected("decoders");
+template <class P, class... Some>
+constexpr bool kIsOneOf = (std::is_same_v<P, Some> || ...);
 template <class P>
-constexpr bool kIsLeftOut =
-    !is_selected("factorizations") && (std::is_same_v<P, Factorize> || std::is_same_v<P, SolveTriangular>);
+constexpr bool kIsLeftOut = (!is_selected("factorizations") && kIsOneOf<P, Factorize, SolveTriangular>) ||
+                            (!kHasDecoderKernels && kIsOneOf<P, Lookup, RoundInput, Siblings, RmsNorm, Rotary>);
 
 bool is_spatial(const Node& node) { return node.is<Conv>() || node.is<Pool>() || node.is<AdaptivePool>(); }
 
@@ -28,6 +32,8 @@ bool reads_any_strides(const Node& node, int index) {
     return true;
   }
   if (node.is<Attention>()) return size_of(operand.dtype) != 2 || has_adjacent_columns(operand.view);
+  if (const auto* rotary = node.as<Rotary>())
+    return (index == 0 && rotary->pairs_neighbours) || has_adjacent_columns(operand.view);
   if (const auto* reduce = node.as<Reduce>()) return reduces_in_place(*reduce, operand);
   if (!node.is<MatMul>() || node.is_int8()) return false;
   return operand.dtype == DType::Int64 || (index == 0 && has_adjacent_columns(operand.view));
@@ -46,7 +52,10 @@ bool CpuBackend::takes_activation(const Node& /*node*/, ElementOp op) const {
 
 std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights, WeightAdvice::Range codes) const {
   if (node.type.dtype == DType::Int64) return std::nullopt;
-  const DType stored = node.operands[1].dtype;
+  if constexpr (kHasDecoderKernels) {
+    if (node.rounds_input()) return block_packing(node, weights, codes, context_.simd);
+  }
+  const DType stored = node.fusion().converts_to == Quantize::Float16 ? DType::Float16 : node.operands[1].dtype;
   if (is_depthwise(node.as<Conv>(), weights.sizes))
     return plain_packing(node.as<Conv>(), {node.is_int8() ? DType::Float32 : stored, weights.sizes}, context_.simd);
   if (node.is_int8()) return int8_packing(node.is<Conv>(), weights.sizes, *context_.simd.int8);
@@ -67,6 +76,9 @@ bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   const auto* matmul = fused.as<MatMul>();
   const Dims& weights = operands[1].sizes;
   const Quantized how = conv != nullptr ? conv->quantized : matmul != nullptr ? matmul->quantized : Quantized();
+  if (how.rounding != Quantized::Rounding::None)
+    return kHasDecoderKernels &&
+           how.has_blocks(operands[1].dtype, operands[0].sizes.back(), operands[kScalesOperand].sizes[0]);
   if (how.kind != Quantized::Kind::Int8) return operands[0].dtype == DType::Float32 && !is_depthwise(conv, weights);
   if (context_.simd.int8 == nullptr) return false;
   if (conv == nullptr) return weights[weights.size() - 2] <= kMaxInt8Depth;
@@ -76,6 +88,8 @@ bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
 bool CpuBackend::reads_stored_weights(const Node& node) const {
   return !is_depthwise(node.as<Conv>(), node.operands[1].view.sizes);
 }
+
+bool CpuBackend::has_decoder_kernels() const { return kHasDecoderKernels; }
 
 bool CpuBackend::runs_in_strips(std::span<const StripStage> stages) const { return gains_by_strips(stages, context_); }
 
@@ -94,6 +108,12 @@ std::optional<Dims> CpuBackend::result_order(const Node& node) const {
 
 Kernel CpuBackend::kernel_for(const Node& node) const {
   if (node.numel() == 0) return {};
+  if constexpr (kHasDecoderKernels) {
+    if (node.is<MatMul>() && node.rounds_input()) return compile_block_product(node, context_);
+    if (const auto* pack = node.as<Pack>();
+        pack != nullptr && static_cast<WeightForm>(pack->form) == WeightForm::Blocks)
+      return pack_blocks(*pack, node, context_);
+  }
   constexpr int kAlone = StripStage::kNotStreamed;
   Kernel kernel = std::visit(
       [&]<class P>(const P& primitive) -> Kernel {

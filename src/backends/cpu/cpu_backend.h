@@ -20,6 +20,8 @@ class CpuBackend final : public HostBackend {
   std::optional<Dims> result_order(const Node& node) const override;
   bool has_kernel(PrimitiveBytes fused, OperandTypes operands) const override;
   bool reads_stored_weights(const Node& node) const override;
+  bool has_decoder_kernels() const override;
+  int64_t rounded_row_bytes(int64_t depth) const override { return input_row_bytes(ceil_div(depth, kBlockLength)); }
   bool runs_in_strips(std::span<const StripStage> stages) const override;
   size_t least_streamed_bytes() const override { return context_.caches.second / 8; }
   Kernel kernel_for(const Node& node) const override;

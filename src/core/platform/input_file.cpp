@@ -102,6 +102,12 @@ std::shared_ptr<const std::byte> map_pages(int descriptor, uint64_t offset, uint
           [start, length](const std::byte* /*first*/) { munmap(start, length); }};
 }
 
+std::shared_ptr<std::byte> map_zero_pages(size_t size) {
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  return {static_cast<std::byte*>(start), [size](std::byte* first) { munmap(first, size); }};
+}
+
 void release_mapped_pages(std::span<const std::byte> mapped) {
   // A page shared with a neighbour goes too: the mapping is never written, so nothing is lost.
   const size_t lead = reinterpret_cast<uintptr_t>(mapped.data()) % page_size();

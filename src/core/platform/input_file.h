@@ -41,6 +41,9 @@ class InputFile {
 /// Maps part of an open file read-only, for as long as the result lives. Null if the part is empty.
 std::shared_ptr<const std::byte> map_pages(int descriptor, uint64_t offset, uint64_t size);
 
+/// Writable zeros, each page of which takes memory only once it is written. Null if there is no room.
+std::shared_ptr<std::byte> map_zero_pages(size_t size);
+
 /// Gives mapped pages back to the system. They are read from the file again if they are needed.
 void release_mapped_pages(std::span<const std::byte> mapped);
 

@@ -27,6 +27,9 @@ class Archive {
   const ZipEntry& entry(std::string_view name) const;
   /// The entry's first `limit` bytes.
   Buffer read(std::string_view name, uint64_t limit = kWholeEntry) const;
+  bool are_deflated_alike(std::string_view a, std::string_view b) const {
+    return impl::are_deflated_alike(file_, entry(a), entry(b));
+  }
   /// Throws if the checksum of an entry that is stored uncompressed is wrong.
   void verify_stored() const;
 

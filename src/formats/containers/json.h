@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace penlight::impl {
 
@@ -20,16 +20,16 @@ class Json {
   Kind kind() const { return kind_; }
   bool is_null() const { return kind_ == Kind::Null; }
   /// Its name in the object that holds it.
-  const std::string& key() const { return key_; }
+  const std::string& key() const { return *key_; }
 
   bool to_bool() const { return expect(Kind::Bool).integer_ != 0; }
   int64_t to_int() const { return expect(Kind::Int).integer_; }
   /// Of a number, or of the strings that stand for the non-finite ones.
   double to_double() const;
-  const std::string& to_text() const { return expect(Kind::String).text_; }
-  std::span<const Json> items() const { return expect(Kind::Array).children_; }
+  const std::string& to_text() const { return *expect(Kind::String).text_; }
+  std::span<const Json> items() const { return {expect(Kind::Array).children_, count_}; }
   /// In the file's order.
-  std::span<const Json> members() const { return expect(Kind::Object).children_; }
+  std::span<const Json> members() const { return {expect(Kind::Object).children_, count_}; }
 
   /// Null if the member is absent or null.
   const Json* find(std::string_view key) const;
@@ -38,17 +38,20 @@ class Json {
 
  private:
   class Builder;
+  struct Document;
 
   const Json& expect(Kind kind) const;
 
   Kind kind_ = Kind::Null;
+  uint32_t count_ = 0;
+  const std::string* key_ = nullptr;
   union {
     int64_t integer_ = 0;
     double real_;
+    const std::string* text_;
+    const Json* children_;
   };
-  std::string key_;
-  std::string text_;
-  std::vector<Json> children_;
+  std::shared_ptr<const Document> document_;  // Only the root has it.
 };
 
 }  // namespace penlight::impl

@@ -139,18 +139,22 @@ Buffer inflated(const Buffer& packed, const ZipEntry& entry, uint64_t limit) {
   return result.slice(0, result.size());
 }
 
+// The local header's sizes may be zero, and its padding is not in the directory.
+Buffer packed_bytes(const Buffer& file, const ZipEntry& entry) {
+  ByteReader header = record_at(as_text(file), entry.header_offset, kLocalHeader);
+  header.take(22);
+  const uint64_t name_length = header.number(2);
+  header.take(name_length + header.number(2));
+  return file.slice(file.size() - header.rest().size(), entry.packed_size);
+}
+
 Buffer read_entry(const Buffer& file, const ZipEntry& entry, uint64_t limit, uint64_t most_inflated) {
   if (entry.is_encrypted || (entry.method != kStored && entry.method != kDeflated)) {
     fail_with_hint(ErrorCode::Unsupported, "use the file as it was saved, or zip it again with deflate",
                    "the zip entry {} is {}", entry.name,
                    entry.is_encrypted ? "encrypted" : fmt::format("compressed with method {}", entry.method));
   }
-  // The local header's sizes may be zero, and its padding is not in the directory.
-  ByteReader header = record_at(as_text(file), entry.header_offset, kLocalHeader);
-  header.take(22);
-  const uint64_t name_length = header.number(2);
-  header.take(name_length + header.number(2));
-  const Buffer packed = file.slice(file.size() - header.rest().size(), entry.packed_size);
+  const Buffer packed = packed_bytes(file, entry);
   if (entry.method == kStored) return packed.slice(0, std::min(limit, entry.size));
   require_valid(entry.size / kMaxRatio <= packed.size(), "the zip entry {} is damaged: {} bytes can't inflate to {}",
                 entry.name, packed.size(), entry.size);
@@ -180,6 +184,11 @@ std::vector<ZipEntry> read_zip_directory(const Buffer& file) {
 
 Buffer read_zip_entry(const Buffer& file, const ZipEntry& entry, uint64_t limit) {
   return read_entry(file, entry, limit, limits().inflated_bytes);
+}
+
+bool are_deflated_alike(const Buffer& file, const ZipEntry& a, const ZipEntry& b) {
+  return a.method == kDeflated && b.method == kDeflated && a.is_encrypted == b.is_encrypted && a.crc == b.crc &&
+         a.size == b.size && as_text(packed_bytes(file, a)) == as_text(packed_bytes(file, b));
 }
 
 Buffer read_data_entry(const Buffer& file, const ZipEntry& entry) {

@@ -28,6 +28,9 @@ std::vector<ZipEntry> read_zip_directory(const Buffer& file);
 /// The first `limit` bytes of an entry: a slice of `file` if it is stored, and a new buffer if it is deflated.
 Buffer read_zip_entry(const Buffer& file, const ZipEntry& entry, uint64_t limit = kWholeEntry);
 
+/// Whether the two are deflated, and to the same bytes.
+bool are_deflated_alike(const Buffer& file, const ZipEntry& a, const ZipEntry& b);
+
 /// A whole entry of an archive that is no model's, and so has no limit on its size.
 Buffer read_data_entry(const Buffer& file, const ZipEntry& entry);
 

@@ -69,7 +69,8 @@ DeclaredValue declared(const Entry& entry) {
   const TensorType& type = entry.tensor.type;
   return {.kind = DeclaredValue::Kind::Tensor,
           .type = {type.dtype, entry.tensor.is_dynamic ? Dims::filled(type.rank(), -1) : type.sizes},
-          .example_sizes = type.sizes};
+          .example_sizes = type.sizes,
+          .largest_sizes = type.sizes};
 }
 
 void publish(Context& context, int32_t index) {
@@ -97,7 +98,11 @@ class Compiler {
         function_(function),
         emitter_(context.program, function, context.registry),
         roles_(find_roles(method)),
-        operands_(method.entries.size()) {}
+        operands_(method.entries.size()) {
+    // An unread integer is not in its register, where code after a jump would look for it.
+    emitter_.defers_reads =
+        context.is_decoder && std::ranges::count(method.steps, Step::Kind::JumpIfFalse, &Step::kind) == 0;
+  }
 
   void run() {
     for (int32_t i = 0; i < std::ssize(roles_); ++i) declare(i);
@@ -196,7 +201,11 @@ class Compiler {
     }
     if (role.kind == Role::Kind::State) return;
     require_valid(role.kind == Role::Kind::Variable, "the method {} assigns to a constant or a view", method_.name);
-    emitter_.move(emitter_.slot_of(operands_[index]), value);
+    if (value.unread || operands_[index].unread) {
+      operands_[index] = value;
+    } else {
+      emitter_.move(emitter_.slot_of(operands_[index]), value);
+    }
   }
 
   Operand as_declared(const Operand& value, int32_t index, const Dims& sizes) {
@@ -270,6 +279,7 @@ class Compiler {
   Operands call_kernel(const Step& step) {
     KernelCall call{step.name, step.overload, read_all(step.inputs), step.outputs.size(), step.gives_list};
     if (!step.outputs.empty() && is_tensor(step.outputs[0])) call.dtype = info(step.outputs[0]).type.dtype;
+    call.gives_integer = step.outputs.size() == 1 && method_.entries[step.outputs[0]].kind == Kind::Int;
     // The only operator that can tell how its input lies in memory.
     if (step.name == "aten::as_strided_copy" && !step.inputs.empty()) {
       const Operand own = emitter_.call("aten::clone", {call.arguments[0]});

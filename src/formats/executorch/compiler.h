@@ -17,6 +17,8 @@ struct Context {
   ProgramFile& file;
   const Registry& registry;
   bool flat_arguments;
+  /// Whether it follows the convention of language models, whose positions lie within their tables.
+  bool is_decoder;
   /// The fields that several methods may use, by a key that each of them can work out.
   std::map<std::string, int32_t> shared_state = {};
 };

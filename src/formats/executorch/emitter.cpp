@@ -43,7 +43,7 @@ Operand Emitter::permute(const Operand& x, const Dims& order) {
 Operand Emitter::list(const Operands& items) {
   std::vector<Value> constants;
   for (const Operand& item : items) {
-    if (item.slot) return {builder.emit(OpCode::MakeList, slots_of(items)), Value::Kind::List};
+    if (!item.is_constant()) return {builder.emit(OpCode::MakeList, slots_of(items)), Value::Kind::List};
     constants.push_back(item.constant);
   }
   return Value::list(std::move(constants));
@@ -58,6 +58,13 @@ Operands Emitter::unpack(const Operand& sequence, size_t count) {
 
 void Emitter::move(Slot target, const Operand& source) {
   builder.emit_into({&target, 1}, OpCode::Move, std::array{slot_of(source)});
+}
+
+Slot Emitter::slot_of(const Operand& operand) {
+  if (!operand.unread) return operand.slot ? *operand.slot : builder.constant(operand.constant);
+  const auto& [tensor, addend] = *operand.unread;
+  const Operand element = call("aten::item", {tensor});
+  return slot_of(addend ? call("aten::add.number", {element, *addend}) : element);
 }
 
 std::vector<Slot> Emitter::slots_of(const Operands& operands) {

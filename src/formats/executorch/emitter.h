@@ -26,9 +26,17 @@ struct Operand {
   // NOLINTEND(google-explicit-constructor)
 
   bool is_none() const { return kind == Value::Kind::None; }
+  bool is_constant() const { return !slot && !unread; }
+
+  /// An integer that is a tensor's only element, plus perhaps another integer. It is read only if a call needs it.
+  struct Unread {
+    Slot tensor;
+    std::optional<Slot> addend = std::nullopt;
+  };
 
   Value::Kind kind = Value::Kind::None;
   std::optional<Slot> slot;
+  std::optional<Unread> unread;
   Value constant;
 };
 
@@ -53,10 +61,12 @@ class Emitter {
   Operand list(const Operands& items);
   Operands unpack(const Operand& sequence, size_t count);
   void move(Slot target, const Operand& source);
-  Slot slot_of(const Operand& operand) { return operand.slot ? *operand.slot : builder.constant(operand.constant); }
+  Slot slot_of(const Operand& operand);
   std::vector<Slot> slots_of(const Operands& operands);
 
   FunctionBuilder builder;
+  /// Whether an integer in a tensor may stay unread: see positions.h.
+  bool defers_reads = false;
 
  private:
   Program& program_;

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "formats/executorch/positions.h"
+
 namespace penlight::impl::executorch {
 namespace {
 
@@ -84,13 +86,13 @@ std::optional<Operand> fit(const Operand& given, const Type& type, bool is_lenie
     case Type::Kind::Bool: return accept(given.kind == Kind::Bool);
     case Type::Kind::String: return accept(given.kind == Kind::String);
     case Type::Kind::Int:
-      if (given.kind == Kind::Float && !given.slot) {
+      if (given.kind == Kind::Float && given.is_constant()) {
         const Scalar number = given.constant.to_scalar();
         if (std::trunc(number.to_double()) == number.to_double()) return number.to_int();
       }
       return accept(given.kind == Kind::Int);
     case Type::Kind::List:
-      if (is_lenient && given.kind == Kind::Int && !given.slot) return Value::list({given.constant});
+      if (is_lenient && given.kind == Kind::Int && given.is_constant()) return Value::list({given.constant});
       return accept(given.kind == Kind::List);
     default: return std::nullopt;
   }
@@ -119,7 +121,11 @@ std::optional<Operands> match(const Schema& schema, const KernelCall& call, bool
     if (lacks_options && is_option) {
       bound.emplace_back();
     } else if (next < call.arguments.size()) {
-      std::optional<Operand> argument = fit(call.arguments[next++], parameter.type, is_lenient);
+      Operand given = call.arguments[next++];
+      // The Vulkan delegate leaves dtypes out. Its only integers for quantized values are int8.
+      if (is_lenient && given.is_none() && parameter.type.kind == Type::Kind::Int && name.ends_with("dtype"))
+        given = name == "target_dtype" ? DType::Int8 : call.dtype.value_or(DType::Float32);
+      std::optional<Operand> argument = fit(given, parameter.type, is_lenient);
       if (!argument) return std::nullopt;
       bound.push_back(std::move(*argument));
     } else if (is_lenient && parameter.default_value) {
@@ -150,7 +156,8 @@ Operand call_functional(Emitter& emitter, std::string_view name, const KernelCal
   return emitter.missing(call.name, candidates.empty() ? "" : fmt::format(" in its overload '{}'", call.overload));
 }
 
-Operand emit_call(Emitter& emitter, const KernelCall& call) {
+Operand emit_call(Emitter& emitter, KernelCall call) {
+  if (std::optional<Operand> result = emit_without_reading(emitter, call)) return *result;
   if (!call.arguments.empty() && call.dtype) {
     const Operand& first = call.arguments[0];
     if (is_conversion(call.name)) return emitter.call("aten::to.dtype", {first, *call.dtype});

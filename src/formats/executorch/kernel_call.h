@@ -17,6 +17,7 @@ struct KernelCall {
   bool gives_list = false;
   /// Of the first result, if it is a tensor. Out forms leave it to their out argument to say what to make.
   std::optional<DType> dtype = std::nullopt;
+  bool gives_integer = false;
 };
 
 /// Calls the functional operator that means the same, and returns its results.

@@ -1,5 +1,7 @@
 #include "formats/executorch/reader.h"
 
+#include <algorithm>
+
 #include "formats/containers/byte_reader.h"
 #include "formats/executorch/compiler.h"
 
@@ -27,7 +29,9 @@ std::unique_ptr<Program> read(const Buffer& file, std::span<const Buffer> data_f
   module.kind = Class::Kind::Module;
   program->root = Value::object(module);
 
-  Context context{*program, module, contents, registry, flat_arguments};
+  const bool is_decoder = std::ranges::any_of(
+      contents.methods(), [](const FlatTable& method) { return method.text(0) == "get_max_seq_len"; });
+  Context context{*program, module, contents, registry, flat_arguments, is_decoder};
   bool has_xnnpack = false;
   bool has_vulkan = false;
   for (const FlatTable& table : contents.methods()) {

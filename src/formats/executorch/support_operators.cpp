@@ -9,8 +9,8 @@
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/fused/fused.h"
 #include "ops/quantized/affine.h"
+#include "ops/quantized/grouped_linear.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/views.h"
 #include "program/builtins/comparison.h"
@@ -80,15 +80,6 @@ Tensor unpack_nibbles(const Tensor& packed, int64_t columns) {
   return centered(narrow(flatten(pairs, -2), -1, 0, columns), Term::fixed(kNibbleCenter));
 }
 
-Tensor linear_4bit(const Tensor& x, const Tensor& packed, const Tensor& scales) {
-  require(x.rank() > 0 && x.dtype() == DType::Float32, "expected rows of float32, got {}", x);
-  const Dims leading = x.sizes().slice(0, x.rank() - 1);
-  const Tensor rows =
-      record_fused(MatMul{{Quantized::Kind::Weights, 4, kNibbleCenter}},
-                   {reshape(x, {numel(leading), x.size(-1)}), transpose(packed, 0, 1), transpose(scales, 0, 1)});
-  return reshape(rows, concat(leading, {rows.size(1)}));
-}
-
 void add_operators(Registry& ops) {
   ops.declare(Trait::Rearranges, {"executorch::result", "executorch::in_order"});
   ops.add("executorch::input.tensor(Any given, str name, ScalarType dtype, int[] sizes, bool is_dynamic) -> ()",
@@ -106,7 +97,11 @@ void add_operators(Registry& ops) {
     require_valid(order.size() == x.rank(), "{} can't have the dim order {}", x, order);
     return in_order(x, order);
   });
-  ops.add("xnnpack::linear_4bit(Tensor x, Tensor packed, Tensor scales) -> Tensor", linear_4bit);
+  ops.add("xnnpack::grouped_linear(Tensor x, Tensor codes, Tensor scales, bool rounds_rows) -> Tensor",
+          [](const Tensor& x, const Tensor& codes, const Tensor& scales, bool rounds_rows) {
+            return grouped_linear(x, codes, scales,
+                                  rounds_rows ? Quantized::Rounding::Rows : Quantized::Rounding::None);
+          });
   // The argument's name tells a trainer that it is a parameter.
   ops.add("xnnpack::add_bias(Tensor x, Tensor bias) -> Tensor",
           [](const Tensor& x, const Tensor& bias) { return x + bias; });

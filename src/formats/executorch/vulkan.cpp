@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "formats/executorch/kernel_call.h"
+#include "formats/executorch/positions.h"
 
 namespace penlight::impl::executorch {
 namespace {
@@ -88,6 +90,7 @@ class Translator {
       first.value = emitter_.call("aten::to.dtype", {state.buffer, first.dtype.value_or(DType::Float32), false, true});
     }
 
+    keep_caches(input_ids, add_state);
     for (size_t i = 0; i < inputs.size(); ++i) take_input(node(input_ids[i]), inputs[i]);
     for (const FlatTable& call : root_.tables(kGraphCalls)) translate(call.text(1), call.values<int32_t>(2));
     Operands results;
@@ -98,6 +101,27 @@ class Translator {
 
  private:
   Node& node(int64_t id) { return item_at(nodes_, id, "Vulkan value"); }
+
+  // The delegate keeps attention's caches itself, and starts them empty.
+  void keep_caches(const std::vector<uint32_t>& input_ids, AddState add_state) {
+    std::set<int64_t> kept(input_ids.begin(), input_ids.end());
+    for (const FlatTable& call : root_.tables(kGraphCalls)) {
+      const std::vector<int32_t> ids = call.values<int32_t>(2);
+      const Dims caches =
+          call.text(1) == "sdpa_with_kv_cache.default" || call.text(1) == "llama.sdpa_with_kv_cache.default"
+              ? Dims{3, 4}
+          : call.text(1) == "update_cache.default" || call.text(1) == "llama.update_cache.default" ? Dims{1}
+                                                                                                   : Dims{};
+      for (const int64_t argument : caches) {
+        const int32_t id = item_at(ids, argument, "argument");
+        if (!kept.insert(id).second) continue;
+        Node& cache = node(id);
+        const DType dtype = cache.dtype.value_or(DType::Float32);
+        const Buffer zeros = Buffer::zeros(numel(concat(cache.sizes, {static_cast<int64_t>(size_of(dtype))})));
+        cache.value = add_state({Storage::constant(dtype, zeros), dtype, View::contiguous(cache.sizes)});
+      }
+    }
+  }
 
   // With `alias_buffer_mutations`, a call's result is the very value that holds the buffer.
   std::vector<State> states_written_in_place() {
@@ -181,7 +205,7 @@ class Translator {
       input.value = emitter_.call("aten::to.dtype", {given, *input.dtype});
     } else if (given.kind == Kind::Tensor) {
       // A tensor with one element, such as a position in a cache.
-      input.value = Operand(emitter_.slot_of(emitter_.call("aten::item", {given})), Kind::Int);
+      input.value = integer_in(emitter_, given);
     } else {
       input.value = given;
     }
@@ -213,16 +237,18 @@ class Translator {
       name.replace(dot, 1, "::");
     } else {
       const bool is_aten = name == "sym_size" || name == "sym_numel" || name == "_local_scalar_dense";
-      name.insert(0, is_aten ? "aten::" : "executorch_prim::");
+      const bool is_llama = name == "sdpa_with_kv_cache" || name == "update_cache" || name == "custom_sdpa";
+      name.insert(0, is_aten ? "aten::" : is_llama ? "llama::" : "executorch_prim::");
     }
     KernelCall call{name, overload == "default" ? "" : overload, {}, outputs.size(), gives_several};
     for (const int32_t id : ids) call.arguments.push_back(read(id));
     if (!outputs.empty()) call.dtype = node(outputs[0]).dtype;
+    call.gives_integer = outputs.size() == 1 && !call.dtype;
 
     const Operands results = emit(call);
     for (size_t i = 0; i < outputs.size(); ++i) {
       Node& output = node(outputs[i]);
-      output.value = output.dtype ? results[i] : Operand(emitter_.slot_of(results[i]), Kind::Int);
+      output.value = output.dtype || results[i].unread ? results[i] : Operand(emitter_.slot_of(results[i]), Kind::Int);
     }
   }
 
@@ -236,7 +262,7 @@ class Translator {
       return {emitter_.call("aten::clamp", {result, given[9], given[10]})};
     }
     if (call.name == "et_vk::select_as_symint" && has_one_result) {
-      return {emitter_.call("aten::item", {emitter_.call("aten::select.int", given)})};
+      return {integer_in(emitter_, emitter_.call("aten::select.int", given))};
     }
     return emit_kernel_call(emitter_, call);
   }

@@ -86,19 +86,21 @@ class ValueReader {
   }
 
   // `slot` holds the index of a constant with the scales, and the next one their number. Older files have a list.
-  std::vector<float> read_scales(const FlatTable& table, int slot, DType dtype) const {
-    std::vector<float> scales = table.values<float>(0);
-    if (const auto index = table.get<uint32_t>(slot); index > 0) {
-      const size_t size = size_of(dtype);
-      const Buffer stored = Buffer::copy_of(data(index).slice(0, table.get<uint32_t>(slot + 1) * size).bytes());
-      scales.resize(stored.size() / size);
-      for (size_t i = 0; i < scales.size(); ++i) {
-        scales[i] = static_cast<float>(Scalar::load(stored.data() + i * size, dtype).to_double());
-      }
-    } else if (dtype == DType::BFloat16) {
-      // The runtime drops the bits that bfloat16 lacks.
-      for (float& scale : scales) scale = std::bit_cast<float>(std::bit_cast<uint32_t>(scale) & 0xFFFF0000);
-    }
+  Buffer read_scales(const FlatTable& table, int slot, DType dtype) const {
+    if (const auto index = table.get<uint32_t>(slot); index > 0)
+      return data(index).slice(0, uint64_t{table.get<uint32_t>(slot + 1)} * size_of(dtype));
+    const std::vector<uint32_t> floats = table.values<uint32_t>(0);
+    if (dtype == DType::Float32) return Buffer::copy_of(std::as_bytes(std::span(floats)));
+    // The runtime drops the bits that bfloat16 lacks.
+    std::vector<uint16_t> halves(floats.size());
+    std::ranges::transform(floats, halves.begin(), [](uint32_t bits) { return static_cast<uint16_t>(bits >> 16); });
+    return Buffer::copy_of(std::as_bytes(std::span(halves)));
+  }
+
+  std::vector<float> channel_scales(const FlatTable& table) const {
+    const Buffer bytes = read_scales(table, 2, DType::Float32);
+    std::vector<float> scales(bytes.size() / sizeof(float));
+    std::ranges::copy(bytes.bytes(), reinterpret_cast<std::byte*>(scales.data()));
     return scales;
   }
 
@@ -117,20 +119,22 @@ class ValueReader {
         break;
       case Scheme::PerChannel:
         table.require_known(4, kWhat);
-        value.scales = read_scales(table, 2, DType::Float32);
+        value.scales = channel_scales(table);
         value.channel_dim = table.get<int32_t>(1);
         require_valid(item_at(value.sizes, value.channel_dim, "dimension") == std::ssize(value.scales),
                       "the XNNPACK delegate has {} scales for the shape {}", value.scales.size(), value.sizes);
         break;
-      case Scheme::PerGroup:
+      case Scheme::PerGroup: {
         table.require_known(6, kWhat);
         if (table.get<int32_t>(1) != 0) refuse_in_xnnpack("groups that do not lie along the rows");
-        value.scales = read_scales(table, 4, DType::BFloat16);
+        const auto scales = Storage::constant(DType::BFloat16, read_scales(table, 4, DType::BFloat16));
+        value.group_scales = {scales, DType::BFloat16, View::contiguous({scales->numel()})};
         value.group_size = table.get<int32_t>(2);
-        require_valid(value.group_size > 0 && numel({std::ssize(value.scales), value.group_size}) == numel(value.sizes),
-                      "the XNNPACK delegate has {} scales for groups of {} in the shape {}", value.scales.size(),
+        require_valid(value.group_size > 0 && numel({scales->numel(), value.group_size}) == numel(value.sizes),
+                      "the XNNPACK delegate has {} scales for groups of {} in the shape {}", scales->numel(),
                       value.group_size, value.sizes);
         break;
+      }
       default:
         fail_with_hint(ErrorCode::Unsupported, "export the model again without XnnpackPartitioner",
                        "the XNNPACK delegate's kind of quantization {} is not supported", quantized.get<uint8_t>(1));

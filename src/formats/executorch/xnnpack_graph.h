@@ -45,8 +45,10 @@ struct XnnpackValue {
 
   double scale = 1;
   int64_t zero_point = 0;
-  /// One for each channel, or for each group of a row.
+  /// One for each channel.
   std::vector<float> scales;
+  /// One for each group of a row, as a vector.
+  Tensor group_scales;
   int64_t channel_dim = 0;
   int64_t group_size = 0;
   /// How many last dimensions share a dynamic scale.

@@ -16,6 +16,18 @@ Tensor constant_of(std::span<const float> values, const Dims& sizes) {
           View::contiguous(sizes)};
 }
 
+// Of constant weights whose rows have scales of their own, as [rows, groups].
+std::optional<Tensor> scales_by_row(const XnnpackValue& weights) {
+  const bool is_integers = weights.is_four_bit() || weights.type == Type::ChannelInt8;
+  if (!is_integers || !weights.constant.defined() || weights.sizes.size() != 2 || weights.sizes[1] % 2 != 0)
+    return std::nullopt;
+  const int64_t rows = weights.sizes[0];
+  if (weights.group_size > 0 && weights.sizes[1] % weights.group_size == 0)
+    return weights.group_scales.with_view(View::contiguous({rows, weights.sizes[1] / weights.group_size}));
+  if (weights.scales.empty() || weights.channel_dim != 0) return std::nullopt;
+  return constant_of(weights.scales, {rows, 1});
+}
+
 bool is_open(Bounds bounds) { return bounds.low == Bounds().low && bounds.high == Bounds().high; }
 
 }  // namespace
@@ -51,7 +63,7 @@ Operands XnnpackOperands::outputs() {
 }
 
 Operand XnnpackOperands::centered_of(const Operand& stored, const XnnpackValue& value) {
-  if (value.dtype == DType::Float32 && !stored.slot) return stored;
+  if (value.dtype == DType::Float32 && stored.is_constant()) return stored;
   const Operand wide = emitter_.call("aten::to.dtype", {stored, DType::Float32});
   return value.zero_point == 0 ? wide : emitter_.call("aten::sub.Scalar", {wide, value.zero_point});
 }
@@ -59,6 +71,10 @@ Operand XnnpackOperands::centered_of(const Operand& stored, const XnnpackValue& 
 const XnnpackOperands::Held& XnnpackOperands::held(uint32_t id) {
   if (const auto found = held_.find(id); found != held_.end()) return found->second;
   const XnnpackValue& value = graph_.value(id);
+  if (const auto found = unrounded_.find(id); found != unrounded_.end()) {
+    const Operands parts = emitter_.unpack(emitter_.call("xnnpack::quantize_rows", {found->second, value.row_dims}), 2);
+    return held_[id] = {parts[0], parts[1]};
+  }
   require_valid(value.constant.defined(), "the XNNPACK delegate's graph reads value {} before it has one", id);
   if (value.is_four_bit()) return held_[id] = {emitter_.call("xnnpack::unpack", {value.constant, value.sizes.back()})};
   return held_[id] = {centered_of(value.constant, value)};
@@ -78,13 +94,13 @@ Operand XnnpackOperands::real(uint32_t id) {
   const XnnpackValue& value = graph_.value(id);
   const Held& x = held(id);
   if (!x.row_scales.is_none()) return emitter_.call("aten::mul.Tensor", {x.centered, x.row_scales});
+  if (value.group_size > 0) {
+    const Operand groups = emitter_.call("aten::reshape", {x.centered, Dims{-1, value.group_size}});
+    const Operand scales = emitter_.call("aten::reshape", {value.group_scales, Dims{-1, 1}});
+    return emitter_.call("aten::reshape", {emitter_.call("aten::mul.Tensor", {groups, scales}), value.sizes});
+  }
   if (value.scales.empty()) return times(x.centered, value.scale);
   const auto count = std::ssize(value.scales);
-  if (value.group_size > 0) {
-    const Operand groups = emitter_.call("aten::reshape", {x.centered, Dims{count, value.group_size}});
-    const Operand scaled = emitter_.call("aten::mul.Tensor", {groups, constant_of(value.scales, {count, 1})});
-    return emitter_.call("aten::reshape", {scaled, value.sizes});
-  }
   Dims sizes = Dims::filled(value.sizes.size(), 1);
   sizes[value.channel_dim] = count;
   return emitter_.call("aten::mul.Tensor", {x.centered, constant_of(value.scales, sizes)});
@@ -94,8 +110,8 @@ void XnnpackOperands::set_real(uint32_t id, const Operand& value, Bounds bounds)
   const XnnpackValue& target = graph_.value(id);
   const Operand x = clamped(value, bounds);
   if (target.type == Type::DynamicInt8) {
-    const Operands parts = emitter_.unpack(emitter_.call("xnnpack::quantize_rows", {x, target.row_dims}), 2);
-    held_[id] = {parts[0], parts[1]};
+    held_.erase(id);
+    unrounded_[id] = x;
   } else if (target.has_one_scale()) {
     held_[id] = {emitter_.call("xnnpack::quantize", {x, target.scale, target.zero_point, target.dtype})};
   } else {
@@ -120,19 +136,18 @@ void XnnpackOperands::set_product(const Product& product, Bounds bounds,
                                   FunctionRef<Operand(const Operand&, const Operand&)> multiply) {
   const XnnpackValue& weights = graph_.value(product.weights);
   const XnnpackValue& output = graph_.value(product.output);
-  const Held input = held(product.input);
-  const bool stays_packed = product.is_linear && weights.is_four_bit() && weights.constant.defined() &&
-                            weights.sizes.size() == 2 && weights.sizes[1] % 2 == 0 && !weights.scales.empty() &&
-                            (weights.group_size > 0 || weights.channel_dim == 0);
+  const std::optional<Tensor> row_scales = product.is_linear ? scales_by_row(weights) : std::nullopt;
+  const bool rounds_rows =
+      row_scales && unrounded_.contains(product.input) && graph_.value(product.input).row_dims == 1;
+  const bool stays_packed = rounds_rows || (row_scales && weights.is_four_bit());
+  const Held input = rounds_rows ? Held{unrounded_[product.input]} : held(product.input);
   // Only scales that are the same along each sum can be applied after it.
   const bool scales_later = !stays_packed && weights.is_quantized() && weights.constant.defined() &&
                             weights.group_size == 0 &&
                             (weights.scales.empty() || weights.channel_dim == product.channel_dim);
   Operand result;
   if (stays_packed) {
-    const Tensor scales =
-        constant_of(weights.scales, {weights.sizes[0], std::ssize(weights.scales) / weights.sizes[0]});
-    result = emitter_.call("xnnpack::linear_4bit", {input.centered, weights.constant, scales});
+    result = emitter_.call("xnnpack::grouped_linear", {input.centered, weights.constant, *row_scales, rounds_rows});
   } else {
     result = multiply(input.centered, scales_later ? held(product.weights).centered : real(product.weights));
   }

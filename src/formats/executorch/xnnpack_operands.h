@@ -63,6 +63,8 @@ class XnnpackOperands {
   const XnnpackGraph& graph_;
   size_t input_count_;
   std::map<uint32_t, Held> held_;
+  /// What the dynamically quantized values are made from. A linear layer rounds that itself.
+  std::map<uint32_t, Operand> unrounded_;
 };
 
 }  // namespace penlight::impl::executorch

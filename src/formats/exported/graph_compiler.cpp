@@ -70,21 +70,30 @@ void GraphCompiler::compile_node(const Json& node) {
   call_operator(target, node, node["inputs"].items(), node["outputs"].items());
 }
 
-void GraphCompiler::call_operator(std::string_view target, const Json& node, Nodes inputs, Nodes outputs) {
+const Operator* GraphCompiler::find_operator(std::string_view target, std::string& name) const {
   // It is "torch.ops.space.name.overload".
   if (target.starts_with(kOperatorPrefix)) target.remove_prefix(kOperatorPrefix.size());
   const std::string_view space = next_word(target);
-  const std::string name = fmt::format("{}::{}", space, next_word(target));
-  const std::string_view overload = target;
-  const Registry& registry = code_.registry();
-  const Operator* op = registry.find(name, overload == "default" ? "" : overload);
+  name = fmt::format("{}::{}", space, next_word(target));
+  return code_.registry().find(name, target == "default" ? "" : target);
+}
+
+void GraphCompiler::call_operator(std::string_view target, const Json& node, Nodes inputs, Nodes outputs,
+                                  const NamedSlots& written) {
+  std::string name;
+  const Operator* op = find_operator(target, name);
+  if (name == "export::access_subclass_inner_tensor" && inputs.size() == 2 && outputs.size() == 1) {
+    const std::string& attribute = choice_of(inputs[1]["arg"]).value->to_text();
+    return define(choice_of(outputs[0]),
+                  context_.subclasses.inner_tensor(code_, operand(choice_of(inputs[0]["arg"])), attribute));
+  }
   if (op == nullptr) {
-    return refuse_missing(node, name,
-                          registry.overloads(name).empty() ? "" : fmt::format(" in its overload {}", overload));
+    const std::string detail = fmt::format(" in its overload {}", target.substr(target.rfind('.') + 1));
+    return refuse_missing(node, name, code_.registry().overloads(name).empty() ? "" : detail);
   }
   Slots arguments;
   try {
-    arguments = bind_arguments(*op, node, inputs);
+    arguments = bind_arguments(*op, node, inputs, written);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Unsupported) throw;
     return refuse_missing(node, name, " as it is used here: " + error.cause());
@@ -103,11 +112,13 @@ void GraphCompiler::call_operator(std::string_view target, const Json& node, Nod
   for (size_t i = 0; i < outputs.size(); ++i) define(choice_of(outputs[i]), results[i]);
 }
 
-GraphCompiler::Slots GraphCompiler::bind_arguments(const Operator& op, const Json& node, Nodes inputs) {
+GraphCompiler::Slots GraphCompiler::bind_arguments(const Operator& op, const Json& node, Nodes inputs,
+                                                   const NamedSlots& written) {
   const std::vector<Argument>& parameters = op.schema().arguments;
   std::vector<std::optional<Slot>> bound(parameters.size());
   for (const Json& input : inputs) {
     const std::string& name = input["name"].to_text();
+    if (!written.empty() && name.starts_with('_')) continue;
     // Under a higher-order operator, the positional ones have no names.
     const auto index =
         static_cast<size_t>(name.empty() ? &input - inputs.data()
@@ -116,11 +127,13 @@ GraphCompiler::Slots GraphCompiler::bind_arguments(const Operator& op, const Jso
     const Choice given = choice_of(input["arg"]);
     if (parameters[index].is_written) require_own_in_batch_loop(given);
     const Slot slot = argument_for(op, index, given);
+    context_.subclasses.require_plain(slot);
     bound[index] = autocasts_ ? autocast(op, node, given, slot) : slot;
   }
   Slots arguments;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const std::optional<Value>& default_value = parameters[i].default_value;
+    if (const auto found = written.find(parameters[i].name); found != written.end()) bound[i] = found->second;
     if (!bound[i] && !default_value) fail(ErrorCode::Unsupported, "it needs the argument {}", parameters[i].name);
     arguments.push_back(bound[i] ? *bound[i] : code_.constant(default_value.value_or(Value())));
   }

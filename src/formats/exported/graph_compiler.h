@@ -9,6 +9,7 @@
 #include "formats/exported/emitter.h"
 #include "formats/exported/encoding.h"
 #include "formats/exported/places.h"
+#include "formats/exported/subclasses.h"
 #include "program/program.h"
 
 namespace penlight::impl::exported {
@@ -22,6 +23,7 @@ class GraphCompiler {
     Emitter& code;
     Places& places;
     Program& program;
+    Subclasses& subclasses;
   };
 
   GraphCompiler(const Context& context, const Json& graph, bool autocasts = false)
@@ -36,11 +38,16 @@ class GraphCompiler {
  private:
   using Slots = std::vector<Slot>;
   using Nodes = std::span<const Json>;
+  using NamedSlots = std::map<std::string_view, Slot>;
 
   // graph_compiler.cpp
   void compile_node(const Json& node);
-  void call_operator(std::string_view target, const Json& node, Nodes inputs, Nodes outputs);
-  Slots bind_arguments(const Operator& op, const Json& node, Nodes inputs);
+  /// Under `auto_functionalized`, `written` has the arguments that the operator changes.
+  void call_operator(std::string_view target, const Json& node, Nodes inputs, Nodes outputs,
+                     const NamedSlots& written = {});
+  Slots bind_arguments(const Operator& op, const Json& node, Nodes inputs, const NamedSlots& written);
+  /// Null if it is missing.
+  const Operator* find_operator(std::string_view target, std::string& name) const;
   Slot argument_for(const Operator& op, size_t index, Choice given);
   Slot autocast(const Operator& op, const Json& node, Choice given, Slot slot);
   void call_arithmetic(std::string_view target, const Json& node);
@@ -60,6 +67,10 @@ class GraphCompiler {
   Slots cond(Nodes arguments);
   Slots while_loop(Nodes arguments);
   Slots scan(const Json& body, const Slots& initial, const Slots& scanned, const Slots& extra);
+
+  // functionalized.cpp
+  void call_functionalized(const Json& node, bool lists_bases);
+  Slot view_of_base(const Json& node, const std::string& prefix, const Slots& bases);
 
   // vmap.cpp
   void call_functorch(std::string_view target, const Json& node);
@@ -86,7 +97,7 @@ class GraphCompiler {
   const Json& graph_;
   bool autocasts_;
   uint32_t position_ = Places::kNowhere;
-  std::map<std::string_view, Slot> values_;
+  NamedSlots values_;
   std::vector<BatchLoop> batch_loops_;  // From the outermost.
 };
 

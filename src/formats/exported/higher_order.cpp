@@ -23,6 +23,8 @@ void GraphCompiler::call_higher_order(std::string_view name, const Json& node) {
   const auto choice_at = [&](size_t index) { return choice_of(arguments[index]["arg"]); };
   const std::string full_name = fmt::format("higher_order::{}", name);
   if (name == "with_effects" && count >= 2 && choice_at(1).tag == "as_operator") return call_with_effects(node);
+  if (name.starts_with("auto_functionalized") && count >= 1 && choice_at(0).tag == "as_operator")
+    return call_functionalized(node, name.ends_with("_v2"));
   Slots results;
   if (name == "cond" && count == 4) {
     results = cond(arguments);

@@ -120,6 +120,16 @@ int64_t example_of(Choice size) {
   return number != nullptr && number->kind() == Json::Kind::Int ? number->to_int() : 2;
 }
 
+// `name` is "min_val" or "max_val".
+std::optional<int64_t> bound_of(const Json& program, const std::optional<Formula::Linear>& size,
+                                std::string_view name) {
+  const Json* range = size && size->factor > 0 ? program["range_constraints"].find(size->symbol) : nullptr;
+  const Json* number = range != nullptr ? range->find(name) : nullptr;
+  if (!size || number == nullptr || !(std::abs(number->to_double()) < static_cast<double>(kUnbounded)))
+    return std::nullopt;
+  return size->factor * number->to_int() + size->offset;
+}
+
 class InputChecker {
  public:
   InputChecker(Emitter& code, const Json& program) : code_(code), program_(program) {}
@@ -245,12 +255,10 @@ class InputChecker {
   }
 
   void check_bounds(const Size& size) {
-    const Json* range = size.linear ? program_["range_constraints"].find(size.linear->symbol) : nullptr;
-    if (range == nullptr || size.linear->factor <= 0) return;
+    if (!size.linear || size.linear->factor <= 0 || program_["range_constraints"].find(size.linear->symbol) == nullptr)
+      return;
     const auto bound = [&](std::string_view name, int64_t if_none) {
-      const Json* number = range->find(name);
-      if (number == nullptr || !(std::abs(number->to_double()) < static_cast<double>(kUnbounded))) return if_none;
-      return size.linear->factor * number->to_int() + size.linear->offset;
+      return bound_of(program_, size.linear, name).value_or(if_none);
     };
     // Tracing assumes that every size is at least 2, so PyTorch does not hold a caller to that.
     const int64_t least = bound("min_val", 0);
@@ -272,7 +280,8 @@ class InputChecker {
 
 }  // namespace
 
-DeclaredValue declaration_of(const Json& graph, Choice input) {
+DeclaredValue declaration_of(const Json& program, Choice input) {
+  const Json& graph = program["graph_module"]["graph"];
   const std::string* name = name_of(input);
   if (name == nullptr) return {.example = literal_of(input)};
   if (input.tag == "as_sym_int") return {.example = example_of(choice_of(graph["sym_int_values"][*name]))};
@@ -283,6 +292,10 @@ DeclaredValue declaration_of(const Json& graph, Choice input) {
     const Choice size = choice_of(each);
     declared.example_sizes.push_back(example_of(size));
     declared.type.sizes.push_back(size.tag == "as_int" ? size.value->to_int() : kDynamic);
+    const std::optional<Formula> formula =
+        size.tag == "as_expr" ? Formula::parse((*size.value)["expr_str"].to_text()) : std::nullopt;
+    declared.largest_sizes.push_back(formula ? bound_of(program, formula->linear(), "max_val").value_or(kDynamic)
+                                             : declared.type.sizes.back());
   }
   return declared;
 }

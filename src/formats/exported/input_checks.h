@@ -14,6 +14,6 @@ namespace penlight::impl::exported {
 void check_inputs(Emitter& code, const Json& program, std::span<const Choice> inputs,
                   std::span<const LeafArgument> arguments);
 
-DeclaredValue declaration_of(const Json& graph, Choice input);
+DeclaredValue declaration_of(const Json& program, Choice input);
 
 }  // namespace penlight::impl::exported

@@ -65,8 +65,7 @@ class ModuleBuilder {
     function.result = nested_result_type(signature.out_spec, types_of(users_of(signature.outputs)));
 
     std::vector<DeclaredValue> leaves;
-    for (const Choice& input : users_of(signature.inputs))
-      leaves.push_back(declaration_of(exported["graph_module"]["graph"], input));
+    for (const Choice& input : users_of(signature.inputs)) leaves.push_back(declaration_of(exported, input));
     function.declared_arguments = nested_declarations(signature.in_spec, leaves);
 
     auto places = std::make_unique<Places>();
@@ -74,7 +73,8 @@ class ModuleBuilder {
     const std::vector<LeafArgument> arguments =
         flatten_arguments(code, registry_, signature.in_spec, function.parameters);
     check_inputs(code, exported, users_of(signature.inputs), arguments);
-    emit_body({code, *places, program_}, exported["graph_module"]["graph"], signature, arguments, weights);
+    Subclasses subclasses;
+    emit_body({code, *places, program_, subclasses}, exported["graph_module"]["graph"], signature, arguments, weights);
     code.finish();
     function.layers = places->layers();
     function.source = program_.source_maps.emplace_back(std::move(places)).get();
@@ -89,7 +89,7 @@ class ModuleBuilder {
     auto argument = arguments.begin();
     for (const Port& input : signature.inputs) {
       if (input.role == Role::Weight) {
-        inputs.push_back(weight_slots[input.target] = add_field(code, input, weights));
+        inputs.push_back(weight_slots[input.target] = add_weight(context, input, weights));
       } else {
         inputs.push_back(input.role == Role::User ? argument++->slot : code.constant({}));
       }
@@ -114,15 +114,19 @@ class ModuleBuilder {
   }
 
   // Returns the slot into which the code reads it.
-  Slot add_field(Emitter& code, const Port& input, const NamedTensors& weights) {
-    const std::string& name = input.target;
-    const auto found = weights.find(name);
-    require_valid(found != weights.end(), "the archive is incomplete: it has no weight {}", name);
-    class_.fields.push_back({name, {Type::Kind::Tensor}, input.held_as});
+  Slot add_weight(const GraphCompiler::Context& context, const Port& input, const NamedTensors& weights) {
+    const auto found = weights.find(input.target);
+    require_valid(found != weights.end(), "the archive is incomplete: it has no weight {}", input.target);
+    if (found->second.is_tensor()) return add_field(context.code, input, found->second.to_tensor());
+    return context.subclasses.add(context.code, input.target, found->second);
+  }
+
+  Slot add_field(Emitter& code, const Port& input, const Tensor& weight) {
+    class_.fields.push_back({input.target, {Type::Kind::Tensor}, input.held_as});
     // Tied weights are one tensor, with one gradient.
-    const Tensor& first = by_storage_.try_emplace(found->second.storage().get(), found->second).first->second;
-    const bool is_tied = first.view() == found->second.view() && first.dtype() == found->second.dtype();
-    program_.root.to_object().slots.emplace_back(is_tied ? first : found->second);
+    const Tensor& first = by_storage_.try_emplace(weight.storage().get(), weight).first->second;
+    const bool is_tied = first.view() == weight.view() && first.dtype() == weight.dtype();
+    program_.root.to_object().slots.emplace_back(is_tied ? first : weight);
     const Slot self = Emitter::parameter(0);
     return code.emit(OpCode::GetField, {&self, 1}, static_cast<int32_t>(class_.fields.size()) - 1);
   }

@@ -8,17 +8,11 @@
 namespace penlight::impl::exported {
 namespace {
 
-[[noreturn]] void refuse_object(std::string_view name) {
-  fail_with_hint(ErrorCode::Unsupported,
-                 "hold plain tensors in the model; for torchao's tensor subclasses, call "
-                 "torchao.utils.unwrap_tensor_subclass(model) before torch.export.export",
-                 "the model holds {}, a tensor subclass or a custom object that needs its own code", name);
-}
-
 class NoObjects : public ObjectMaker {
  public:
   Value make_object(const std::string& class_name, const Value& /*state*/) override { refuse_object(class_name); }
   Value make_enum(const std::string& class_name, const Value& /*value*/) override { refuse_object(class_name); }
+  bool takes_subclasses() const override { return true; }
 };
 
 void require_little_endian(const Archive& archive) {
@@ -40,6 +34,12 @@ Dims fixed_numbers(const Json& list) {
 }
 
 }  // namespace
+
+void refuse_object(std::string_view name) {
+  fail_with_hint(ErrorCode::Unsupported,
+                 "hold plain tensors in the model; for a tensor subclass, save exported.run_decompositions()",
+                 "the model holds {}, a tensor subclass or a custom object that needs its own code", name);
+}
 
 NamedTensors WeightReader::read_flat() {
   NamedTensors tensors;
@@ -63,25 +63,30 @@ NamedTensors WeightReader::read(const std::string& model) {
     const std::string entry = fmt::format("{}{}_{}_config.json", folder, model, kind);
     const Json index = Json::parse(as_text(archive_.read(entry)), entry);
     for (const Json& description : index["config"].members()) {
-      if (description["use_pickle"].to_bool()) refuse_object(description.key());
-      tensors[description.key()] = raw_tensor(folder, description);
+      const bool is_pickled = description["use_pickle"].to_bool();
+      if (is_pickled && description.find("tensor_meta") == nullptr) refuse_object(description.key());
+      tensors[description.key()] = is_pickled ? read_pickled(folder + description["path_name"].to_text())
+                                              : Value(raw_tensor(folder, description));
     }
   }
   return tensors;
 }
 
-// The entry is what torch.save makes of a dict: an archive of its own.
-void WeightReader::add_pickled(const std::string& entry, NamedTensors& tensors) {
-  if (archive_.entry(entry).size == 0) return;
+// The entry is what torch.save writes: an archive of its own.
+Value WeightReader::read_pickled(const std::string& entry) {
   const Archive nested(archive_.read(entry));
   require_little_endian(nested);
   NoObjects objects;
   PickledValues values(nested, objects);
-  const Value saved = values.read("data.pkl", "data/");
-  for (const auto& [name, value] : saved.to_dict().entries()) {
-    if (value.is_tensor()) tensors[name.to_text()] = value.to_tensor();
-  }
+  Value saved = values.read("data.pkl", "data/");
   bytes_ += values.weight_bytes();
+  return saved;
+}
+
+void WeightReader::add_pickled(const std::string& entry, NamedTensors& tensors) {
+  if (archive_.entry(entry).size == 0) return;
+  const Value saved = read_pickled(entry);
+  for (const auto& [name, value] : saved.to_dict().entries()) tensors[name.to_text()] = value;
 }
 
 Tensor WeightReader::raw_tensor(const std::string& folder, const Json& description) {
@@ -91,7 +96,10 @@ Tensor WeightReader::raw_tensor(const std::string& folder, const Json& descripti
   const std::string entry = folder + description["path_name"].to_text();
   std::shared_ptr<Storage>& storage = storages_[{entry, real_dtype(dtype)}];
   if (storage == nullptr) {
-    const Buffer data = archive_.read(entry);
+    // A decoder's empty caches, one after another, are inflated once.
+    if (!last_read_.second || !archive_.are_deflated_alike(last_read_.first, entry))
+      last_read_ = {entry, archive_.read(entry)};
+    const Buffer& data = last_read_.second;
     storage = Storage::constant(dtype, data);
     bytes_ += data.size();
   }

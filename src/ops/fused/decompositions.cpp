@@ -6,6 +6,7 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/fused/fused.h"
 #include "ops/linalg/matmul.h"
+#include "ops/quantized/affine.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/views.h"
@@ -40,6 +41,18 @@ Tensor real_weights(const Quantized& how, Tensor codes, std::span<const Tensor> 
   return reshape(weights, codes.sizes());
 }
 
+Tensor rounded_input(Quantized::Rounding rounding, const Tensor& x) {
+  const IntegerRange range = range_of(DType::Int8);
+  if (rounding == Quantized::Rounding::Rows) {
+    const DynamicParameters found = dynamic_parameters(x, range, 1);
+    return quantize_centered(x, found.scale, found.zero_point, range) * found.scale;
+  }
+  const Tensor blocks = unflatten(x, -1, {-1, Quantized::kBlock});
+  const Tensor scale =
+      maximum(reduce(abs(blocks), Reduction::Max, Dims{-1}, true) / range.high, Quantized::kLeastBlockScale);
+  return flatten(unary(ElementOp::Round, blocks * (1 / scale)) * scale, -2);
+}
+
 Tensor real_input(const Quantized& how, std::span<const Tensor> operands) {
   if (how.kind != Quantized::Kind::Int8) return operands[0];
   return cast(operands[0], DType::Float32) - cast(operands[2], DType::Float32);
@@ -60,8 +73,11 @@ Tensor attention_weights(const Attention& attention, std::span<const Tensor> ope
     const Tensor added = mask.dtype() == DType::Bool ? where(mask, literal(0, query.dtype()), never) : mask;
     bias = bias.defined() ? bias + added : added;
   };
-  if (attention.later_keys != Hiding::None)
-    hide(attention.later_keys, iota(key.size(-2)) <= unsqueeze(iota(query.size(-2)), 1));
+  if (attention.later_keys != Hiding::None) {
+    Tensor positions = iota(query.size(-2));
+    if (attention.queries_are_last != 0) positions = positions + (key.size(-2) - query.size(-2));
+    hide(attention.later_keys, iota(key.size(-2)) <= unsqueeze(positions, 1));
+  }
   if (attention.mask != Hiding::None) {
     const Tensor mask = narrow(operands[Attention::kMask], -1, 0, key.size(-2));
     hide(attention.mask, is_tracked(mask) ? mask : without_repeats(mask));
@@ -99,6 +115,13 @@ Tensor decompose(const Scatter& scatter, std::span<const Tensor> operands) {
 }
 
 Tensor decompose(const MatMul& matmul, std::span<const Tensor> operands) {
+  if (matmul.quantized.rounding != Quantized::Rounding::None) {
+    MatMul unrounded = matmul;
+    unrounded.quantized.rounding = Quantized::Rounding::None;
+    Tensors rest(operands.begin(), operands.end());
+    rest[0] = rounded_input(matmul.quantized.rounding, operands[0]);
+    return record_fused(unrounded, rest);
+  }
   const Tensor weights = real_weights(matmul.quantized, transpose(operands[1], -2, -1), operands);
   return record(MatMul{}, {real_input(matmul.quantized, operands), transpose(weights, -2, -1)});
 }

@@ -24,10 +24,6 @@ namespace {
 
 constexpr double kNever = -std::numeric_limits<double>::infinity();
 
-Tensor bias_from(const Tensor& allowed, DType dtype) {
-  return where(allowed, literal(0, dtype), literal(kNever, dtype));
-}
-
 Tensor share_among_heads(const Tensor& x, const Tensor& query) {
   require(x.size(-3) > 0 && query.size(-3) % x.size(-3) == 0, "the heads of {} do not divide those of the query {}", x,
           query);
@@ -93,7 +89,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   Tensor k = key;
   Tensor v = value;
   Tensor bias;
-  if (mask) bias = mask->dtype() == DType::Bool ? bias_from(*mask, q.dtype()) : cast(*mask, q.dtype());
+  if (mask) bias = mask->dtype() == DType::Bool ? *mask : cast(*mask, q.dtype());
   const int64_t heads = grouped ? key.size(-3) : 0;
   const bool shares_keys =
       heads > 0 && heads == value.size(-3) && heads < query.size(-3) && query.size(-3) % heads == 0;

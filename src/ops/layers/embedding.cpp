@@ -74,6 +74,7 @@ Tensor embedding_renorm_(const Tensor& self, const Tensor& indices, double max_n
 }  // namespace
 
 void add_embedding(Registry& ops) {
+  ops.declare(Trait::Decodes);
   ops.add(
       "aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool "
       "sparse=False) -> Tensor",

@@ -118,6 +118,8 @@ Tensor per_element(const Tensor& values, const Tensor& input, const Dims& shape)
   return widen(values);
 }
 
+}  // namespace
+
 Tensor rms_norm(const Tensor& input, const Dims& shape, const OptionalTensor& weight, std::optional<double> eps) {
   const Dims dims = Dims::iota(input.rank()).slice(first_normalized(input, shape), input.rank());
   const Tensor x = widen_floats(input);
@@ -126,6 +128,8 @@ Tensor rms_norm(const Tensor& input, const Dims& shape, const OptionalTensor& we
   const Tensor result = x * (1 / sqrt(mean(x * x, dims, true) + eps.value_or(least)));
   return cast(weight ? result * per_element(*weight, input, shape) : result, input.dtype());
 }
+
+namespace {
 
 Tensor norm_except_dim(const Tensor& v, int64_t order, int64_t dim) {
   if (dim == -1) return vector_norm(v, static_cast<double>(order), {}, false);

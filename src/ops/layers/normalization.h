@@ -11,5 +11,6 @@ Tensor group_norm(const Tensor& input, int64_t groups, const OptionalTensor& wei
                   double eps, Unused cudnn_enabled = {});
 Tensor layer_norm(const Tensor& input, const Dims& shape, const OptionalTensor& weight, const OptionalTensor& bias,
                   double eps);
+Tensor rms_norm(const Tensor& input, const Dims& shape, const OptionalTensor& weight, std::optional<double> eps);
 
 }  // namespace penlight::impl

@@ -57,8 +57,7 @@ Tensor by_channel(const Tensor& vector, const Tensor& x, int64_t axis) {
 
 bool is_known_zero(const Tensor& x) {
   if (x.storage()->is_pending() || !x.view().is_contiguous()) return false;
-  const Buffer buffer = contents(x);
-  return std::ranges::all_of(buffer.bytes(), [](std::byte byte) { return byte == std::byte{0}; });
+  return contents(x).is_all_zeros();
 }
 
 Tensor centered(const Tensor& integers, const Term& zero_point) {

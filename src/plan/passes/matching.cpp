@@ -44,4 +44,28 @@ Dequantization::Dequantization(const Graph& graph, const Operand& operand) : cas
   if (graph[cast.node].widens_integers()) integers = graph[cast.node].operands.front();
 }
 
+std::vector<Operand> int8_rows(const Graph& graph, const Operand& input) {
+  const Dequantization spelled(graph, input);
+  if (!spelled.integers || !spelled.scale || spelled.integers->dtype != DType::Int8 || !graph.reads_in_order(input))
+    return {};
+  const int64_t rows = input.view.sizes[0];
+  const int64_t depth = input.view.sizes[1];
+  std::vector<Operand> operands;
+  // Each keeps the dimensions that it may vary along.
+  const auto add = [&](Operand operand, const Dims& sizes, int kept) {
+    const std::optional<View> view = operand.view.reshaped(sizes);
+    if (!view || (kept < sizes.size() && view->strides.back() != 0)) return false;
+    operand.view = {sizes.slice(0, kept), view->strides.slice(0, kept), view->offset};
+    operands.push_back(operand);
+    return true;
+  };
+  if (!add(*spelled.integers, {rows, depth}, 2) ||
+      !add(*spelled.scale, {rows, depth / Quantized::kBlock, Quantized::kBlock}, 2))
+    return {};
+  // A zero point comes out of a whole sum at once, so it takes one scale for the row.
+  const bool has_one_scale = depth == Quantized::kBlock || operands[1].view.strides[1] == 0;
+  return !spelled.zero_point || (has_one_scale && add(*spelled.zero_point, {rows, depth}, 1)) ? operands
+                                                                                              : std::vector<Operand>();
+}
+
 }  // namespace penlight::impl

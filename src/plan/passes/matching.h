@@ -30,4 +30,7 @@ struct Dequantization {
   std::optional<Operand> integers;
 };
 
+/// If a product's input [M, K] is dequantized int8, the operands of a RoundInput that is given those. Otherwise none.
+std::vector<Operand> int8_rows(const Graph& graph, const Operand& input);
+
 }  // namespace penlight::impl

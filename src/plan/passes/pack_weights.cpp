@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "plan/passes/matching.h"
 #include "plan/passes/passes.h"
 
 namespace penlight::impl {
@@ -23,7 +24,7 @@ struct Packed {
   bool serves(const Operand& other, const Pack& other_form) const {
     return weights.node == other.node && weights.view == other.view &&
            weights.offset_parameter == other.offset_parameter && form.form == other_form.form &&
-           form.groups == other_form.groups;
+           form.groups == other_form.groups && form.source.rounding == other_form.source.rounding;
   }
 };
 
@@ -71,14 +72,48 @@ void pack(Graph& graph, int32_t id, const HostBackend& backend, WeightAdvice& ad
   graph[id].fusion().weights = {*form, weights.view.sizes};
 }
 
+// Products that round the same input in the same way share the result.
+class InputRounder {
+ public:
+  InputRounder(Graph& graph, const HostBackend& backend) : graph_(graph), backend_(backend) {}
+
+  void round_for(int32_t id) {
+    const Quantized::Rounding rounding = graph_[id].quantized().rounding;
+    const Operand input = graph_[id].operands[0];
+    const bool is_same = rounding == rounding_ && input.node == input_.node && input.view == input_.view &&
+                         input.offset_parameter == input_.offset_parameter;
+    if (!is_same) {
+      const Dims sizes = {input.view.sizes[0], backend_.rounded_row_bytes(input.view.sizes[1])};
+      rounded_ = graph_.schedule_new(
+          RoundInput{rounding}, {DType::UInt8, sizes},
+          rounding == Quantized::Rounding::Given ? int8_rows(graph_, input) : std::vector{input}, graph_[id].origin);
+      graph_[rounded_.node].is_constant = false;
+      rounding_ = rounding;
+      input_ = input;
+    }
+    graph_[id].operands[0] = rounded_;
+  }
+
+ private:
+  Graph& graph_;
+  const HostBackend& backend_;
+  Quantized::Rounding rounding_ = Quantized::Rounding::None;
+  Operand input_;
+  Operand rounded_;
+};
+
 }  // namespace
 
 void pack_weights(Graph& graph, const HostBackend& backend, WeightAdvice& advice) {
   std::vector<Packed> recent;
+  InputRounder rounder(graph, backend);
   for (const int32_t id : std::exchange(graph.schedule, {})) {
     const Node& node = graph[id];
     // A node that will be folded gets its weights packed then.
-    if (!node.will_fold() && node.has_weights()) pack(graph, id, backend, advice, recent);
+    if (!node.will_fold() && node.has_weights()) {
+      pack(graph, id, backend, advice, recent);
+      if (graph[id].is<MatMul>() && graph[id].rounds_input()) rounder.round_for(id);
+    }
     graph.schedule.push_back(id);
   }
   graph.remove_dead_nodes();

@@ -107,7 +107,7 @@ Kernel compile(const MatMul& /*matmul*/, const Node& node, const Context& contex
 }
 
 StagePointer stage_of(const MatMul& /*matmul*/, const Node& node, int streamed, const Context& context) {
-  if (streamed > 0 || (streamed == 0 && !node.operands[0].view.is_contiguous())) return nullptr;
+  if (node.rounds_input() || streamed > 0 || (streamed == 0 && !node.operands[0].view.is_contiguous())) return nullptr;
   if (node.is_int8()) return int8_product_stage(node, context);
   if (node.type.dtype != DType::Float32) return nullptr;
   return std::make_shared<MatMulStage>(shape_of<float>(node, context), node, context);

@@ -25,7 +25,9 @@ PanelShape panel_shape(DType dtype, const Simd& simd) {
 }
 
 // Packs each of a batch of matrices. `matrix` has the columns last, and its other dimensions are the rows.
-Kernel pack_panels(const View& batch, const View& matrix, PanelShape shape, size_t element, const Context& context) {
+Kernel pack_panels(const View& batch, const View& matrix, PanelShape shape, const Operand& source, DType dtype,
+                   const Context& context) {
+  const size_t element = size_of(source.dtype);
   const int64_t columns = matrix.sizes.back();
   const int64_t rows = matrix.numel() / columns;
   const int64_t panels = ceil_div(columns, shape.columns);
@@ -38,19 +40,35 @@ Kernel pack_panels(const View& batch, const View& matrix, PanelShape shape, size
   };
   const int64_t last_width = columns - (panels - 1) * shape.columns;
   const int64_t column_stride = matrix.strides.back();
-  return {[=, &context, full = copy_of_width(shape.columns), last = copy_of_width(last_width)](const KernelCall& call) {
-    context.for_ranges(batch.numel() * panels, rows * shape.columns, [&](int64_t first, int64_t end, int /*thread*/) {
-      for (int64_t i = first; i < end; ++i) {
-        const int64_t column = i % panels * shape.columns;
-        const int64_t from = offset_at(batch.sizes, batch.strides, i / panels) + column * column_stride;
-        std::byte* to = call.result + (i / panels * panels_size(rows, columns, shape.lanes) + column * rows) * element;
-        const bool is_last = column + last_width == columns;
-        if (is_last && last_width % shape.lanes != 0)
-          std::memset(to, 0, panels_size(rows, last_width, shape.lanes) * element);
-        (is_last ? last : full).run(call.in(0) + from * element, to);
-      }
-    });
-  }};
+  // A panel that gets another dtype is made in its own first.
+  const ElementLoop narrow = dtype != source.dtype ? context.simd.cast_loop(source.dtype, dtype) : nullptr;
+  ScratchLayout scratch;
+  const auto staged = scratch.add<std::byte>(
+      narrow != nullptr ? rows * shape.columns * static_cast<int64_t>(element) : 0, context.threads());
+  const auto pack_panel = [=, full = copy_of_width(shape.columns), last = copy_of_width(last_width)](
+                              const KernelCall& call, int64_t i, int thread) {
+    const int64_t column = i % panels * shape.columns;
+    const int64_t from = offset_at(batch.sizes, batch.strides, i / panels) + column * column_stride;
+    std::byte* panel =
+        call.result + (i / panels * panels_size(rows, columns, shape.lanes) + column * rows) * size_of(dtype);
+    std::byte* to = narrow != nullptr ? staged.of(call, thread) : panel;
+    const bool is_last = column + last_width == columns;
+    const int64_t size = panels_size(rows, is_last ? last_width : shape.columns, shape.lanes);
+    if (is_last && last_width % shape.lanes != 0) std::memset(to, 0, size * element);
+    (is_last ? last : full).run(call.in(0) + from * element, to);
+    if (narrow != nullptr) narrow(to, nullptr, nullptr, panel, size);
+  };
+  return {[=, &context](const KernelCall& call) {
+            context.for_ranges(batch.numel() * panels, rows * shape.columns,
+                               [&](int64_t first, int64_t end, int thread) {
+                                 PageReleaser releaser(call, source, first * shape.columns);
+                                 for (int64_t i = first; i < end; ++i) {
+                                   pack_panel(call, i, thread);
+                                   releaser.passed(std::min((i + 1) * shape.columns, columns));
+                                 }
+                               });
+          },
+          scratch.bytes()};
 }
 
 // `matrix` has the columns last.
@@ -133,9 +151,10 @@ Kernel pack_winograd(const View& weights, const Context& context) {
           scratch.bytes()};
 }
 
-Kernel pack_for_mixing(const Pack& pack, const View& weights, const Kernel& transformed, const Context& context) {
+Kernel pack_for_mixing(const Pack& pack, const Operand& source, const Kernel& transformed, const Context& context) {
+  const View& weights = source.view;
   const Kernel plain = pack_panels({}, weights.permuted({2, 3, 1, 0}), panel_shape(DType::Float32, context.simd),
-                                   sizeof(float), context);
+                                   source, DType::Float32, context);
   return {[=](const KernelCall& call) {
             plain.run(call);
             const bool is_allowed = filters_allow_mixing(call.in<float>(0), weights);
@@ -146,6 +165,20 @@ Kernel pack_for_mixing(const Pack& pack, const View& weights, const Kernel& tran
 }
 
 }  // namespace
+
+PageReleaser::PageReleaser(const KernelCall& call, const Operand& matrix, int64_t first_column)
+    : call_(call),
+      column_bytes_(matrix.view.rank() == 2 && matrix.view.is_dense_in({1, 0})
+                        ? matrix.view.sizes[0] * size_of(matrix.dtype)
+                        : 0),
+      first_(first_column) {}
+
+void PageReleaser::passed(int64_t end_column) {
+  constexpr size_t kLeastBytes = size_t{4} << 20;
+  if ((end_column - first_) * column_bytes_ < kLeastBytes) return;
+  call_.release(0, first_ * column_bytes_, end_column * column_bytes_);
+  first_ = end_column;
+}
 
 Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd) {
   const Dims& sizes = weights.sizes;
@@ -199,22 +232,22 @@ Pack int8_packing(bool are_filters, const Dims& sizes, const Int8Kernel& kernel)
 Kernel compile(const Pack& pack, const Node& node, const Context& context) {
   const View& view = node.operands[0].view;
   const PanelShape shape = panel_shape(static_cast<DType>(pack.dtype), context.simd);
-  const size_t element = size_of(node.type.dtype);
   if (pack.bits > 0) return pack_integers(pack, node, context);
   switch (static_cast<WeightForm>(pack.form)) {
     case WeightForm::Matrices: {
       const int batch = view.rank() - 2;
       return pack_panels({view.sizes.slice(0, batch), view.strides.slice(0, batch)},
-                         {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, shape, element,
-                         context);
+                         {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, shape,
+                         node.operands[0], node.type.dtype, context);
     }
     case WeightForm::Int8Matrix: return pack_int8(view, context);
     case WeightForm::Int8Filters: return pack_int8(view.permuted({2, 3, 1, 0}), context);
-    case WeightForm::Spectra: return pack_for_mixing(pack, view, pack_spectra(view, context), context);
+    case WeightForm::Spectra: return pack_for_mixing(pack, node.operands[0], pack_spectra(view, context), context);
     case WeightForm::Filters: {
       View group = view.permuted({2, 3, 1, 0});
       group.sizes.back() /= pack.groups;
-      return pack_panels({{pack.groups}, {group.sizes.back() * group.strides.back()}}, group, shape, element, context);
+      return pack_panels({{pack.groups}, {group.sizes.back() * group.strides.back()}}, group, shape, node.operands[0],
+                         node.type.dtype, context);
     }
     case WeightForm::Depthwise: {
       // These are few, so an int8 layer's are kept as floats too.
@@ -226,9 +259,10 @@ Kernel compile(const Pack& pack, const Node& node, const Context& context) {
               },
               static_cast<uint64_t>(pack.size) * size_of(stored)};
     }
+    case WeightForm::Blocks:
     case WeightForm::Winograd: break;
   }
-  return pack_for_mixing(pack, view, pack_winograd(view, context), context);
+  return pack_for_mixing(pack, node.operands[0], pack_winograd(view, context), context);
 }
 
 }  // namespace penlight::impl::cpu

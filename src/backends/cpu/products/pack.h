@@ -19,6 +19,7 @@ enum class WeightForm : int64_t {
   // One matrix or group of 8-bit integers, as `Int8Panel::weights` describes, and then each column's int32 total.
   Int8Matrix,
   Int8Filters,
+  Blocks,  // One matrix for an input that is rounded, as simd/blocks.h describes.
 };
 
 /// The elements in the panels of one matrix.
@@ -35,6 +36,19 @@ inline int64_t spectrum_length(int64_t taps) {
 inline bool is_depthwise(const Conv* conv, const Dims& weights) {
   return conv != nullptr && conv->groups > 1 && weights[0] == conv->groups && weights[1] == 1;
 }
+
+/// Gives back the pages of a Pack's matrix as its columns are passed, if those lie one after another in a file.
+class PageReleaser {
+ public:
+  PageReleaser(const KernelCall& call, const Operand& matrix, int64_t first_column);
+
+  void passed(int64_t end_column);
+
+ private:
+  const KernelCall& call_;
+  size_t column_bytes_;
+  int64_t first_;
+};
 
 /// For the weights of `conv`, or for matrices if it is null. They are floats of any width.
 Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "backends/cpu/simd/simd.h"
+#include "core/half.h"
 
 // Each target costs size and build time, and each release of Highway adds some, so these name what is wanted.
 #if defined(__x86_64__) || defined(__i386__)

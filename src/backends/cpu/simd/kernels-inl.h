@@ -14,6 +14,8 @@
 #include "backends/cpu/simd/rescale-inl.h"
 #include "backends/cpu/simd/rows-inl.h"
 #include "backends/cpu/simd/attention-inl.h"
+#include "backends/cpu/simd/decoder-inl.h"
+#include "backends/cpu/simd/rounding-inl.h"
 #include "backends/cpu/simd/winograd-inl.h"
 // clang-format on
 
@@ -34,13 +36,19 @@ constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTil
                                          winograd_output,
                                          convolve_spectra,
                                          magnitudes,
-                                         dot_rows,
-                                         add_weighted_rows,
+                                         score_keys<>,
+                                         weigh_values<>,
+                                         exponentiate,
                                          scale_in_place,
                                          gru_cell,
                                          center,
                                          rescale<int32_t>,
-                                         rescale<float>};
+                                         rescale<float>,
+                                         rms_norm,
+                                         rotate_halves,
+                                         rotate_neighbours,
+                                         round_blocks,
+                                         quantize_blocks};
 
 }  // namespace
 }  // namespace penlight::impl::cpu::HWY_NAMESPACE

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "backends/cpu/simd/blocks.h"
 #include "backends/cpu/simd/int8.h"
 #include "graph/primitives.h"
 
@@ -183,6 +184,36 @@ struct WinogradTile {
   int64_t point_stride;
 };
 
+/// Attention with few queries goes by chunks of at most so many of those, and so many keys. A query's scores lie
+/// `kChunkKeys` apart.
+constexpr int kChunkQueries = 4;
+constexpr int64_t kChunkKeys = 128;
+
+/// One chunk's keys or values.
+struct CachedRows {
+  const std::byte* start;
+  DType dtype;     // Float32 or Float16.
+  int64_t stride;  // In bytes.
+  int64_t count;
+  int64_t width;  // Whole vectors.
+  /// The rows that will be read next, which are fetched meanwhile, or null.
+  const std::byte* ahead = nullptr;
+};
+
+struct PartialSoftmax {
+  float largest;
+  float sum;  // Of exp(score - largest).
+};
+
+struct RowScale {
+  float scale;
+  float inverse;
+  float zero_point;
+};
+
+/// Which BlockKernel suits a target.
+enum class BlockInstructions : uint8_t { Portable, Avx2, Vnni, DotProduct, I8mm };
+
 struct Simd {
   std::string_view name;  // Highway's name for the target, and after a plus sign any extension for int8.
   FloatKernels<float> floats;
@@ -200,11 +231,10 @@ struct Simd {
   void (*convolve_spectra)(const SpectrumProduct& product);
   /// The sum of the magnitudes in each of `count` adjacent rows.
   void (*magnitudes)(const float* rows, int64_t count, int64_t width, float* out);
-  /// The product of `x` with each of `count` rows that lie `stride` apart.
-  void (*dot_rows)(const float* x, const float* rows, int64_t stride, int64_t count, int64_t width, float* out);
-  /// Adds those rows to `sums`, each times its weight.
-  void (*add_weighted_rows)(const float* weights, const float* rows, int64_t stride, int64_t count, int64_t width,
-                            float* sums);
+  void (*score_keys)(const CachedRows& keys, const float* queries, int64_t query_count, float* scores);
+  void (*weigh_values)(const CachedRows& values, const float* weights, int64_t query_count, float* out);
+  /// Replaces each score with its term of the sum.
+  PartialSoftmax (*exponentiate)(float* scores, int64_t count);
   void (*scale)(float* x, int64_t count, float factor);
   /// From the input's and the state's shares of the gates r, z, n.
   void (*gru_cell)(const float* of_input, const float* of_state, const float* state, int64_t size, float* next);
@@ -212,6 +242,17 @@ struct Simd {
   void (*center)(const uint8_t* bytes, int64_t count, uint8_t flip, float zero_point, float* out);
   void (*rescale_integers)(const int32_t* sums, const Rescale& rescale, void* out);
   void (*rescale_floats)(const float* sums, const Rescale& rescale, void* out);
+  /// `weights` may be null.
+  void (*rms_norm)(const float* row, const float* weights, int64_t count, float epsilon, bool adds_in_order,
+                   float* out);
+  // As Rotary describes them.
+  void (*rotate_halves)(const float* x, const float* cosines, const float* sines, int64_t pairs, float* out);
+  void (*rotate_neighbours)(const float* x, const float* cosines, const float* sines, int64_t pairs, float* out);
+  /// Without `of_row`, each block gets a scale of its own.
+  void (*round_blocks)(const float* x, int64_t count, const RowScale* of_row, InputBlock* out);
+  /// One column's blocks, as unsigned codes and bfloat16 scales.
+  void (*quantize_blocks)(const float* weights, int64_t count, int64_t bits, uint8_t* codes, uint16_t* scales);
+  BlockInstructions blocks = BlockInstructions::Portable;
   /// Null if the CPU has no instructions that beat widening the bytes to floats.
   const Int8Kernel* int8 = nullptr;
 
