@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <csignal>
-#include <cstdio>
 #include <new>
 #include <string>
 
-#include "command_line.h"
+#include "flags/command_line.h"
+#include "support/console.h"
 #include "support/file.h"
-#include "support/text.h"
 
 namespace penlight::cli {
 namespace {
@@ -15,12 +14,7 @@ constexpr int kBadModelOrInput = 1;
 constexpr int kBadUsage = 2;
 constexpr int kSignalled = 128;
 
-/// A message may quote a file, so only its line breaks reach the terminal as control characters.
-void complain(std::string_view message) {
-  std::string text = "penlight: ";
-  for (const std::string_view line : split(message, '\n')) text += printable(line) + "\n";
-  static_cast<void>(std::fputs(text.c_str(), stderr));
-}
+void complain(std::string_view message) { print_notice(std::string("penlight: ").append(message)); }
 
 int exit_status(int count, char** words) {
   try {

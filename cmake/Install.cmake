@@ -3,6 +3,9 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 install(TARGETS penlight penlight_shared penlight_libtorch EXPORT penlight)
+if(TARGET penlight_tasks)
+  install(TARGETS penlight_tasks penlight_tasks_shared EXPORT penlight)
+endif()
 install(DIRECTORY include/penlight TYPE INCLUDE)
 # Apart from the others, since these have the names of PyTorch's own headers.
 install(DIRECTORY bindings/libtorch/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/penlight-libtorch)

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
@@ -9,6 +7,7 @@
 #include "report/benchmark.h"
 #include "support/failure.h"
 #include "support/file.h"
+#include "support/memory.h"
 
 namespace penlight::cli {
 namespace {
@@ -49,23 +48,6 @@ void time_calls(const Module& module, const Call& call, std::optional<size_t> ru
   last.waits -= before.waits;
   last.allocations -= before.allocations;
   last.cpu_fallback_nodes -= before.cpu_fallback_nodes;
-}
-
-double peak_resident_mib() {
-#ifdef __linux__
-  // Linux's getrusage also counts the process that started this one, such as a Python that has loaded PyTorch.
-  constexpr std::string_view kField = "VmHWM:";
-  const std::string status = concerning("/proc/self/status", [] { return read_file("/proc/self/status"); });
-  const size_t at = status.find(kField);
-  if (at != std::string::npos) return std::strtod(&status[at + kField.size()], nullptr) / 1024;
-#endif
-  rusage usage = {};
-  getrusage(RUSAGE_SELF, &usage);
-#ifdef __APPLE__
-  return static_cast<double>(usage.ru_maxrss) / (1024 * 1024);
-#else
-  return static_cast<double>(usage.ru_maxrss) / 1024;
-#endif
 }
 
 }  // namespace

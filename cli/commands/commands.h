@@ -6,6 +6,9 @@
 #include <vector>
 
 #include "inputs/tensor_files.h"
+#include "penlight/tasks/language_model.h"
+#include "penlight/tasks/speech_recognizer.h"
+#include "penlight/tasks/text_embedder.h"
 #include "penlight/trainer.h"
 
 namespace penlight::cli {
@@ -22,6 +25,21 @@ struct TrainingRequest {
   size_t seed = 0;
   double save_every = 30;
   bool restart = false;
+};
+
+struct TextRequest {
+  /// The prompt or the text to tokenize, unless it is in a file.
+  std::optional<std::string> text;
+  std::string text_file;
+  bool is_chat = false;
+  std::optional<std::string> system;
+  std::string tokenizer;
+  std::optional<int64_t> context_length;
+  std::string schema_file;
+  GenerationOptions generation;
+  TranscriptionOptions transcription;
+  bool as_subtitles = false;
+  EmbeddingOptions embedding;
 };
 
 /// What the command line asked for. An empty path means that its flag was not given.
@@ -41,7 +59,7 @@ struct Request {
   size_t top = 5;
   bool keep_going = false;
 
-  // For `bench`.
+  // For `bench`, and the last for the commands on text and speech too.
   std::optional<size_t> runs;
   bool profile = false;
   bool json = false;
@@ -51,6 +69,7 @@ struct Request {
   double tolerance = 1e-4;
 
   TrainingRequest training;
+  TextRequest text;
 };
 
 // Each prints to standard output, and throws an Error for a bad model or input.
@@ -59,6 +78,11 @@ void bench(const Request& request);
 void check(const Request& request);
 void inspect(const Request& request);
 void train(const Request& request);
+void chat(const Request& request);
+void generate(const Request& request);
+void tokenize(const Request& request);
+void transcribe(const Request& request);
+void embed(const Request& request);
 
 /// Thrown by a command that a signal has stopped, once its work is safe.
 struct Interrupted {

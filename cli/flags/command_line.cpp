@@ -1,13 +1,12 @@
-#include "command_line.h"
+#include "flags/command_line.h"
 
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <cstdlib>
 
+#include "flags/text_flags.h"
+#include "flags/values.h"
 #include "penlight/penlight.h"
 #include "support/text.h"
 
@@ -20,6 +19,7 @@ constexpr const char* kMainFooter = R"(Examples:
   penlight bench model.pt input.npy --threads 1 --profile
   penlight check model.pte --data weights.ptd
   penlight inspect model.pt
+  penlight chat smollm2/
   penlight train model.pt pictures/ --only fc --save tuned.safetensors
 
 Each command has its own --help. Exit status: 0 for success, 1 for a bad model or input, 2 for bad usage.)";
@@ -58,20 +58,9 @@ Examples:
   penlight train model.pt data.npz --optimizer sgd --momentum 0.9 --learning-rate 0.01 --save tuned.safetensors
   penlight run resnet18.pt cat.jpg --weights tuned.safetensors)";
 
+constexpr std::string_view kCommands =
+    "run, bench, check, inspect, train, chat, generate, tokenize, transcribe and embed";
 constexpr int64_t kMaxSide = 16384;
-constexpr int64_t kMaxCount = 100'000'000;
-
-std::optional<int64_t> whole_number(std::string_view text, int64_t lowest, int64_t highest) {
-  int64_t value = lowest - 1;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value).ptr != end || value < lowest || value > highest) return std::nullopt;
-  return value;
-}
-
-int64_t parse_count(std::string_view flag, const std::string& text, int64_t lowest, int64_t highest) {
-  if (const std::optional<int64_t> count = whole_number(text, lowest, highest)) return *count;
-  throw UsageError(fmt::format("{} takes a whole number from {} to {}, got {}", flag, lowest, highest, excerpt(text)));
-}
 
 /// No sides for "none", one for "224", and two for "480x640".
 std::vector<int64_t> parse_sides(std::string_view flag, const std::string& text) {
@@ -86,35 +75,6 @@ std::vector<int64_t> parse_sides(std::string_view flag, const std::string& text)
     sides.push_back(*side);
   }
   return sides;
-}
-
-std::vector<double> parse_numbers(std::string_view flag, const std::string& text) {
-  std::vector<double> numbers;
-  for (const std::string_view part : split(text, ',')) {
-    const std::string word(trim(part));
-    char* end = nullptr;
-    numbers.push_back(std::strtod(word.c_str(), &end));
-    if (word.empty() || *end != '\0' || !std::isfinite(numbers.back())) {
-      throw UsageError(fmt::format("{} takes numbers between commas, got {}", flag, excerpt(text)));
-    }
-  }
-  return numbers;
-}
-
-double parse_amount(std::string_view flag, const std::string& text) {
-  const std::vector<double> numbers = parse_numbers(flag, text);
-  if (numbers.size() != 1 || numbers[0] < 0)
-    throw UsageError(fmt::format("{} takes one number from 0, got {}", flag, excerpt(text)));
-  return numbers[0];
-}
-
-/// `names` are in the order of the enum.
-template <class Enum>
-Enum parse_choice(std::string_view flag, const std::string& text, const std::vector<std::string>& names) {
-  const auto found = std::ranges::find(names, text);
-  if (found == names.end())
-    throw UsageError(fmt::format("{} takes one of {}, got {}", flag, join(names), excerpt(text)));
-  return static_cast<Enum>(found - names.begin());
 }
 
 void check_normalisation(const PictureOptions& picture) {
@@ -138,19 +98,6 @@ class UsageWithArguments : public CLI::Formatter {
  private:
   const char* arguments_;
 };
-
-CLI::Option* add_text(CLI::App& command, const char* flag, const char* value_name, const char* help,
-                      const std::function<void(const std::string&)>& take) {
-  return command.add_option_function<std::string>(flag, take, help)->type_name(value_name);
-}
-
-/// An empty path, as from a shell variable that is not set, must not pass for a flag that was left out.
-CLI::Option* add_path(CLI::App& command, const char* flag, const char* help, std::string& path) {
-  return add_text(command, flag, "FILE", help, [flag, &path](const std::string& text) {
-    if (text.empty()) throw UsageError(fmt::format("the path for {} is empty", flag));
-    path = text;
-  });
-}
 
 void add_picture_options(CLI::App& command, PictureOptions& picture) {
   const auto add = [&](const char* flag, const char* value_name, const char* help,
@@ -181,52 +128,12 @@ void add_picture_options(CLI::App& command, PictureOptions& picture) {
   command.add_flag("--grey,--gray", picture.grey, "One channel in place of red, green and blue")->group("Pictures");
 }
 
-void set_limit(Limits& limits, const std::string& setting) {
-  const std::vector<std::string_view> parts = split(setting, '=');
-  const std::optional<int64_t> value = parts.size() == 2 ? whole_number(parts[1], 0, INT64_MAX) : std::nullopt;
-  if (!value)
-    throw UsageError("--limit takes a name and a whole number, as in milliseconds=2000, got " + excerpt(setting));
-  try {
-    limits.set(parts[0], *value);
-  } catch (const Error& error) {
-    throw UsageError(error.cause());
-  }
-}
-
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, Request& request) {
   CLI::App& command = *app.add_subcommand(name, help);
   add_path(command, "MODEL", "The model file", request.model);
-  command.add_option("--data", request.load.data_files, "A .ptd file of weights; it may be given again")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
   add_path(command, "--weights", "A safetensors file of weights, in place of the model's own", request.weights_file);
-  const auto set_limits = [&](const std::vector<std::string>& settings) {
-    for (const std::string& setting : settings) set_limit(request.load.limits, setting);
-  };
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--limit", set_limits, "Such as memory_bytes=500000000 or milliseconds=2000; it may be given again")
-      ->type_name("NAME=N")
-      ->allow_extra_args(false);
-  command.add_flag("--map-files", request.load.map_files, "Map the model's own files, not private copies of them");
-  if (std::string_view(name) != "check")
-    command.add_flag("!--no-checksums", request.load.verify_checksums, "Do not verify the weights' checksums");
+  add_load_options(command, request);
   return command;
-}
-
-void add_device_options(CLI::App& command, Request& request) {
-  add_text(command, "--threads", "N", "Threads for a call (default 0, one for each core)",
-           [&](const std::string& text) {
-             request.load.threads = static_cast<int>(parse_count("--threads", text, 0, 256));
-           });
-  add_text(command, "--device", "NAME", "cpu (default), vulkan, or auto: a GPU if there is one",
-           [&](const std::string& text) {
-             if (text != "cpu" && text != "vulkan" && text != "auto") {
-               throw UsageError("--device takes cpu, vulkan or auto, got " + excerpt(text));
-             }
-             request.load.device = text == "cpu" ? Device::Cpu : text == "vulkan" ? Device::Vulkan : Device::Auto;
-           });
-  command.add_flag("--float16-weights", request.load.float16_weights, "On a GPU, keep the weights as float16");
 }
 
 /// A command that calls a method.
@@ -340,6 +247,7 @@ void add_commands(CLI::App& app, CommandLine& line) {
 
   add_check(app, line);
   add_train(app, line);
+  add_text_commands(app, line);
   add_command(app, "inspect", "Show a model's format, methods, operators, weights and extra files", request)
       .callback([&] { line.command = inspect; })
       ->footer("Example:\n  penlight inspect model.pt");
@@ -369,8 +277,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
 
   if (!words.empty() && !is_flag(words[0]) &&
       app.get_subcommands([&](CLI::App* command) { return command->check_name(words[0]); }).empty()) {
-    throw UsageError(fmt::format("there is no command {}; the commands are run, bench, check, inspect and train",
-                                 excerpt(words[0])));
+    throw UsageError(fmt::format("there is no command {}; the commands are {}", excerpt(words[0]), kCommands));
   }
   const auto separator = std::ranges::find(words, "--");
   const std::vector<std::string> after_separator(separator == words.end() ? separator : separator + 1, words.end());
@@ -387,7 +294,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
   }
   if (!line.text.empty()) return line;
 
-  if (line.command == nullptr) throw UsageError("a command is needed: run, bench, check, inspect or train");
+  if (line.command == nullptr) throw UsageError(fmt::format("a command is needed, which is one of {}", kCommands));
   line.request.arguments = arguments_of(app, after_separator);
   if (line.request.model.empty()) {
     if (line.request.arguments.empty()) throw UsageError("MODEL is required");
@@ -398,6 +305,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
     throw UsageError(fmt::format("{} takes no arguments for the model, got {}",
                                  line.command == inspect ? "inspect" : "--calls", excerpt(line.request.arguments[0])));
   }
+  check_text_request(line);
   if (line.command == train) check_training(line.request);
   check_normalisation(line.request.media.picture);
   return line;

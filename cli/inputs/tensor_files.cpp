@@ -8,7 +8,7 @@
 #include "arrays/npy.h"
 #include "media/jpeg_reader.h"
 #include "media/png_reader.h"
-#include "media/wav_reader.h"
+#include "media/sound_reader.h"
 #include "media/webp_reader.h"
 #include "support/bytes.h"
 #include "support/failure.h"
@@ -108,7 +108,7 @@ Tensor TensorFiles::read_whole(const std::string& path) {
 }
 
 Tensor TensorFiles::read_sound(std::string_view bytes) {
-  const Sound sound = read_wav(bytes);
+  const Waveform sound = read_wav(bytes);
   const int rate = media_.sample_rate.value_or(sound.rate);
   sources_.back().note = fmt::format("{} Hz{}", sound.rate,
                                      rate != sound.rate   ? fmt::format(", resampled to {} Hz", rate)

@@ -1,4 +1,4 @@
-#include "media/sound.h"
+#include "media/waveform.h"
 
 #include <samplerate.h>
 
@@ -6,12 +6,12 @@
 
 namespace penlight::cli {
 
-Sound resampled(const Sound& sound, int rate) {
+Waveform resampled(const Waveform& sound, int rate) {
   if (rate == sound.rate) return sound;
   const double ratio = static_cast<double>(rate) / sound.rate;
   require(src_is_valid_ratio(ratio) != 0, "{} Hz and {} Hz are too far apart to resample", sound.rate, rate);
   const int64_t frames = (std::ssize(sound.samples) / sound.channels * rate + sound.rate - 1) / sound.rate;
-  Sound result{rate, sound.channels, std::vector<float>(static_cast<size_t>(frames * sound.channels))};
+  Waveform result{rate, sound.channels, std::vector<float>(static_cast<size_t>(frames * sound.channels))};
 
   // With silence after the end, since the library may otherwise stop short of the last frame.
   std::vector<float> padded = sound.samples;
@@ -27,7 +27,7 @@ Sound resampled(const Sound& sound, int rate) {
   return result;
 }
 
-Tensor to_tensor(const Sound& sound) {
+Tensor to_tensor(const Waveform& sound) {
   const int64_t frames = std::ssize(sound.samples) / sound.channels;
   return Tensor::borrow(sound.samples, {sound.channels, frames}, {1, sound.channels}).to(DType::Float32);
 }

@@ -6,7 +6,7 @@
 
 namespace penlight::cli {
 
-struct Sound {
+struct Waveform {
   int rate;
   int channels;
   /// Frame by frame.
@@ -14,9 +14,9 @@ struct Sound {
 };
 
 /// At another rate, with as many frames as torchaudio's `resample` gives.
-Sound resampled(const Sound& sound, int rate);
+Waveform resampled(const Waveform& sound, int rate);
 
 /// float32 [channels, frames]
-Tensor to_tensor(const Sound& sound);
+Tensor to_tensor(const Waveform& sound);
 
 }  // namespace penlight::cli

@@ -16,7 +16,10 @@ void draw(std::string_view line) { static_cast<void>(std::fputs(fmt::format("\r{
 ProgressBar::ProgressBar(size_t done, size_t total)
     : is_visible_(isatty(STDERR_FILENO) != 0), done_before_(done), total_(total) {}
 
-ProgressBar::~ProgressBar() {
+ProgressBar::~ProgressBar() { hide(); }
+
+void ProgressBar::hide() {
+  drawn_ = {};
   if (is_visible_) draw("");
 }
 

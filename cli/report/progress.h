@@ -15,6 +15,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
+  /// Until the next `show`, so that other output can have the line.
+  void hide();
   void show(std::string_view title, size_t done, std::string_view detail);
 
  private:

@@ -9,7 +9,7 @@
 #include "media/jpeg_reader.h"
 #include "media/picture.h"
 #include "media/png_reader.h"
-#include "media/wav_reader.h"
+#include "media/sound_reader.h"
 #include "media/webp_reader.h"
 #include "report/benchmark.h"
 #include "report/summary.h"
@@ -156,7 +156,7 @@ TEST(Sounds, ReadAFileThatWasWrittenToAPipe) {
 
 TEST(Sounds, KeepTheirPitchWhenResampled) {
   const auto tone = [](int rate, int frames) {
-    Sound sound{rate, 2, {}};
+    Waveform sound{rate, 2, {}};
     for (int i = 0; i < frames; ++i) {
       const double phase = 2 * M_PI * 440 * i / rate;
       sound.samples.insert(sound.samples.end(),
@@ -165,8 +165,8 @@ TEST(Sounds, KeepTheirPitchWhenResampled) {
     return sound;
   };
   for (const auto& [rate, frames] : {std::pair(16000, 1601), std::pair(48000, 4802)}) {
-    const Sound got = resampled(tone(44100, 4411), rate);
-    const Sound expected = tone(rate, frames);
+    const Waveform got = resampled(tone(44100, 4411), rate);
+    const Waveform expected = tone(rate, frames);
     ASSERT_EQ(got.samples.size(), expected.samples.size());
     // The ends ring, as the tone starts and stops at once.
     for (int i = frames / 2; i < 3 * frames / 2; ++i) ASSERT_NEAR(got.samples[i], expected.samples[i], 1e-3) << i;
