@@ -1,6 +1,7 @@
 # libPenlightKit.a: the Objective-C interface with the whole runtime.
 add_library(penlight_objc STATIC src/PLModule.m src/PLTensor.m src/PLTrainer.m src/PLValues.m)
 penlight_add_runtime(penlight_objc)
+penlight_add_tasks(penlight_objc)
 set_target_properties(penlight_objc PROPERTIES OUTPUT_NAME PenlightKit ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 target_include_directories(penlight_objc PUBLIC include)
 

@@ -12,9 +12,10 @@ file(COPY ${nanobind_package}/ DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/nanobind)
 find_package(nanobind CONFIG REQUIRED PATHS ${CMAKE_CURRENT_BINARY_DIR}/nanobind/cmake NO_DEFAULT_PATH)
 
 nanobind_add_module(penlight_python NB_SUPPRESS_WARNINGS native/arrays.cpp native/interrupt.cpp native/module.cpp
-                    native/trainer.cpp native/values.cpp)
+                    native/task.cpp native/trainer.cpp native/values.cpp)
 set_target_properties(penlight_python PROPERTIES OUTPUT_NAME _native)
 target_link_libraries(penlight_python PRIVATE penlight)
+penlight_add_tasks(penlight_python)
 target_compile_options(nanobind-static PRIVATE -w)
 if(NOT APPLE)
   # The runtime inside must not be confused with another copy in the process, such as the Java binding's.

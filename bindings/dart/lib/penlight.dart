@@ -11,6 +11,6 @@ export 'src/cancellation.dart' show Cancellation;
 export 'src/device.dart' show Device, DeviceMismatch, DeviceStatus;
 export 'src/exception.dart' show ErrorCode, PenlightException;
 export 'src/info.dart' show MethodInfo, ModelInfo, ParameterInfo;
-export 'src/module.dart' show Module;
+export 'src/module.dart' show Module, Quantize;
 export 'src/tensor.dart' show DType, Tensor;
 export 'src/trainer.dart' show Loss, Optimizer, Trainer, TrainerStatus, WeightInfo;

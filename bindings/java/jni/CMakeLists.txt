@@ -1,6 +1,7 @@
 # libpenlight_jni.so: the whole runtime, exporting only JNI_OnLoad.
 add_library(penlight_jni SHARED native.cpp)
 target_link_libraries(penlight_jni PRIVATE penlight)
+penlight_add_tasks(penlight_jni)
 penlight_export_only(penlight_jni ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 if(NOT ANDROID)
   find_package(Java REQUIRED COMPONENTS Development)

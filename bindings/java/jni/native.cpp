@@ -232,6 +232,10 @@ std::vector<JNINativeMethod> loading() {
              [](JNIEnv* /*env*/, jlong options, jboolean map) {
                penlight_options_set_map_files(pointer<penlight_options>(options), map != 0);
              }),
+      method("setQuantize", "(JI)V",
+             [](JNIEnv* /*env*/, jlong options, jint quantize) {
+               penlight_options_set_quantize(pointer<penlight_options>(options), quantize);
+             }),
       method("setEval", "(JZ)V",
              [](JNIEnv* /*env*/, jlong options, jboolean eval) {
                penlight_options_set_eval(pointer<penlight_options>(options), eval != 0);

@@ -31,6 +31,7 @@
 @synthesize ignoresChecksums = _ignoresChecksums;
 @synthesize eval = _eval;
 @synthesize mapsFiles = _mapsFiles;
+@synthesize quantize = _quantize;
 
 - (void)dealloc {
   [_dataFiles release];
@@ -59,6 +60,7 @@ static penlight_options* NewOptions(PLLoadOptions* given, penlight_error** failu
   penlight_options_set_verify_checksums(options, ![given ignoresChecksums]);
   penlight_options_set_eval(options, [given eval]);
   penlight_options_set_map_files(options, [given mapsFiles]);
+  penlight_options_set_quantize(options, (penlight_quantize)[given quantize]);
   return options;
 }
 

@@ -12,7 +12,22 @@ class ReleasedGil {
   ReleasedGil() = default;
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
-  ~ReleasedGil() {
+  ~ReleasedGil() { restore(); }
+
+  /// Holds the GIL again while `work` runs, which must not throw.
+  template <class Work>
+  void holding(const Work& work) {
+    restore();
+    try {
+      work();
+    } catch (...) {
+      for (;;) pause();
+    }
+    state_ = PyEval_SaveThread();
+  }
+
+ private:
+  void restore() {
     try {
       PyEval_RestoreThread(state_);
     } catch (...) {
@@ -20,7 +35,6 @@ class ReleasedGil {
     }
   }
 
- private:
   PyThreadState* state_ = PyEval_SaveThread();
 };
 

@@ -45,6 +45,10 @@ inline nb::object steal_or_throw(PyObject* object) {
   throw_error(penlight_error_code(error), penlight_error_message(error));
 }
 
+inline void throw_pending_signal() {
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 /// Calls a function of the C interface with all but its last argument, and throws its error.
 template <class Function, class... Arguments>
 auto checked(Function function, Arguments... arguments) {

@@ -4,6 +4,8 @@
 #include "arrays.h"
 #include "gil.h"
 #include "interrupt.h"
+#include "options.h"
+#include "task.h"
 #include "trainer.h"
 #include "values.h"
 
@@ -11,35 +13,6 @@
 
 namespace penlight::python {
 namespace {
-
-struct Cancellation {
-  Owned<penlight_cancellation> handle{checked(penlight_cancellation_new)};
-};
-
-struct Options {
-  Options(int32_t threads, penlight_device device, const nb::list& data_files, std::optional<size_t> extra_weight_bytes,
-          bool allow_unrunnable, bool float16_weights, const nb::bytes& pipeline_cache) {
-    penlight_options_set_threads(handle.get(), threads);
-    penlight_options_set_device(handle.get(), device);
-    for (const nb::handle path : data_files) {
-      checked(penlight_options_add_data_file, handle.get(), nb::bytes(path).c_str());
-    }
-    if (extra_weight_bytes) penlight_options_set_extra_weight_bytes(handle.get(), *extra_weight_bytes);
-    penlight_options_set_allow_unrunnable(handle.get(), allow_unrunnable);
-    penlight_options_set_float16_weights(handle.get(), float16_weights);
-    checked(penlight_options_set_pipeline_cache, handle.get(), pipeline_cache.data(), pipeline_cache.size());
-  }
-
-  void set_limit(const nb::bytes& name, int64_t value) const {
-    checked(penlight_options_set_limit, handle.get(), name.c_str(), value);
-  }
-  void set_map_files(bool map) const { penlight_options_set_map_files(handle.get(), map); }
-  void set_verify_checksums(bool verify) const { penlight_options_set_verify_checksums(handle.get(), verify); }
-  void set_eval(bool is_on) const { penlight_options_set_eval(handle.get(), is_on); }
-  void set_flat_arguments(bool is_on) const { penlight_options_set_flat_arguments(handle.get(), is_on); }
-
-  Owned<penlight_options> handle{checked(penlight_options_new)};
-};
 
 class Module {
  public:
@@ -98,10 +71,6 @@ class Module {
     return to_python(Owned<penlight_value>(checked(without_gil(function), open(), arguments...)).get());
   }
 
-  static void throw_pending_signal() {
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  }
-
   penlight_module* open() const {
     if (is_closed_) throw_error(PENLIGHT_ERROR_CLOSED, "the module is closed");
     return handle_;
@@ -132,6 +101,7 @@ void define(nb::module_& module) {
       .def("quantize", &Tensor::quantize)
       .def("require_grad", &Tensor::require_grad);
   Trainer::define(module);
+  define_task(module);
   nb::class_<Cancellation>(module, "Cancellation").def(nb::init<>()).def("cancel", [](const Cancellation& self) {
     penlight_cancel(self.handle.get());
   });
@@ -139,6 +109,7 @@ void define(nb::module_& module) {
       .def(nb::init<int32_t, penlight_device, const nb::list&, std::optional<size_t>, bool, bool, const nb::bytes&>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def("set_limit", &Options::set_limit)
+      .def("set_quantize", &Options::set_quantize)
       .def("set_map_files", &Options::set_map_files)
       .def("set_verify_checksums", &Options::set_verify_checksums)
       .def("set_eval", &Options::set_eval)

@@ -19,9 +19,13 @@ from ._errors import (
     UnsupportedError,
 )
 from ._export import ExportReport, export
+from ._export.language import export_language_model
 from ._info import MethodInfo, ModelInfo, Obstacle, ParameterInfo
 from ._loading import load
 from ._module import Module
+from ._tasks.embedding import TextEmbedder
+from ._tasks.speech import Segment, SpeechRecognizer, Transcript
+from ._tasks.text import Generation, LanguageModel, Tokenizer
 from ._trainer import Trainer, WeightInfo
 
 __version__: str = _native.version()
@@ -36,18 +40,26 @@ __all__ = [
     "Error",
     "ExportError",
     "ExportReport",
+    "Generation",
     "InvalidArgumentError",
     "InvalidModelError",
+    "LanguageModel",
     "MethodInfo",
     "ModelInfo",
     "Module",
     "Obstacle",
     "ParameterInfo",
     "QuantizedTensor",
+    "Segment",
+    "SpeechRecognizer",
+    "TextEmbedder",
+    "Tokenizer",
     "Trainer",
+    "Transcript",
     "UnsupportedError",
     "WeightInfo",
     "export",
+    "export_language_model",
     "load",
 ]
 

@@ -2,6 +2,7 @@
 
 import _signal  # type: ignore[import-not-found]
 import threading
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -38,7 +39,8 @@ class Cancellation:
         _in_force.set(_in_force.get()[:-1])
 
 
-def call_cancellably(module: _native.Module, method: str, arguments: list[Any]) -> Any:
+def call_cancellably(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`function` also gets the call's cancellation, and whether Ctrl-C is to stop it."""
     # Each call has its own, since Ctrl-C must not cancel the user's for good.
     call = _native.Cancellation()
     cancellations = _in_force.get()
@@ -47,7 +49,7 @@ def call_cancellably(module: _native.Module, method: str, arguments: list[Any]) 
             cancellation._calls.add(call)
             if cancellation.cancelled:
                 call.cancel()
-        return module.call(method, arguments, call, _is_interruptible())
+        return function(*arguments, call, _is_interruptible())
     finally:
         for cancellation in cancellations:
             cancellation._calls.discard(call)

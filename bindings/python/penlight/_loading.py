@@ -17,6 +17,7 @@ StrPath = str | os.PathLike[str]
 
 # By the codes in c_api.h.
 _DEVICES = {"cpu": 0, "vulkan": 1, "auto": 2}
+_QUANTIZE = {None: 0, "float16": 1, "int8": 2, "int4": 3}
 
 
 def load(
@@ -34,6 +35,7 @@ def load(
     eval: bool = False,
     flat_arguments: bool = False,
     map_files: bool = False,
+    quantize: Literal["float16", "int8", "int4"] | None = None,
 ) -> Module:
     """Loads a model in any of PyTorch's formats, which is told from the content.
 
@@ -53,37 +55,75 @@ def load(
         eval: Puts the model in eval mode. Otherwise it is in the mode that it was saved in.
         flat_arguments: The methods of a .pte take the leaves of nested arguments one by one, as in ExecuTorch.
         map_files: Maps the files themselves, and not private copies. They must then not change while it is open.
+        quantize: What the weights of linear layers and embeddings become. It changes the results a little.
     """
-    if device not in _DEVICES:
-        raise InvalidArgumentError(f"the device must be one of {', '.join(map(repr, _DEVICES))}, got {device!r}")
-    paths = [data_files] if isinstance(data_files, str | os.PathLike) else list(data_files)
-    options = _native.Options(
-        _count("threads", threads, bits=31),
-        _DEVICES[device],
-        [_encode(path) for path in paths],
-        None if extra_weight_bytes is None else _count("extra_weight_bytes", extra_weight_bytes, bits=63),
-        bool(allow_unrunnable),
-        bool(float16_weights),
-        memoryview(pipeline_cache).tobytes(),
+    paths = _paths(data_files)
+    options = native_options(
+        threads=threads,
+        device=device,
+        data_files=paths,
+        extra_weight_bytes=extra_weight_bytes,
+        allow_unrunnable=allow_unrunnable,
+        float16_weights=float16_weights,
+        pipeline_cache=pipeline_cache,
+        limits=limits,
+        verify_checksums=verify_checksums,
+        map_files=map_files,
+        quantize=quantize,
     )
-    for name, value in (limits or {}).items():
-        options.set_limit(_encode(name), _count(name, value, bits=63))
-    options.set_verify_checksums(bool(verify_checksums))
     options.set_eval(bool(eval))
     options.set_flat_arguments(bool(flat_arguments))
-    options.set_map_files(bool(map_files))
     if isinstance(source, str | os.PathLike):
-        with _errno_from([source, *paths]):
-            native = _native.load(_encode(source), options)
+        with errno_from([source, *paths]):
+            native = _native.load(encode_path(source), options)
     else:
         content = np.frombuffer(_content(source), np.uint8)
-        with _errno_from(paths):
+        with errno_from(paths):
             native = _native.load_bytes(content, options)
 
     module = Module(native)
     for warning in module.info.warnings:
         warnings.warn(warning, stacklevel=2)
     return module
+
+
+def native_options(
+    *,
+    threads: int = 0,
+    device: str = "cpu",
+    data_files: StrPath | Iterable[StrPath] = (),
+    extra_weight_bytes: int | None = None,
+    allow_unrunnable: bool = False,
+    float16_weights: bool = False,
+    pipeline_cache: bytes = b"",
+    limits: Mapping[str, int] | None = None,
+    verify_checksums: bool = True,
+    map_files: bool = False,
+    quantize: str | None = None,
+) -> _native.Options:
+    if quantize not in _QUANTIZE:
+        raise InvalidArgumentError(f"quantize must be one of {', '.join(map(repr, _QUANTIZE))}, got {quantize!r}")
+    if device not in _DEVICES:
+        raise InvalidArgumentError(f"the device must be one of {', '.join(map(repr, _DEVICES))}, got {device!r}")
+    options = _native.Options(
+        _count("threads", threads, bits=31),
+        _DEVICES[device],
+        [encode_path(path) for path in _paths(data_files)],
+        None if extra_weight_bytes is None else _count("extra_weight_bytes", extra_weight_bytes, bits=63),
+        bool(allow_unrunnable),
+        bool(float16_weights),
+        memoryview(pipeline_cache).tobytes(),
+    )
+    for name, value in (limits or {}).items():
+        options.set_limit(encode_path(name), _count(name, value, bits=63))
+    options.set_verify_checksums(bool(verify_checksums))
+    options.set_map_files(bool(map_files))
+    options.set_quantize(_QUANTIZE[quantize])
+    return options
+
+
+def _paths(files: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    return [files] if isinstance(files, str | os.PathLike) else list(files)
 
 
 def _count(name: str, value: int, *, bits: int) -> int:
@@ -93,7 +133,7 @@ def _count(name: str, value: int, *, bits: int) -> int:
     return count
 
 
-def _encode(path: StrPath) -> bytes:
+def encode_path(path: StrPath) -> bytes:
     encoded = os.fsencode(path)
     if b"\0" in encoded:
         raise InvalidArgumentError(f"the path {path!r:.200} has a null character")
@@ -109,7 +149,7 @@ def _content(source: bytes | bytearray | memoryview | IO[bytes]) -> bytes | byte
 
 
 @contextmanager
-def _errno_from(paths: list[StrPath]) -> Iterator[None]:
+def errno_from(paths: list[StrPath]) -> Iterator[None]:
     """The C interface gives only text, so this asks the system again, to raise FileNotFoundError and its like."""
     try:
         yield

@@ -39,9 +39,9 @@ class Module:
         if signature is not None and not kwargs and len(args) == len(signature.parameters):
             tensors = plain_tensors(args)
             if tensors is not None:
-                return call_cancellably(self._native, method, tensors)
+                return call_cancellably(self._native.call, method, tensors)
         arguments = self._arguments(method, args, kwargs)
-        result = call_cancellably(self._native, method, arguments.values)
+        result = call_cancellably(self._native.call, method, arguments.values)
         arguments.write_back()
         return result
 

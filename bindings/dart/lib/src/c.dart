@@ -86,6 +86,8 @@ final optionsSetVerifyChecksums = _library.lookupFunction<Void Function(Address,
     'penlight_options_set_verify_checksums');
 final optionsSetMapFiles = _library
     .lookupFunction<Void Function(Address, Bool), void Function(Address, bool)>('penlight_options_set_map_files');
+final optionsSetQuantize = _library
+    .lookupFunction<Void Function(Address, Int32), void Function(Address, int)>('penlight_options_set_quantize');
 final optionsSetEval =
     _library.lookupFunction<Void Function(Address, Bool), void Function(Address, bool)>('penlight_options_set_eval');
 final moduleNewSession = _library

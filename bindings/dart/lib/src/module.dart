@@ -10,6 +10,9 @@ import 'scratch.dart';
 import 'tensor.dart';
 import 'values.dart';
 
+/// What the weights of linear layers and embeddings become as a model loads. It changes the results a little.
+enum Quantize { none, float16, int8, int4 }
+
 /// A loaded model. Loads and calls run in another isolate, so they never block the UI; any number may run at once.
 ///
 /// Arguments and results are null, bool, int, double, String, Tensor, List (for a tuple too) and Map. A failure is a
@@ -42,8 +45,9 @@ final class Module {
           Map<String, int> limits = const {},
           bool verifyChecksums = true,
           bool eval = false,
+          Quantize quantize = Quantize.none,
           bool mapFiles = false}) =>
-      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums, eval,
+      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums, eval, quantize,
           (scratch, options) {
         c.optionsSetMapFiles(options, mapFiles);
         return _loadFile(scratch.name(path), options);
@@ -58,8 +62,9 @@ final class Module {
           Uint8List? pipelineCache,
           Map<String, int> limits = const {},
           bool verifyChecksums = true,
-          bool eval = false}) =>
-      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums, eval,
+          bool eval = false,
+          Quantize quantize = Quantize.none}) =>
+      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums, eval, quantize,
           (scratch, options) => _loadMemory(scratch.bytes(Uint8List.sublistView(bytes)), bytes.lengthInBytes, options));
 
   static Future<Module> _load(
@@ -71,6 +76,7 @@ final class Module {
       Map<String, int> limits,
       bool verifyChecksums,
       bool eval,
+      Quantize quantize,
       Future<c.Address> Function(Scratch, c.Address options) load) async {
     RangeError.checkValueInInterval(threads, 0, 1 << 30, 'threads');
     final scratch = Scratch();
@@ -91,6 +97,7 @@ final class Module {
       }
       c.optionsSetVerifyChecksums(options, verifyChecksums);
       c.optionsSetEval(options, eval);
+      c.optionsSetQuantize(options, quantize.index);
       return Module._(await load(scratch, options));
     } finally {
       c.optionsFree(options);

@@ -87,6 +87,14 @@ NS_SWIFT_NAME(Cancellation)
 
 @end
 
+/// What the weights of linear layers and embeddings become as a model loads.
+typedef NS_ENUM(NSInteger, PLQuantize) {
+  PLQuantizeNone,
+  PLQuantizeFloat16,
+  PLQuantizeInt8,
+  PLQuantizeInt4,
+} NS_SWIFT_NAME(Quantize);
+
 NS_SWIFT_NAME(LoadOptions)
 @interface PLLoadOptions : NSObject {
  @private
@@ -96,6 +104,7 @@ NS_SWIFT_NAME(LoadOptions)
   BOOL _ignoresChecksums;
   BOOL _eval;
   BOOL _mapsFiles;
+  PLQuantize _quantize;
 }
 
 /// The threads that one call may use. 0, the default, means every core.
@@ -110,6 +119,8 @@ NS_SWIFT_NAME(LoadOptions)
 @property(nonatomic) BOOL eval;
 /// Maps the model's own files, and not private copies. They must then not change while it is open.
 @property(nonatomic) BOOL mapsFiles;
+/// Makes the model smaller and faster, and changes its results a little.
+@property(nonatomic) PLQuantize quantize;
 
 @end
 

@@ -38,6 +38,7 @@ __attribute__((used, visibility("default"))) const Function penlight_dart_functi
     (Function)penlight_options_set_device,
     (Function)penlight_options_set_float16_weights,
     (Function)penlight_options_set_map_files,
+    (Function)penlight_options_set_quantize,
     (Function)penlight_options_set_pipeline_cache,
     (Function)penlight_options_add_data_file,
     (Function)penlight_options_set_limit,

@@ -16,6 +16,14 @@ public final class LoadOptions {
     PREFERRED
   }
 
+  /** What the weights of linear layers and embeddings become as a model loads. */
+  public enum Quantize {
+    NONE,
+    FLOAT16,
+    INT8,
+    INT4
+  }
+
   /** The threads that one call may use. 0 means the cores that the process may use. */
   public int threads;
 
@@ -49,4 +57,7 @@ public final class LoadOptions {
 
   /** Puts the model in eval mode. Otherwise it is in the mode that it was saved in. */
   public boolean eval = true;
+
+  /** Makes the model smaller and faster, and changes its results a little. */
+  public Quantize quantize = Quantize.NONE;
 }

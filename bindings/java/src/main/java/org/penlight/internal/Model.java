@@ -33,10 +33,10 @@ public final class Model {
   private boolean isClosed;
 
   public Model(Source source, LoadOptions options, Api api) {
-    if (options == null || options.gpu == null) {
-      throw new IllegalArgumentException("the options, and their gpu, must not be null");
+    if (options == null || options.gpu == null || options.quantize == null) {
+      throw new IllegalArgumentException("the options, their gpu and quantize must not be null");
     }
-    // The constants of Gpu are in the order of the C interface's devices.
+    // The constants of Gpu and Quantize are in the order of the C interface's.
     long settings =
         Native.newOptions(
             options.threads,
@@ -56,6 +56,7 @@ public final class Model {
       }
       Native.setVerifyChecksums(settings, options.verifyChecksums);
       Native.setMapFiles(settings, options.mapFiles);
+      Native.setQuantize(settings, options.quantize.ordinal());
       Native.setEval(settings, options.eval);
       handle = source.load(settings);
       info = new Description(Values.read(values.own(Native.info(handle))));

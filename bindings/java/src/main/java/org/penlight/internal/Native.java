@@ -81,6 +81,8 @@ final class Native {
 
   static native void setMapFiles(long options, boolean map);
 
+  static native void setQuantize(long options, int quantize);
+
   static native void setEval(long options, boolean eval);
 
   static native void freeOptions(long options);

@@ -1,0 +1,1 @@
+"""Models with all that goes before and after them: text generation, speech recognition and embeddings."""
