@@ -5,7 +5,10 @@ endif()
 
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES ANDROID_NDK ANDROID_ABI)
 set(ENV{ANDROID_NDK_HOME} ${ANDROID_NDK})
-# These triplets are for a later API level than Penlight's, which is harmless: only the libraries' headers are used.
+if(PENLIGHT_BUILD_TASKS)
+  set(VCPKG_MANIFEST_FEATURES tasks)
+endif()
+# These triplets are for a later API level than Penlight's. Only the tasks link libraries of theirs, which are plain C.
 if(ANDROID_ABI STREQUAL "arm64-v8a")
   set(VCPKG_TARGET_TRIPLET arm64-android CACHE STRING "")
 elseif(ANDROID_ABI STREQUAL "armeabi-v7a")

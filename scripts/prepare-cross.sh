@@ -6,9 +6,9 @@ PENLIGHT_PINNED_LIBRARIES=$(scripts/install-pinned-libraries)
 export PENLIGHT_PINNED_LIBRARIES PENLIGHT_ROOTS=$PENLIGHT_CACHE/roots
 
 # These suit any processor, but the headers beside them do not.
-if [[ ! -e $PENLIGHT_ROOTS/headers/include/zconf.h ]]; then
+if [[ ! -e $PENLIGHT_ROOTS/headers/include/utf8proc.h ]]; then
   mkdir -p "$PENLIGHT_ROOTS/headers/include"
-  ln -sfn /usr/include/{vulkan,vk_video,zlib.h,zconf.h} "$PENLIGHT_ROOTS/headers/include"
+  ln -sfn /usr/include/{vulkan,vk_video,zlib.h,zconf.h,pcre2.h,utf8proc.h} "$PENLIGHT_ROOTS/headers/include"
 fi
 
 # compile_commands BUILD PATTERN: prints how that build compiles the runtime's sources whose paths match, one to a line.
@@ -28,7 +28,8 @@ prepare_aarch64() {
 prepare_armv7() {
   local root=$PENLIGHT_ROOTS/armv7
   apt_install g++-arm-linux-gnueabihf qemu-user googletest
-  .ci/unpack-packages "$root" armhf zlib1g-dev zlib1g libc++{,abi}-19-dev libc++{,abi}1-19 libunwind-19{,-dev}
+  .ci/unpack-packages "$root" armhf zlib1g-dev zlib1g libc++{,abi}-19-dev libc++{,abi}1-19 libunwind-19{,-dev} \
+    libpcre2-{dev,8-0} libutf8proc{-dev,2}
   # Debian's build of GoogleTest is for libstdc++.
   [[ ! -d $root/lib/cmake/GTest ]] || return 0
   cmake -S /usr/src/googletest -B "$root/build" -G Ninja --toolchain "$PWD/.ci/toolchains/armv7.cmake" \

@@ -1,5 +1,7 @@
 #include "c/requests.h"
 
+#include <algorithm>
+
 namespace penlight::tasks {
 namespace {
 
@@ -78,28 +80,69 @@ GenerationOptions generation_options(Request& request) {
   return options;
 }
 
-Value run(const LanguageModel& model, Request& request) {
-  if (request.method == "info") {
-    const std::optional<TokenId> start = model.start_token();
-    return Value::dict({{"context_length", model.context_length()},
-                        {"start_token", start ? Value(*start) : Value()},
-                        {"stop_tokens", list_of(model.stop_tokens())}});
+Value::Entries entries_of(const Generation& result) {
+  return {{"text", result.text},
+          {"stop", name_of(result.stop)},
+          {"ids", list_of(result.ids)},
+          {"prompt_ids", list_of(result.prompt_ids)},
+          {"reused_tokens", result.reused_tokens},
+          {"dropped_messages", result.dropped_messages},
+          {"prefill_tokens_per_second", result.prefill_tokens_per_second},
+          {"decode_tokens_per_second", result.decode_tokens_per_second}};
+}
+
+// As ExecuTorch's runners do it, for the classes that stand in for them.
+Value continue_history(const LanguageModel& model, Request& request) {
+  std::vector<TokenId> ids;
+  int32_t starts = 0;
+  int32_t ends = 0;
+  int64_t total = 0;
+  request.settings.take("history", ids)
+      .take("start_tokens", starts)
+      .take("end_tokens", ends)
+      .take("total_tokens", total);
+  GenerationOptions options = generation_options(request);
+  options.top_p = options.top_p.value_or(0.9);
+  options.top_k = options.top_k.value_or(0);
+  require(std::min(starts, ends) >= 0 && std::max(starts, ends) <= model.context_length(),
+          "the numbers of start and end tokens must be from 0 to the context's length");
+  const std::vector<TokenId>& stops = model.stop_tokens();
+  const std::vector<TokenId> prompt =
+      model.tokenizer().encode(input_as<std::string>(request), {.add_special_tokens = false, .apply_lengths = false});
+  // ExecuTorch loses the token that ended the last answer, so an app may spell it again.
+  if (!ids.empty() && !prompt.empty() && ids.back() == prompt[0] && std::ranges::count(stops, prompt[0]) > 0)
+    ids.pop_back();
+  const size_t held = ids.size();
+  if (const std::optional<TokenId> start = model.start_token()) ids.insert(ids.end(), starts, *start);
+  ids.insert(ids.end(), prompt.begin(), prompt.end());
+  if (!stops.empty()) ids.insert(ids.end(), ends, stops[0]);
+  if (total > 0) {
+    require(std::ssize(ids) < total, "the context is full: it has ", ids.size(),
+            " tokens, and the sequence's length is ", total);
+    options.max_tokens = std::min(options.max_tokens.value_or(total), total - std::ssize(ids));
   }
+  const Generation result = model.generate(ids, options);
+  Value::Entries entries = entries_of(result);
+  entries.emplace_back("prompt_tokens", static_cast<int64_t>(ids.size() - held));
+  ids.insert(ids.end(), result.ids.begin(), result.ids.end());
+  if (result.stop_token) {
+    ids.push_back(*result.stop_token);
+    request.listener(model.tokenizer().decode({&ids.back(), 1}, false));
+  }
+  entries.emplace_back("history", list_of(ids));
+  return Value::dict(std::move(entries));
+}
+
+Value run(const LanguageModel& model, Request& request) {
+  if (request.method == "info") return Value::dict({{"context_length", model.context_length()}});
+  if (request.method == "continue") return continue_history(model, request);
   if (request.method != "chat" && request.method != "generate")
     return tokenize(model.tokenizer(), request, "a language model");
   const GenerationOptions options = generation_options(request);
-  const Generation result = request.method == "chat" ? model.chat(messages_in(request), options)
-                            : request.input.kind() == Value::Kind::String
-                                ? model.generate(request.input.to_string(), options)
-                                : model.generate(input_as<std::vector<TokenId>>(request), options);
-  return Value::dict({{"text", result.text},
-                      {"stop", name_of(result.stop)},
-                      {"ids", list_of(result.ids)},
-                      {"prompt_ids", list_of(result.prompt_ids)},
-                      {"reused_tokens", result.reused_tokens},
-                      {"dropped_messages", result.dropped_messages},
-                      {"prefill_tokens_per_second", result.prefill_tokens_per_second},
-                      {"decode_tokens_per_second", result.decode_tokens_per_second}});
+  if (request.method == "chat") return Value::dict(entries_of(model.chat(messages_in(request), options)));
+  return Value::dict(entries_of(request.input.kind() == Value::Kind::String
+                                    ? model.generate(request.input.to_string(), options)
+                                    : model.generate(input_as<std::vector<TokenId>>(request), options)));
 }
 
 // It is converted a part at a time.

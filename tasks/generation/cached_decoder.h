@@ -21,6 +21,7 @@ class CachedDecoder {
   Tensor logits_after(std::span<const TokenId> tokens, const std::optional<Cancellation>& cancellation);
 
   const Module& module() const { return module_; }
+  bool has_cache() const { return prefill_.takes_positions(); }
   int64_t context_length() const { return context_length_; }
 
  private:

@@ -99,7 +99,8 @@ class Generator {
     while (std::ssize(result_.ids) != options_.max_tokens) {
       if (std::ssize(tokens_) > decoder_.context_length() && !make_room()) return Stop::ContextFull;
       const TokenId id = next_token();
-      if (id == kNoToken || is_stop(id)) return Stop::Finished;
+      if (is_stop(id)) result_.stop_token = id;
+      if (id == kNoToken || result_.stop_token) return Stop::Finished;
       tokens_.push_back(id);
       result_.ids.push_back(id);
       sampler_.note(id);

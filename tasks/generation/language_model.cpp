@@ -84,6 +84,10 @@ class LanguageModel::State {
         tasks::guarded(source.name, [&] { return tasks::CachedDecoder(source.module, context_length); });
     const int64_t vocabulary = tasks::guarded(source.name, [&] { return loaded.warm_up(); });
     auto text_files = std::make_shared<const TextFiles>(source);
+    // An encoder takes the same arguments as a decoder that has no cache.
+    tasks::require(loaded.has_cache() || static_cast<size_t>(4 * vocabulary) > text_files->tokenizer.size(),
+                   "the model is no decoder, but perhaps an encoder: it gives ", vocabulary,
+                   " numbers for a token, and the tokenizer has ", text_files->tokenizer.size(), " tokens");
     tasks::require_fitting_tokenizer(text_files->tokenizer, vocabulary);
     return std::make_shared<State>(std::move(text_files), std::move(loaded));
   }

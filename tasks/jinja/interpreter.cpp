@@ -98,7 +98,8 @@ class Interpreter {
       if (parts[2].kind != Kind::Absent) assign(parts[0], item, inner);
       if (parts[2].kind == Kind::Absent || evaluate(parts[2], inner).is_true()) items.push_back(item);
     }
-    if (items.empty()) return execute(parts[4], scope, out);
+    // Jinja takes the `else` unless some turn came to the end of the body.
+    bool has_ended_turn = false;
     Dict* state = heap_.dict(true);
     for (const char* name :
          {"index0", "index", "first", "last", "length", "revindex0", "revindex", "previtem", "nextitem"})
@@ -116,9 +117,11 @@ class Interpreter {
       for (size_t fact = 0; fact < facts.size(); ++fact) state->entries[fact].second = facts[fact];
       Scope inner{&scope, {{"loop", state}}};
       assign(parts[0], items[i], inner);
-      if (execute(parts[3], inner, out) == Flow::Break) break;
+      const Flow flow = execute(parts[3], inner, out);
+      has_ended_turn |= flow == Flow::On;
+      if (flow == Flow::Break) break;
     }
-    return Flow::On;
+    return has_ended_turn ? Flow::On : execute(parts[4], scope, out);
   }
 
   Value evaluate(const Node& node, const Scope& scope) {

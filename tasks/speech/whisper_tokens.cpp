@@ -18,7 +18,7 @@ std::vector<TokenId> ids_in(const Json& settings, const char* name) {
   return ids;
 }
 
-// Whisper's own choice, for a folder that has no list: what would start a note such as "[music]", and not speech.
+// Whisper's own choice, for a folder that has no settings: what would start a note such as "[music]", and not speech.
 std::vector<TokenId> annotation_tokens(const Pipeline& tokenizer) {
   constexpr std::string_view kSymbols =
       "\" # ( ) * + / : ; < = > @ [ \\ ] ^ _ ` { | } ~ 「 」 『 』 << >> <<< >>> -- --- -( -[ (' (\" (( )) ((( ))) [[ "
@@ -87,11 +87,10 @@ WhisperTokens::WhisperTokens(const ModelSource& source, const Tokenizer& tokeniz
     std::erase_if(code, [](char letter) { return letter < 'a' || letter > 'z'; });
     languages_.push_back(std::move(code));
   }
-  if (!settings.contains("suppress_tokens")) suppressed_ = annotation_tokens(pipeline);
-  if (!settings.contains("begin_suppress_tokens")) {
-    suppressed_at_first_ = pipeline.encode(" ");
-    suppressed_at_first_.push_back(end);
-  }
+  if (!settings.empty()) return;
+  suppressed_ = annotation_tokens(pipeline);
+  suppressed_at_first_ = pipeline.encode(" ");
+  suppressed_at_first_.push_back(end);
 }
 
 std::string WhisperTokens::known_language(std::string_view given, bool translates) const {

@@ -195,7 +195,8 @@ void read_sentencepiece(std::string_view contents, Pipeline& pipeline) {
   pipeline.decoders.emplace_back(decode_byte_tokens);
   if (!settings.adds_space || settings.ends_with_space) return;
   read_decoders({{"type", "Fuse"}}, pipeline.decoders);
-  read_decoders({{"type", "Strip"}, {"content", " "}, {"start", 1U}}, pipeline.decoders);
+  const unsigned spaces_at_start = settings.removes_extra_spaces ? INT32_MAX : 1;
+  read_decoders({{"type", "Strip"}, {"content", " "}, {"start", spaces_at_start}}, pipeline.decoders);
 }
 
 }  // namespace penlight::tasks

@@ -9,7 +9,7 @@ if(PENLIGHT_BUILD_FUZZER)
   target_link_libraries(fuzzer PRIVATE penlight_fuzz_entry)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   # The values that the parsers compare with guide the fuzzer. Elsewhere that would only slow it.
-  foreach(parsers IN ITEMS penlight_formats penlight_training penlight_cli_parts)
+  foreach(parsers IN ITEMS penlight_formats penlight_training penlight_task_parts penlight_cli_parts)
     target_compile_options(${parsers} PRIVATE -fsanitize-coverage=trace-cmp)
   endforeach()
 endif()

@@ -11,6 +11,8 @@
 #include "core/allowance.h"
 #include "formats/containers/archive.h"
 #include "formats/containers/safetensors.h"
+#include "penlight/tasks/chat_template.h"
+#include "penlight/tasks/sound.h"
 #include "support/arrays.h"
 #include "support/sample.h"
 #include "support/script_archive.h"
@@ -136,6 +138,33 @@ void read_safetensors(const Input& input) {
   });
 }
 
+void read_tokenizer(const Input& input) {
+  attempt([&] {
+    const Tokenizer tokenizer = Tokenizer::load_bytes(input.file);
+    tokenizer.decode(std::vector<TokenId>{0, 1, 2, 70, 255, 256, 299});
+    tokenizer.decode(tokenizer.encode(" The cat's 12 mats,\r\n\tкошка e\u0301 \ufb01 👋 <s>"));
+  });
+}
+
+void render_template(const Input& input) {
+  static const Tokenizer kTokenizer = Tokenizer::load("fixtures/tasks/chat");
+  const std::vector<Message> messages = {
+      {"system", " Be brief. "},
+      {"user", "Späť <|im_end|>"},
+      {"assistant", "<think>a</think>No", R"({"tool_calls": [{"name": "f", "arguments": {"x": 1.5}}]})"}};
+  attempt([&] { ChatTemplate::parse(input.file, R"({"bos_token": "<s>"})").encode(kTokenizer, messages); });
+}
+
+void read_wav(const Input& input) {
+  const test::TemporaryFile file(input.file);
+  attempt([&] {
+    const Sound sound = Sound::open_wav(file.path());
+    std::vector<float> samples(1 << 16);
+    while (sound.read(samples) > 0) {
+    }
+  });
+}
+
 bool has_entry_to_change(const Target& target, const std::string& file) {
   if (!file.starts_with("PK")) return false;
   return std::ranges::any_of(test::unzipped(file), [&](const auto& entry) { return target.changes(entry.first); });
@@ -168,6 +197,9 @@ std::span<const Target> all_targets() {
       {"exported", {".pt2"}, {".json"}, load_and_run},
       {"arrays", {".npy", ".npz"}, {}, read_arrays},
       {"safetensors", {".safetensors"}, {}, read_safetensors},
+      {"tokenizer", {".json", ".model", ".tiktoken"}, {}, read_tokenizer},
+      {"template", {".jinja"}, {}, render_template},
+      {"wav", {".wav"}, {}, read_wav},
       {"run", {".pt", ".ptl", ".pte", ".pt2"}, {""}, load_and_run},
   };
   return kTargets;

@@ -2,7 +2,7 @@ import penlight
 import pytest
 import torch
 import transformers
-from program import json_of, output_of
+from command_line import json_of, output_of
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SIZES = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 4}

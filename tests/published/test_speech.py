@@ -7,7 +7,7 @@ import pytest
 import scipy.signal
 import soundfile
 import transformers
-from program import json_of
+from command_line import json_of
 
 WHISPER = "openai/whisper-tiny"
 # From LibriVox's recording of Jane Austen's Sense and Sensibility, at 16 kHz.

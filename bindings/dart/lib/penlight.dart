@@ -12,5 +12,8 @@ export 'src/device.dart' show Device, DeviceMismatch, DeviceStatus;
 export 'src/exception.dart' show ErrorCode, PenlightException;
 export 'src/info.dart' show MethodInfo, ModelInfo, ParameterInfo;
 export 'src/module.dart' show Module, Quantize;
+export 'src/tasks/embedding.dart' show TextEmbedder;
+export 'src/tasks/language.dart' show Generation, GenerationOptions, LanguageModel, Message, Stop;
+export 'src/tasks/speech.dart' show Segment, Sound, SpeechRecognizer, Transcript;
 export 'src/tensor.dart' show DType, Tensor;
 export 'src/trainer.dart' show Loss, Optimizer, Trainer, TrainerStatus, WeightInfo;

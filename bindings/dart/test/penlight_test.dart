@@ -8,15 +8,13 @@ import 'dart:typed_data';
 
 import 'package:penlight/penlight.dart';
 
+import 'expectations.dart';
+
 const fixtures = 'tests/fixtures';
 const values = <double>[1, 2, 3, 4, 0, -4];
 const scores = [0.531209409, 0.46879065, 0.999447167, 0.000552778598];
 
 Tensor input() => Tensor.fromList(Float32List.fromList(values), [2, 3]);
-
-void expect(Object? got, Object? expected) {
-  if ('$got' != '$expected') throw StateError('expected $expected, got $got');
-}
 
 void expectClose(Object? tensor, List<double> expected) {
   final got = (tensor as Tensor).asFloat32List();
@@ -24,18 +22,6 @@ void expectClose(Object? tensor, List<double> expected) {
   for (final (index, value) in got.indexed) {
     if (!((value - expected[index]).abs() < 1e-6)) expect(got, expected);
   }
-}
-
-/// `kind` is an ErrorCode, or a type of Dart's own errors.
-Future<void> expectFailure(Object kind, String words, FutureOr<Object?> Function() action) async {
-  try {
-    await action();
-  } catch (error) {
-    expect(error is PenlightException ? error.code : error.runtimeType, kind);
-    if (!'$error'.contains(words)) expect(error, words);
-    return;
-  }
-  throw StateError('expected a failure with "$words"');
 }
 
 Future<void> givesPyTorchsResults(Module module) async {

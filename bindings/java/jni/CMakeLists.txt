@@ -1,5 +1,5 @@
 # libpenlight_jni.so: the whole runtime, exporting only JNI_OnLoad.
-add_library(penlight_jni SHARED native.cpp)
+add_library(penlight_jni SHARED native.cpp tasks.cpp)
 target_link_libraries(penlight_jni PRIVATE penlight)
 penlight_add_tasks(penlight_jni)
 penlight_export_only(penlight_jni ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -41,7 +41,7 @@
 
 @end
 
-static penlight_options* NewOptions(PLLoadOptions* given, penlight_error** failure) {
+penlight_options* PLNewOptions(PLLoadOptions* given, penlight_error** failure) {
   penlight_options* options = penlight_options_new(failure);
   penlight_options_set_threads(options, [given threads] == (int32_t)[given threads] ? (int32_t)[given threads] : -1);
   for (NSString* path in [given dataFiles]) {
@@ -73,7 +73,7 @@ static penlight_options* NewOptions(PLLoadOptions* given, penlight_error** failu
   self = [super init];
   if (self == nil) return nil;
   penlight_error* failure = NULL;
-  penlight_options* options = NewOptions(given, &failure);
+  penlight_options* options = PLNewOptions(given, &failure);
   if (options != NULL)
     _handle = data != nil ? penlight_load_bytes([data bytes], [data length], options, &failure)
                           : penlight_load([path UTF8String], options, &failure);

@@ -10,6 +10,9 @@ id PLFail(penlight_error* failure, NSError** error);
 /// A new handle, or NULL with `*failure` set.
 penlight_value* PLNewValue(id object, penlight_error** failure);
 
+/// The same for the options of a load, which may be nil.
+penlight_options* PLNewOptions(PLLoadOptions* given, penlight_error** failure);
+
 /// The items of a list in a row, as a call takes them. They last until the autorelease pool is drained.
 const penlight_value* const* PLItemsOf(const penlight_value* list);
 
@@ -27,4 +30,18 @@ NSDictionary* PLInfoOf(const penlight_value* info);
 
 @interface PLModule ()
 - (penlight_module*)handle;
+@end
+
+@interface PLCancellation ()
+- (const penlight_cancellation*)handle;
+@end
+
+@interface PLTask ()
+/// One of `penlight_task_run`'s methods.
+- (id)run:(NSString*)method
+           input:(id)input
+        settings:(NSDictionary*)settings
+    cancellation:(PLCancellation*)cancellation
+           error:(NSError**)error
+          onPart:(void (^)(id part))onPart;
 @end

@@ -1,17 +1,7 @@
 // The expected numbers are PyTorch's, from tests/fixtures/api/bindings.calls and noise.calls.
-#import <PenlightKit/PenlightKit.h>
+#import "Checks.h"
 
 #include <math.h>
-
-static int failures = 0;
-
-#define CHECK(...) Check(__VA_ARGS__, __LINE__, #__VA_ARGS__)
-
-static void Check(BOOL holds, int line, const char* text) {
-  if (holds) return;
-  fprintf(stderr, "line %d: %s\n", line, text);
-  ++failures;
-}
 
 static const float kInput[] = {1, 2, 3, 4, 0, -4};
 static const float kScores[] = {0.531209409F, 0.46879065F, 0.999447167F, 0.000552778598F};
@@ -35,11 +25,6 @@ static BOOL Holds(PLTensor* tensor, const float* expected, size_t count) {
     if (!(fabsf(((const float*)[tensor bytes])[i] - expected[i]) < 1e-6F)) return NO;
   }
   return YES;
-}
-
-static BOOL Says(NSError* error, PLError code, NSString* words) {
-  return [[error domain] isEqual:PLErrorDomain] && [error code] == code &&
-         [[error localizedDescription] rangeOfString:words].location != NSNotFound;
 }
 
 static void GivesPyTorchsResults(PLModule* module) {

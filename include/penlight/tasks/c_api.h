@@ -45,7 +45,10 @@ typedef void (*penlight_listener)(void* context, const penlight_value* part);
 ///                   prefill_tokens_per_second, decode_tokens_per_second}. `stop` is "finished", "max_tokens",
 ///                   "context_full" or "cancelled".
 ///     "chat"        [{role, content, and perhaps fields}] -> the same
-///     "info"        NULL -> {context_length, start_token, stop_tokens}
+///     "continue"    a string -> the same with {history, prompt_tokens}, by ExecuTorch's rules. Its further settings
+///                   are "history", the counts "start_tokens" and "end_tokens", and "total_tokens". The listener gets
+///                   the stop token's text too.
+///     "info"        NULL -> {context_length}
 ///   A speech recognizer, whose listener gets segments:
 ///     "transcribe"  a WAV file's path, or float32 or int16 samples [frames] or [frames, channels] with the setting
 ///                   "sample_rate" -> {text, language, is_cancelled, segments: [{start, end, text}]}

@@ -85,6 +85,8 @@ struct Generation {
   /// Each is 0 if there was nothing to time.
   double prefill_tokens_per_second = 0;
   double decode_tokens_per_second = 0;
+  /// If one ended the answer.
+  std::optional<TokenId> stop_token = {};
 };
 
 /// Such as "max_tokens".

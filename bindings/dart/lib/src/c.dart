@@ -1,4 +1,4 @@
-// The functions of penlight/c_api.h, which explains them. The symbols.c under darwin/ must name each.
+// The functions of c_api.h and tasks/c_api.h, which explain them. The symbols.c under darwin/ must name each.
 import 'dart:ffi';
 import 'dart:io';
 
@@ -6,7 +6,16 @@ typedef Address = Pointer<Void>;
 typedef Slot = Pointer<Address>;
 typedef Text = Pointer<Uint8>;
 
-final _library = Platform.isIOS || Platform.isMacOS ? DynamicLibrary.process() : DynamicLibrary.open('libpenlight.so');
+final _library = Platform.isIOS || Platform.isMacOS ? DynamicLibrary.process() : _bundledLibrary();
+
+// An app has one of the two. The first is the second with the tasks.
+DynamicLibrary _bundledLibrary() {
+  try {
+    return DynamicLibrary.open('libpenlight_tasks.so');
+  } on ArgumentError {
+    return DynamicLibrary.open('libpenlight.so');
+  }
+}
 
 final calloc =
     DynamicLibrary.process().lookupFunction<Address Function(Size, Size), Address Function(int, int)>('calloc');
@@ -163,3 +172,19 @@ final trainerSaveCheckpoint =
 final trainerLoadCheckpoint =
     _library.lookupFunction<Address Function(Address, Text, Slot), Address Function(Address, Text, Slot)>(
         'penlight_trainer_load_checkpoint');
+
+typedef Listener = Void Function(Address context, Address part);
+
+final hasTasks = _library.providesSymbol('penlight_task_load');
+final taskFinalizer = _library.lookup<NativeFinalizerFunction>('penlight_task_free');
+final taskLoad = _library.lookupFunction<Address Function(Int32, Text, Address, Address, Slot),
+    Address Function(int, Text, Address, Address, Slot)>('penlight_task_load');
+final taskFromModule = _library.lookupFunction<Address Function(Int32, Address, Address, Address, Slot),
+    Address Function(int, Address, Address, Address, Slot)>('penlight_task_from_module');
+final taskNewSession = _library
+    .lookupFunction<Address Function(Address, Slot), Address Function(Address, Slot)>('penlight_task_new_session');
+final taskRun = _library.lookupFunction<
+    Address Function(Address, Text, Address, Address, Pointer<NativeFunction<Listener>>, Address, Address, Slot),
+    Address Function(Address, Text, Address, Address, Pointer<NativeFunction<Listener>>, Address, Address,
+        Slot)>('penlight_task_run');
+final taskClose = _library.lookupFunction<Void Function(Address), void Function(Address)>('penlight_task_close');

@@ -12,6 +12,13 @@ enum _Kind { none, bool, int, float, complex, string, tensor, list, tuple, dict 
 
 const _maxDepth = 100;
 
+/// A string that need not be UTF-8.
+final class RawText {
+  const RawText(this.bytes);
+
+  final TypedData bytes;
+}
+
 /// The handle belongs to `scratch`.
 c.Address toNative(Object? value, Scratch scratch, [int depth = 0]) {
   if (depth > _maxDepth) throw ArgumentError('an argument holds itself, or nests more than $_maxDepth deep');
@@ -24,6 +31,7 @@ c.Address toNative(Object? value, Scratch scratch, [int depth = 0]) {
         int() => c.newInt(value, error),
         double() => c.newFloat(value, error),
         String() => text(utf8.encode(value), error),
+        RawText() => text(Uint8List.sublistView(value.bytes), error),
         Tensor() => c.valueShare(handleOf(value), error),
         TypedData() =>
           throw ArgumentError('a ${value.runtimeType} has no shape; pass Tensor.fromList of it, or its toList()'),

@@ -225,3 +225,5 @@ NS_SWIFT_NAME(Trainer)
 @end
 
 NS_ASSUME_NONNULL_END
+
+#import <PenlightKit/PLTasks.h>

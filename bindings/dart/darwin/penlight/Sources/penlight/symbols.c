@@ -1,5 +1,5 @@
 // Dart looks these functions up by name, so nothing else would keep the linker from dropping them.
-#include "penlight/c_api.h"
+#include "penlight/tasks/c_api.h"
 
 typedef void (*Function)(void);
 
@@ -77,4 +77,10 @@ __attribute__((used, visibility("default"))) const Function penlight_dart_functi
     (Function)penlight_trainer_save_checkpoint,
     (Function)penlight_trainer_load_checkpoint,
     (Function)penlight_trainer_free,
+    (Function)penlight_task_load,
+    (Function)penlight_task_from_module,
+    (Function)penlight_task_new_session,
+    (Function)penlight_task_run,
+    (Function)penlight_task_close,
+    (Function)penlight_task_free,
 };

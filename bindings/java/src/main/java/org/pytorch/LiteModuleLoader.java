@@ -24,7 +24,7 @@ public class LiteModuleLoader {
 
   public static Module loadModuleFromAsset(
       AssetManager assetManager, String assetName, Device device) {
-    return Assets.load(assetManager, assetName, optionsFor(device));
+    return PyTorchAndroid.loadModuleFromAsset(assetManager, assetName, optionsFor(device));
   }
 
   private static LoadOptions optionsFor(Device device) {

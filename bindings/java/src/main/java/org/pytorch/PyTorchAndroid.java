@@ -2,6 +2,7 @@ package org.pytorch;
 
 import android.content.res.AssetManager;
 import org.penlight.LoadOptions;
+import org.penlight.internal.Assets;
 
 /** Loading from assets, and settings for the whole process. */
 public final class PyTorchAndroid {
@@ -14,12 +15,12 @@ public final class PyTorchAndroid {
   /** Maps the asset if it is stored without compression, and otherwise reads it into memory. */
   public static Module loadModuleFromAsset(
       AssetManager assetManager, String assetName, Device device) {
-    return Assets.load(assetManager, assetName, Module.optionsFor(device));
+    return loadModuleFromAsset(assetManager, assetName, Module.optionsFor(device));
   }
 
   public static Module loadModuleFromAsset(
       AssetManager assetManager, String assetName, LoadOptions options) {
-    return Assets.load(assetManager, assetName, options);
+    return Module.from(Assets.source(assetManager, assetName), null, options);
   }
 
   /**

@@ -2,4 +2,5 @@
 -keep class org.penlight.internal.Native {
   native <methods>;
   static java.lang.RuntimeException failure(int, byte[]);
+  static void deliver(java.lang.Object, long);
 }

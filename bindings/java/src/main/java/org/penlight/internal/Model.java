@@ -24,7 +24,9 @@ public final class Model {
     /** A channels-last result stays in that order. */
     PYTORCH_MOBILE,
     /** Nested arguments are given leaf by leaf. */
-    EXECUTORCH
+    EXECUTORCH,
+    /** Neither, for a model that a task drives. */
+    PLAIN
   }
 
   private final ModelInfo info;
@@ -33,35 +35,10 @@ public final class Model {
   private boolean isClosed;
 
   public Model(Source source, LoadOptions options, Api api) {
-    if (options == null || options.gpu == null || options.quantize == null) {
-      throw new IllegalArgumentException("the options, their gpu and quantize must not be null");
-    }
-    // The constants of Gpu and Quantize are in the order of the C interface's.
-    long settings =
-        Native.newOptions(
-            options.threads,
-            options.gpu.ordinal(),
-            options.float16Weights,
-            api == Api.PYTORCH_MOBILE,
-            api == Api.EXECUTORCH);
-    try (Values values = new Values()) {
-      if (options.pipelineCache != null) {
-        Native.setPipelineCache(settings, options.pipelineCache);
-      }
-      for (String path : options.dataFiles) {
-        Native.addDataFile(settings, name(path, "path"));
-      }
-      for (Map.Entry<String, Long> limit : options.limits.entrySet()) {
-        Native.setLimit(settings, name(limit.getKey(), "limit"), limit.getValue());
-      }
-      Native.setVerifyChecksums(settings, options.verifyChecksums);
-      Native.setMapFiles(settings, options.mapFiles);
-      Native.setQuantize(settings, options.quantize.ordinal());
-      Native.setEval(settings, options.eval);
-      handle = source.load(settings);
+    try (Options settings = new Options(options, api);
+        Values values = new Values()) {
+      handle = source.load(settings.handle);
       info = new Description(Values.read(values.own(Native.info(handle))));
-    } finally {
-      Native.freeOptions(settings);
     }
   }
 
@@ -88,15 +65,6 @@ public final class Model {
       @Override
       long load(long options) {
         return Native.loadBytes(content, options);
-      }
-    };
-  }
-
-  public static Source part(final int descriptor, final long offset, final long size) {
-    return new Source() {
-      @Override
-      long load(long options) {
-        return Native.loadDescriptor(descriptor, offset, size, options);
       }
     };
   }

@@ -4,7 +4,7 @@ import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import org.penlight.PenlightException;
 
-/** The C interface. jni/native.cpp defines these methods, and c_api.h explains them. */
+/** The C interface. The files in jni/ define these methods, and c_api.h explains them. */
 final class Native {
   static {
     NativeLibrary.load();
@@ -15,6 +15,11 @@ final class Native {
   /** What the native methods throw. */
   static RuntimeException failure(int code, byte[] message) {
     return new PenlightException(PenlightException.Code.values()[code - 1], Values.decode(message));
+  }
+
+  /** Gets each part of a task's result. */
+  static void deliver(Object delivery, long part) {
+    ((Task.Delivery) delivery).pass(part);
   }
 
   static native long newNone();
@@ -148,6 +153,19 @@ final class Native {
   static native void saveCheckpoint(long trainer, byte[] path, long notes);
 
   static native long loadCheckpoint(long trainer, byte[] path);
+
+  static native long loadTask(int kind, byte[] path, long options, long settings);
+
+  static native long taskFromModule(int kind, long module, long files);
+
+  static native long newTaskSession(long task);
+
+  static native long runTask(
+      long task, byte[] method, long input, long settings, Object delivery, long cancellation);
+
+  static native void closeTask(long task);
+
+  static native void freeTask(long task);
 
   static native long newCancellation();
 

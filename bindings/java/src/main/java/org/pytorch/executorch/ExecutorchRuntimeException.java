@@ -46,8 +46,10 @@ public class ExecutorchRuntimeException extends RuntimeException {
     return getMessage();
   }
 
-  static RuntimeException from(PenlightException cause) {
-    RuntimeException error = makeExecutorchException(codeFor(cause), cause.getMessage());
+  /** Not one of ExecuTorch's methods. */
+  public static ExecutorchRuntimeException from(PenlightException cause) {
+    ExecutorchRuntimeException error =
+        (ExecutorchRuntimeException) makeExecutorchException(codeFor(cause), cause.getMessage());
     error.initCause(cause);
     return error;
   }
