@@ -1,4 +1,4 @@
-# Shortcuts around the CMake presets, each of which installs what it lacks. See docs/testing.md.
+# Shortcuts around the CMake presets, each of which installs what it lacks. See docs/internals/testing.md.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 ARGS ?=
@@ -32,7 +32,7 @@ size:
 
 operators: program
 	cmake --build --preset release -j $(JOBS) --target penlight_list_operators
-	build/release/bin/penlight_list_operators >docs/operators.md
+	build/release/bin/penlight_list_operators >docs/reference/operators.md
 
 format:
 	@scripts/lint reformat

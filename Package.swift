@@ -1,5 +1,5 @@
 // swift-tools-version:5.9
-// Run bindings/objc/make-xcframework first, and add this folder as a local package. See docs/ios.md.
+// Run bindings/objc/make-xcframework first, and add this folder as a local package. See docs/guides/ios.md.
 import PackageDescription
 
 let package = Package(

@@ -22,7 +22,7 @@ run_commands() { (cd "$1" && xargs -d '\n' -n 1 -P "$JOBS" sh -c); }
 
 prepare_aarch64() {
   apt_install g++-aarch64-linux-gnu qemu-user
-  .ci/unpack-packages "$PENLIGHT_ROOTS/aarch64" arm64 zlib1g-dev zlib1g libgtest-dev libgmock-dev
+  .ci/unpack-packages "$PENLIGHT_ROOTS/aarch64" arm64 zlib1g-dev zlib1g libgtest-dev libgmock-dev libpcre2-dev libutf8proc-dev
 }
 
 prepare_armv7() {

@@ -62,7 +62,7 @@ add_test(NAME c COMMAND c_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_test(NAME operators_page COMMAND sh -c [["$0" | diff "$1" - || ! echo "run: make operators"]]
-                                       $<TARGET_FILE:penlight_list_operators> ${PROJECT_SOURCE_DIR}/docs/operators.md)
+                                       $<TARGET_FILE:penlight_list_operators> ${PROJECT_SOURCE_DIR}/docs/reference/operators.md)
 endif()
 
 if(TARGET penlight_tasks)

@@ -1,4 +1,5 @@
-// Prints docs/operators.md from the registry. `make operators` runs it, and a test fails if that page is out of date.
+// Prints docs/reference/operators.md from the registry. `make operators` runs it, and a test fails if that page is out
+// of date.
 #include <algorithm>
 #include <iostream>
 #include <map>
@@ -15,8 +16,14 @@ constexpr std::string_view kIntroduction = R"(# Operators
 
 <!-- Written by `make operators` from the registry. Change tools/list_operators.cpp, not this page. -->
 
-Every build has these {} operators, in {} overloads, unless it is [selective](size.md).
-`penlight inspect MODEL` tells whether a model needs any other, and an app can [add its own](custom-operators.md).
+Every build has these {} operators, in {} overloads, unless it is [selective](../size.md).
+This tells whether a model needs any other:
+
+```sh
+penlight check model.pt
+```
+
+An app can [add its own](../guides/custom-operators.md).
 [semantics.md](semantics.md) lists where results can differ from PyTorch's.
 
 A name without a namespace is in `aten`. Overloads follow in brackets, with `·` for the one that has no name.

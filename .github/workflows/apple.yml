@@ -9,7 +9,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/vcpkg
-      - run: bindings/objc/make-xcframework
+      - run: bindings/objc/make-xcframework --tasks
       - name: Run the example on this Mac, and on an iPhone's simulator
         run: |
           swift test

@@ -1,4 +1,5 @@
 #include "flags/values.h"
+#include "penlight/error.h"
 
 #include <charconv>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The C interface, on which every binding stands. docs/c.md has an example.
+// The C interface, on which every binding stands. docs/reference/c.md has an example.
 //
 // - A function that can fail takes `error` last. On failure it returns NULL or false and, unless `error` is NULL, sets
 //   `*error` to an error that the caller frees. On success `*error` is left alone. Nothing throws or aborts.
@@ -172,7 +172,7 @@ enum {
   PENLIGHT_DEVICE_AUTO = 2,    ///< A GPU if there is one, and the CPU if there is none or once it fails.
 };
 
-/// What the weights of linear layers and embeddings become as a model loads. See docs/quantization.md.
+/// What the weights of linear layers and embeddings become as a model loads. See docs/guides/quantization.md.
 typedef int32_t penlight_quantize;
 enum {
   PENLIGHT_QUANTIZE_NONE = 0,

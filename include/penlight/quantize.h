@@ -2,7 +2,7 @@
 
 namespace penlight {
 
-/// What the weights of linear layers and embeddings become as a model loads. See docs/quantization.md.
+/// What the weights of linear layers and embeddings become as a model loads. See docs/guides/quantization.md.
 enum class Quantize {
   None,
   Float16,

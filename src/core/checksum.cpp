@@ -28,10 +28,11 @@ uint32_t zlib_crc32(std::span<const std::byte> bytes, uint32_t before) {
 // the same remainder, and leaves only those to zlib. NOLINTBEGIN(portability-simd-intrinsics)
 __attribute__((target("pclmul"))) uint32_t folded_crc32(std::span<const std::byte> bytes, uint32_t before) {
   const __m128i powers = _mm_set_epi64x(0x1c6e41596, 0x154442bd4);  // x^480 and x^544, modulo the polynomial.
+  constexpr size_t kStep = 64;
   __m128i sums[4];
   std::memcpy(sums, bytes.data(), sizeof(sums));
   sums[0] ^= _mm_cvtsi32_si128(static_cast<int>(~before));
-  for (bytes = bytes.subspan(sizeof(sums)); bytes.size() >= sizeof(sums); bytes = bytes.subspan(sizeof(sums))) {
+  for (bytes = bytes.subspan(kStep); bytes.size() >= kStep; bytes = bytes.subspan(kStep)) {
     __builtin_prefetch(bytes.data() + 2048);
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {

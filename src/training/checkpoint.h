@@ -6,7 +6,7 @@
 #include "graph/generator.h"
 #include "training/optimizer.h"
 
-// What a checkpoint's file holds; docs/training.md has the format. Errors name the mismatch, but not the file.
+// What a checkpoint's file holds; docs/guides/training.md has the format. Errors name the mismatch, but not the file.
 
 namespace penlight::impl::training {
 

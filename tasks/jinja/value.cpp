@@ -149,10 +149,10 @@ bool Heap::less(const Value& a, const Value& b, int depth) {
                                               [&](const Value& x, const Value& y) { return less(x, y, depth + 1); });
 }
 
-Value Arguments::get(size_t position, std::string_view name, Value otherwise) const {
+Value Arguments::get(size_t position, std::string_view name, const Value& otherwise) const {
   if (position < positional.size()) return positional[position];
   const auto found = std::ranges::find(named, name, &std::pair<std::string_view, Value>::first);
-  return found != named.end() ? found->second : std::move(otherwise);
+  return found != named.end() ? found->second : otherwise;
 }
 
 void require_shallow(int depth) {

@@ -115,7 +115,7 @@ class Heap {
 
 struct Arguments {
   /// By its position or its name, or else `otherwise`.
-  Value get(size_t position, std::string_view name, Value otherwise = {}) const;
+  Value get(size_t position, std::string_view name, const Value& otherwise = {}) const;
 
   std::vector<Value> positional = {};
   std::vector<std::pair<std::string_view, Value>> named = {};

@@ -107,7 +107,7 @@ class SchemaCompiler {
       target = nullptr;
     }
     require(target != nullptr, "the reference ", reference, " is to no part of it");
-    if (merged(schema, "$ref", {}).size() > 0) return compile(merged(schema, "$ref", *target), depth + 1);
+    if (!merged(schema, "$ref", {}).empty()) return compile(merged(schema, "$ref", *target), depth + 1);
     const auto [known, is_new] = references_.try_emplace(target);
     if (!is_new) return known->second;
     Rule* rule = known->second = sequence({});

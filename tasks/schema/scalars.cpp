@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "support/unicode.h"
 
@@ -36,8 +37,8 @@ Outcome advance_number(const Rule& rule, std::string& text, char byte) {
   // Whether more digits could lead into the bounds. Each makes a whole part ten times as large.
   const double last = rule.is_integer || digits == kMostDigits ? 0 : std::pow(10, digits - kMostDigits);
   bool can_fit = whole / unit <= most && (last == 0 ? whole : whole + 1 - last) / unit >= least;
-  for (double scale = 10; !has_point && whole > 0 && whole * scale <= most && ++digits <= kMostDigits; scale *= 10)
-    can_fit |= (whole + 1) * scale > least;
+  for (int more = 1; !has_point && whole > 0 && digits + more <= kMostDigits; ++more)
+    can_fit |= whole * std::pow(10, more) <= most && (whole + 1) * std::pow(10, more) > least;
   if (!can_fit) return Outcome::Refused;
   return is_digit && whole / unit >= least ? Outcome::MayEnd : Outcome::GoesOn;
 }

@@ -100,7 +100,7 @@ std::vector<TokenId> Pipeline::encode_guarded(const MarkedText& text, std::strin
     if (segment.id != kNoToken) guarded.push_back(segment.id);
   }
   std::ranges::sort(guarded);
-  const std::vector<TokenId> safe = encode_with(text, guarded);
+  std::vector<TokenId> safe = encode_with(text, guarded);
   const auto is_guarded = [&](TokenId id) { return std::ranges::binary_search(guarded, id); };
   if (std::ranges::none_of(added.all(),
                            [&](const AddedToken& token) { return token.is_normalized && is_guarded(token.id); }))

@@ -1,6 +1,6 @@
 """Requires that each operator of PyTorch, torchvision and torchaudio is supported, or listed with its reason.
 
-docs/operators.md has the first kind, and the last table of docs/semantics.md the second, as patterns.
+docs/reference/operators.md has the first kind, and the last table of docs/reference/semantics.md the second, as patterns.
 """
 
 import importlib.util
@@ -21,7 +21,7 @@ def qualified(name):
 
 
 def supported_overloads():
-    text = (DOCS / "operators.md").read_text(encoding="utf-8")
+    text = (DOCS / "reference/operators.md").read_text(encoding="utf-8")
     overloads = {}
     for name, listed in re.findall(r"`([\w:]+)`(?:\s\(([^)]*)\))?", text[text.index("\n## ") :]):
         overloads.setdefault(qualified(name), set()).update(re.split(r",\s", listed.replace("·", "")))
@@ -53,7 +53,7 @@ def unsupported(supported):
 
 
 def listed_patterns():
-    text = (DOCS / "semantics.md").read_text(encoding="utf-8")
+    text = (DOCS / "reference/semantics.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\|[^|]+\|([^|]+)\|$", text[text.index("## Operators that are not supported") :], re.MULTILINE)
     return [qualified(pattern) for row in rows for pattern in re.findall(r"`([^`]+)`", row)]
 
@@ -65,9 +65,11 @@ def main():
     stale = [pattern for pattern in patterns if not any(fnmatchcase(name, pattern) for name in missing)]
     print(f"census: {len(supported)} operators are supported, and {len(patterns)} patterns cover {len(missing)} others")
     if unlisted:
-        print(f"FAIL census: neither supported nor listed in docs/semantics.md: {' '.join(unlisted)}")
+        print(f"FAIL census: neither supported nor listed in docs/reference/semantics.md: {' '.join(unlisted)}")
     if stale:
-        print(f"FAIL census: listed in docs/semantics.md, but no unsupported operator has the name: {' '.join(stale)}")
+        print(
+            f"FAIL census: listed in docs/reference/semantics.md, but no unsupported operator has the name: {' '.join(stale)}"
+        )
     return 1 if unlisted or stale else 0
 
 

@@ -1,4 +1,4 @@
-"""Runs models in PyTorch and in Penlight, and compares the results. See docs/differential.md."""
+"""Runs models in PyTorch and in Penlight, and compares the results. See docs/internals/differential.md."""
 
 import argparse
 import copy

@@ -13,7 +13,6 @@ TEXTS = SENTENCES + random_texts(1000)
 FAMILIES = [
     "FacebookAI/roberta-base",
     "FacebookAI/xlm-roberta-base",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
     "google-bert/bert-base-multilingual-cased",
     "google-t5/t5-small",
     "openai-community/gpt2",

@@ -17,7 +17,9 @@ TEST(Templates, GiveTheTextOfTransformers) {
   ASSERT_GT(expected["texts"].size(), 10);
   for (size_t i = 0; i < expected["texts"].size(); ++i) {
     const std::string source = test::read_file(kTasks + "templates/" + std::to_string(i) + ".jinja");
-    EXPECT_EQ(ChatTemplate::parse(source, R"({"bos_token": "<s>"})").render(messages), expected["texts"][i]) << source;
+    EXPECT_EQ(ChatTemplate::parse(source, R"({"bos_token": "<s>"})").render(messages),
+              expected["texts"][i].get<std::string>())
+        << source;
   }
 }
 

@@ -94,8 +94,9 @@ TEST_F(Whispers, NameWhatIsWrong) {
   EXPECT_THAT(refusal([&] { model.transcribe(Sound::borrow(broken, 16000)); }), HasSubstr("must be numbers"));
   EXPECT_THAT(refusal([&] { model.transcribe(Sound::borrow(broken, 0)); }), HasSubstr("rate"));
   EXPECT_THAT(refusal([] { SpeechRecognizer::load(kTasks + "chat"); }), HasSubstr("no speech model"));
-  EXPECT_THAT(refusal([] { SpeechRecognizer::load(kTasks + "speech", {.tokenizer = kTasks + "tokenizers/bpe.model"}); }),
-              HasSubstr("tokenizer"));
+  EXPECT_THAT(
+      refusal([] { SpeechRecognizer::load(kTasks + "speech", {.tokenizer = kTasks + "tokenizers/bpe.model"}); }),
+      HasSubstr("tokenizer"));
 }
 
 }  // namespace

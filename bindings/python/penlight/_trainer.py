@@ -1,4 +1,4 @@
-"""Training a loaded model. docs/training.md says more."""
+"""Training a loaded model. docs/guides/training.md says more."""
 
 import os
 import warnings

@@ -3,7 +3,7 @@
 namespace penlight::impl {
 
 /// The instruction sets, beyond the compiler's baseline, that the CPU and the operating system can run.
-/// docs/architecture.md says why neither cpuinfo nor Highway's own check is asked.
+/// docs/internals/architecture.md says why neither cpuinfo nor Highway's own check is asked.
 struct CpuFeatures {
   // x86. Each of the first three is all that Highway's target of that name needs.
   bool sse4 = false;

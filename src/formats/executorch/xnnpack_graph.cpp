@@ -1,5 +1,6 @@
 #include "formats/executorch/xnnpack_graph.h"
 
+#include <algorithm>
 #include <bit>
 #include <set>
 

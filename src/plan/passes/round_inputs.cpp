@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "plan/passes/matcher.h"
 #include "plan/passes/matching.h"
 #include "plan/passes/passes.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-// The libtorch names that iOS bridges use, over Penlight's C interface. docs/ios.md lists them. These headers are
-// C++14, which is what such apps' projects are set to.
+// The libtorch names that iOS bridges use, over Penlight's C interface. docs/guides/ios.md lists them. These headers
+// are C++14, which is what such apps' projects are set to.
 
 // Bridges rely on libtorch to include these.
 #include <algorithm>

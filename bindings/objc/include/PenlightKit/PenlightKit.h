@@ -1,4 +1,4 @@
-// Penlight for Objective-C and Swift. docs/ios.md has examples.
+// Penlight for Objective-C and Swift. docs/guides/ios.md has examples.
 //
 // Arguments and results are Foundation's own objects: NSNull for None, NSNumber for a bool, an int or a float,
 // NSString, NSArray for a list or a tuple, NSDictionary, and PLTensor.
@@ -183,7 +183,7 @@ NS_SWIFT_NAME(Trainer)
 + (instancetype)new NS_UNAVAILABLE;
 - (instancetype)init NS_UNAVAILABLE;
 
-/// The options are those of docs/training.md, such as `@{@"optimizer" : @"adamw", @"learning_rate" : @0.01}`.
+/// The options are those of docs/guides/training.md, such as `@{@"optimizer" : @"adamw", @"learning_rate" : @0.01}`.
 - (nullable instancetype)initWithModule:(PLModule*)module
                                 options:(nullable NSDictionary<NSString*, id>*)options
                                   error:(NSError**)error;

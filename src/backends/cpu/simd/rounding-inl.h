@@ -53,7 +53,7 @@ void round_blocks(const float* x, int64_t count, const RowScale* of_row, InputBl
     }
     // The codes of a block that is not finite mean nothing, and its scale makes the result NaN.
     const auto sum = static_cast<int16_t>(hn::GetLane(hn::SumOfLanes(Words(), total)));
-    block->scale = scale + (scale - scale);
+    block->scale = scale + 0 * scale;
     block->for_nibbles = -8 * sum;
     block->for_bytes = -128 * sum;
   }
@@ -66,10 +66,7 @@ void quantize_blocks(const float* weights, int64_t count, int64_t bits, uint8_t*
   for (int64_t block = 0; block < count; ++block, weights += kBlockLength, codes += 4 * bits) {
     const float largest = largest_magnitude(weights);
     const bool is_positive = bits == 4 && block_has(weights, largest);
-    const BFloat16 scale = BFloat16::from(largest / (bits == 8     ? 127.0F
-                                                     : is_positive ? -8.0F
-                                                                   : 8.0F) +
-                                          (largest - largest));
+    const BFloat16 scale = BFloat16::from(largest / (bits == 8 ? 127.0F : is_positive ? -8.0F : 8.0F) + 0 * largest);
     scales[block] = std::bit_cast<uint16_t>(scale);
     const float inverse = largest >= Quantized::kLeastBlockScale ? 1 / scale.widened() : 0;
     for (int64_t i = 0; i < kBlockLength / 2; i += kLanes<Floats>) {

@@ -10,6 +10,8 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.penlight.LoadOptions;
 
 /** Loads from an APK. It is a class of its own so that the others load on a JVM without Android. */
@@ -39,10 +41,16 @@ public final class Assets {
           models.add(prefix + name);
         } else if (name.matches(".*\\.(json|jinja|model)")) {
           files.put(name, read(assets, prefix + name));
-        } else if (name.matches("\\d+_\\w+")) { // A step of a sentence-transformers model.
-          for (String inner : assets.list(prefix + name)) {
-            files.put(name + "/" + inner, read(assets, prefix + name + "/" + inner));
-          }
+        }
+      }
+      // The steps of a sentence-transformers model have folders, which a listing may leave out.
+      String steps =
+          files.containsKey("modules.json") ? Values.decode(files.get("modules.json")) : "";
+      Matcher step = Pattern.compile("\"path\"\\s*:\\s*\"(\\w+)\"").matcher(steps);
+      while (step.find()) {
+        for (String inner : assets.list(prefix + step.group(1))) {
+          String name = step.group(1) + "/" + inner;
+          files.put(name, read(assets, prefix + name));
         }
       }
     } catch (IOException error) {
