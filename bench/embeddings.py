@@ -13,12 +13,13 @@ import random
 import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from measuring import Worker, median_ratio, milliseconds, print_header, print_row
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-ONNX_FILES = {"float32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
+ONNX_FILES: dict[Any, str] = {"float32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
 Embed = Callable[[list[str]], np.ndarray]
 
 
@@ -56,7 +57,8 @@ def with_onnx_runtime(folder: Path, weights: str, threads: int) -> Embed:
             ids, mask = np.array([each.ids for each in encoded]), np.array([each.attention_mask for each in encoded])
             hidden = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
             vectors[batch] = (mask[:, None].astype(np.float32) @ hidden)[:, 0]
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
 
     texts = mixed_texts()
     choices = [functools.partial(embed, size) for size in (16, 4, 1)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from llama_cpp import Library, write_gguf
 
@@ -35,7 +36,7 @@ def write_source(name: str, folder: Path) -> None:
     write_gguf(model, tokenizer, folder / "F16.gguf")
 
 
-def prepare(name: str, folder: Path, forms: list[str], libllama: Path) -> None:
+def prepare(name: str, folder: Path, forms: list[Any], libllama: Path) -> None:
     import penlight
 
     if not (folder / "F16.gguf").exists():

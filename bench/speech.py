@@ -9,6 +9,7 @@ import statistics
 import wave
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from measuring import Worker, median_ratio, megabytes, milliseconds, print_header, print_row
@@ -27,7 +28,7 @@ def sentences() -> Iterator[np.ndarray]:
 def penlight_loader(path: Path, threads: int) -> Callable[[], Transcribe]:
     import penlight
 
-    settings = {"sample_rate": 16000, "language": "en", "timestamps": True}
+    settings: dict[str, Any] = {"sample_rate": 16000, "language": "en", "timestamps": True}
     return lambda: functools.partial(penlight.SpeechRecognizer(path, threads=threads).transcribe, **settings)
 
 

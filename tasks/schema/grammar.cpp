@@ -98,12 +98,22 @@ class SchemaCompiler {
     return both;
   }
 
+  // Not by `at(pointer)`, which is deprecated inside Apple's libc++.
+  const Json& part_at(Json::json_pointer pointer) const {
+    std::vector<std::string> keys;
+    for (; !pointer.empty(); pointer.pop_back()) keys.push_back(pointer.back());
+    const Json* part = &root_;
+    for (auto key = keys.rbegin(); key != keys.rend(); ++key)
+      part = part->is_array() ? &part->at(std::stoul(*key)) : &part->at(*key);
+    return *part;
+  }
+
   const Rule* referred(const Json& schema, int depth) {
     const std::string reference = text_of(schema, "$ref");
     const Json* target = nullptr;
     try {
-      if (reference.starts_with('#')) target = &root_.at(Json::json_pointer(reference.substr(1)));
-    } catch (const Json::exception&) {
+      if (reference.starts_with('#')) target = &part_at(Json::json_pointer(reference.substr(1)));
+    } catch (const std::exception&) {
       target = nullptr;
     }
     require(target != nullptr, "the reference ", reference, " is to no part of it");

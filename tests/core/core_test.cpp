@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/buffer.h"
+#include "core/checksum.h"
 #include "core/half.h"
 #include "core/platform/thread_pool.h"
 #include "core/scalar.h"
@@ -18,6 +19,17 @@ namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
+
+TEST(Checksum, IsTheSameInOnePartAsByteByByte) {
+  EXPECT_EQ(crc32_of(std::as_bytes(std::span(std::string_view("123456789")))), 0xcbf43926);
+  std::vector<std::byte> bytes;
+  uint32_t so_far = 7;
+  for (int i = 0; i < 1500; ++i) {
+    bytes.push_back(static_cast<std::byte>(i * i / 3));
+    so_far = crc32_of({&bytes.back(), 1}, so_far);
+    ASSERT_EQ(crc32_of(bytes, 7), so_far) << i;
+  }
+}
 
 TEST(DType, PromotesAsPyTorchDoes) {
   EXPECT_EQ(promote_types(DType::UInt8, DType::Int8), DType::Int16);

@@ -1,6 +1,6 @@
 """Requires that each operator of PyTorch, torchvision and torchaudio is supported, or listed with its reason.
 
-docs/reference/operators.md has the first kind, and the last table of docs/reference/semantics.md the second, as patterns.
+In docs/reference, operators.md has the first kind, and the last table of semantics.md the second, as patterns.
 """
 
 import importlib.util
@@ -67,9 +67,7 @@ def main():
     if unlisted:
         print(f"FAIL census: neither supported nor listed in docs/reference/semantics.md: {' '.join(unlisted)}")
     if stale:
-        print(
-            f"FAIL census: listed in docs/reference/semantics.md, but no unsupported operator has the name: {' '.join(stale)}"
-        )
+        print(f"FAIL census: listed in semantics.md, but no unsupported operator has the name: {' '.join(stale)}")
     return 1 if unlisted or stale else 0
 
 

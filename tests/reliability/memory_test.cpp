@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 #include <functional>
+#include <numeric>
 #include <thread>
 
 #include "reliability/heap.h"
@@ -40,6 +41,18 @@ TEST(Memory, IsFlatOverCallsOfChangingSize) {
   // No size comes twice. The warm-up fills the cache of plans, which then holds a plan or two more or less.
   const auto call = [&](int i) { module.forward({Tensor::zeros(DType::Float32, {1, 3, 4 + i % 40, 68 - i / 40})}); };
   expect_flat(1600, 1000, call, 100'000);
+}
+
+// Its cache has 2 MiB, in pages that are not on the heap. The journal that can undo the call must not copy them.
+TEST(Memory, APromptCostsNoCopyOfTheCache) {
+  const Module module = Module::load("fixtures/tasks/chat/model.pt2", {.threads = 1});
+  std::vector<int64_t> positions(640);
+  std::iota(positions.begin(), positions.end(), 0);
+  const std::vector<Value> prompt = {Tensor::zeros(DType::Int64, {1, 640}), Tensor::borrow(positions, {640})};
+  for (int call = 0; call < 3; ++call) module.call("forward", prompt, {.last_row_only = true});
+  take_peak_bytes();
+  module.call("forward", prompt, {.last_row_only = true});
+  EXPECT_LT(take_peak_bytes() - live_bytes(), 1 << 20);
 }
 
 TEST(Memory, IsFlatOverCallsOnNewThreads) {

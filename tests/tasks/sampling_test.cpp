@@ -52,6 +52,7 @@ TEST(Schemas, LetThroughWhatFits) {
       {R"({"properties": {"a": {"type": "boolean"}, "b": {"const": 1}}, "required": ["b"]})",
        {R"({"b":1})", R"({"a": true, "b": 1})"},
        {R"({"a": true})", R"({"b": 1, "c": 1})"}},
+      {R"({"$ref": "#/$defs/a/anyOf/1", "$defs": {"a": {"anyOf": [{"const": 1}, {"const": 2}]}}})", {"2"}, {"1"}},
       {R"({"type": "array", "maxItems": 2, "items": {"$ref": "#"}})", {"[[], [[]]]"}, {"[[], [], []]", "[1]"}},
   };
   for (const Case& each : cases) {

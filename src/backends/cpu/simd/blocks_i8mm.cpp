@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/simd/blocks.h"
+#include "backends/cpu/simd/blocks_neon.h"
 #include "backends/cpu/simd/unroll.h"
 
 // Before release 16, clang declares the intrinsics only if the whole build may use them.
@@ -15,8 +16,6 @@
 #else
 #define PENLIGHT_TARGET __attribute__((target("arch=armv8.2-a+i8mm")))
 #endif
-
-#include "backends/cpu/simd/blocks_neon.h"
 
 namespace penlight::impl::cpu {
 namespace {

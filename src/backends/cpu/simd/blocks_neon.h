@@ -1,5 +1,7 @@
 #pragma once
 
+#ifdef __aarch64__
+
 #include <arm_neon.h>
 
 #include <cstddef>
@@ -28,3 +30,5 @@ struct NeonBlocks {
 };
 
 }  // namespace penlight::impl::cpu
+
+#endif

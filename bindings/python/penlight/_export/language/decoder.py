@@ -63,7 +63,7 @@ class TextGeneration:
         self.ids = random_ids(self.model, 1, 8)
 
     def expected(self) -> np.ndarray:
-        return self.model(self.ids).logits.numpy()
+        return np.asarray(self.model(self.ids).logits)
 
     def programs(self, cache_dtype: torch.dtype) -> Programs:
         length = torch.export.Dim("length", max=self.context_length - 1)

@@ -39,7 +39,7 @@ class TextEmbedding:
         self.mask = (torch.arange(7) < torch.tensor([[7], [4], [1]])).long()
 
     def expected(self) -> np.ndarray:
-        return TokenVectors(self.model)(self.ids, self.mask).numpy()[self.mask.numpy() == 1]
+        return np.asarray(TokenVectors(self.model)(self.ids, self.mask)[self.mask == 1])
 
     def programs(self, _cache_dtype: torch.dtype, /) -> Programs:
         sizes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
@@ -49,7 +49,7 @@ class TextEmbedding:
         }
 
     def computed(self, module: Module) -> np.ndarray:
-        return module(self.ids, self.mask)[self.mask.numpy() == 1]
+        return np.asarray(module(self.ids, self.mask)[self.mask.numpy() == 1])
 
     def save_settings(self, folder: Path) -> None:
         self.model.config.to_json_file(folder / "config.json")

@@ -96,7 +96,7 @@ class SpeechRecognition:
         self.ids = random_ids(self.model, 1, 3)
 
     def expected(self) -> np.ndarray:
-        return self.model(self.features, decoder_input_ids=self.ids).logits.numpy()
+        return np.asarray(self.model(self.features, decoder_input_ids=self.ids).logits)
 
     def programs(self, cache_dtype: torch.dtype) -> Programs:
         listener = Listener(self.model, cache_dtype)
