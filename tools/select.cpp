@@ -1,7 +1,7 @@
 // Usage: penlight_select FILE...
 //
 // Loads models, and prints what a selective build must keep for them, a name on each line: readers, families of
-// operators, operators, "factorizations" and "decoders".
+// operators, operators, "factorizations", "attention" and "decoders".
 //
 // A .ptd file among the arguments holds the weights of the others.
 #include <algorithm>
@@ -51,6 +51,7 @@ void complete(const Registry& registry, Names& names) {
       if (!names.contains(op.schema().name)) continue;
       names.emplace(origin.family);
       if (op.has(Trait::Factorizes)) names.emplace("factorizations");
+      if (op.has(Trait::Attends)) names.emplace("attention");
       if (op.has(Trait::Decodes)) names.emplace("decoders");
       if (origin.original != nullptr) names.insert(origin.original->schema().name);
     }

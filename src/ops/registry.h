@@ -25,6 +25,7 @@ enum class Trait : uint8_t {
   HasFixedMode,      ///< It is the form of a layer for eval mode alone.
   ReadsPackedWeights,
   Factorizes,  ///< It may record a Factorize or a SolveTriangular, whose kernels are large.
+  Attends,     ///< It records an Attention, or is the softmax of one that a model spells out.
   Decodes,     ///< Language models use it, so a selective build keeps the passes and kernels for those.
 };
 

@@ -102,7 +102,7 @@ std::shared_ptr<const CachedPlan> Planner::make_plan(const Tape& tape) {
   update_in_place(graph);
   if constexpr (kKeepsDecoders) skip_unread_rows(graph);
   fuse_masked_softmax(graph, tape, backend_);
-  fuse_attention(graph, tape, backend_);
+  if constexpr (is_selected("attention")) fuse_attention(graph, tape, backend_);
   if (is_for_decoders) {
     read_caches_in_place(graph, tape);
     fuse_decoder_rows(graph, tape);

@@ -2,6 +2,7 @@
 
 #include "kernel_test.h"
 #include "ops/linalg/matmul.h"
+#include "support/model_fixture.h"
 
 namespace penlight::impl {
 namespace {
@@ -34,7 +35,9 @@ TEST(Int8, BlocksThatAreQuantizedAtLoadMultiplyExactly) {
       const std::vector<double> w = exact_blocks(columns * depth, is_narrow ? -8 : 127, random);
       const Tensor weights = as_weights(array({columns, depth}, w));
       const Tensor result = matmul(array({rows, depth}, x), permuted(weights, {1, 0}));
-      EXPECT_THAT(runtime.flush(), testing::Contains(is_narrow ? "matmul(int4 blocks)" : "matmul(int8 blocks)"));
+      if (test::tested_device() == Device::Cpu) {
+        EXPECT_THAT(runtime.flush(), testing::Contains(is_narrow ? "matmul(int4 blocks)" : "matmul(int8 blocks)"));
+      }
       std::vector<double> expected(rows * columns);
       for (int64_t i = 0; i < rows * columns; ++i) {
         for (int64_t k = 0; k < depth; ++k) expected[i] += x[i / columns * depth + k] * w[i % columns * depth + k];

@@ -14,10 +14,13 @@ namespace {
 
 // Their code is large, so a selective build has it only if one of its operators needs it.
 constexpr bool kHasDecoderKernels = is_selected("decoders");
+constexpr bool kHasAttention = is_selected("attention");
+constexpr bool kHasRecurrence = is_selected("add_recurrent") || is_selected("add_quantized_recurrent");
 template <class P, class... Some>
 constexpr bool kIsOneOf = (std::is_same_v<P, Some> || ...);
 template <class P>
 constexpr bool kIsLeftOut = (!is_selected("factorizations") && kIsOneOf<P, Factorize, SolveTriangular>) ||
+                            (!kHasAttention && kIsOneOf<P, Attention>) || (!kHasRecurrence && kIsOneOf<P, Lstm, Gru>) ||
                             (!kHasDecoderKernels && kIsOneOf<P, Lookup, RoundInput, Siblings, RmsNorm, Rotary>);
 
 bool is_spatial(const Node& node) { return node.is<Conv>() || node.is<Pool>() || node.is<AdaptivePool>(); }
@@ -72,6 +75,7 @@ std::optional<Pack> CpuBackend::larger_packing(const Node& node, const View& wei
 bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   if (std::ranges::any_of(operands, [](const TensorType& x) { return numel(x.sizes) == 0; })) return false;
   if (fused.as<Softmax>() != nullptr || fused.as<Scatter>() != nullptr) return true;
+  if (!kHasAttention && fused.as<Attention>() != nullptr) return false;
   const auto* conv = fused.as<Conv>();
   const auto* matmul = fused.as<MatMul>();
   const Dims& weights = operands[1].sizes;

@@ -156,6 +156,7 @@ TensorPair gated_delta_rule(const Tensor& query, const Tensor& key, const Tensor
 
 void add_llama(Registry& ops) {
   ops.declare(Trait::Decodes);
+  ops.declare(Trait::Attends);
   constexpr std::string_view kInputs = "Tensor query, Tensor key, Tensor value";
   constexpr std::string_view kSettings =
       "Tensor? attn_mask=None, float drpout_p=0., bool is_causal=False, float? scale=None";

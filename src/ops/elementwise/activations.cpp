@@ -144,6 +144,7 @@ void add_activations(Registry& ops) {
   ops.add("aten::hardshrink(Tensor self, Scalar lambd=0.5) -> Tensor", hardshrink, kOut);
   ops.add("aten::softshrink(Tensor self, Scalar lambd=0.5) -> Tensor", softshrink, kOut);
   ops.add("aten::glu(Tensor self, int dim=-1) -> Tensor", glu, kOut);
+  ops.declare(Trait::Attends, {"aten::softmax", "aten::_softmax", "aten::_safe_softmax"});
   ops.add("aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", in_dtype<softmax>, kOut);
   ops.add("aten::log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", in_dtype<log_softmax>, kOut);
   ops.add("aten::_softmax(Tensor self, int dim, bool half_to_float) -> Tensor", perhaps_widened<softmax>, kOut);

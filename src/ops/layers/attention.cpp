@@ -226,6 +226,7 @@ TensorPair flash_attention(const Tensor& query, const Tensor& key, const Tensor&
 }  // namespace
 
 void add_attention(Registry& ops) {
+  ops.declare(Trait::Attends);
   ops.add(
       "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float "
       "dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
