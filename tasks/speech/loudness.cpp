@@ -22,15 +22,19 @@ double variance(std::span<const float> samples, int64_t first, int64_t count) {
   return squares / static_cast<double>(count) - mean * mean;
 }
 
-}  // namespace
-
-bool is_silent(std::span<const float> samples) {
+bool stays_below(std::span<const float> samples, double power) {
   constexpr int64_t kFrame = kTenthOfSecond / 5;
   for (int64_t first = 0; first < std::ssize(samples); first += kFrame) {
-    if (variance(samples, first, kFrame) > 1e-6) return false;
+    if (variance(samples, first, kFrame) > power) return false;
   }
   return true;
 }
+
+}  // namespace
+
+bool is_silent(std::span<const float> samples) { return stays_below(samples, 1e-6); }
+
+bool is_faint(std::span<const float> samples) { return stays_below(samples, 1e-4); }
 
 bool is_steady(std::span<const float> samples) {
   double least = HUGE_VAL;

@@ -10,6 +10,9 @@ namespace penlight::tasks {
 /// All of it is 60 dB below full scale.
 bool is_silent(std::span<const float> samples);
 
+/// All of it is 40 dB below full scale.
+bool is_faint(std::span<const float> samples);
+
 /// It keeps within 3 dB, as the hiss of a room does and speech never does.
 bool is_steady(std::span<const float> samples);
 

@@ -75,26 +75,23 @@ class Transcriber {
     tasks::require_valid(std::ssize(first) > tokens_.no_speech + 2, "the model's logits lack some of Whisper's tokens");
     const double no_speech =
         tokens_.no_speech == tasks::kNoToken ? 0 : std::exp(first[tokens_.no_speech] - tasks::log_sum_exp(first));
-    if (no_speech > kPossible && tasks::is_steady(samples)) return {};
+    // The model's doubt is not enough, since it has as much for a synthetic voice as for the hiss of a room.
+    if (tasks::is_steady(samples) ? no_speech > 0.1 : no_speech > 0.6 && tasks::is_faint(samples)) return {};
     const std::string language = language_.empty() ? tokens_.likeliest_language(first) : language_;
     for (const TokenId id : tokens_.task(language, options_.translate, with_timestamps_))
       logits = whisper_.step(id, options_.cancellation);
 
     std::vector<TokenId> written;
-    double log_probability = 0;
     while (true) {
       const std::span<float> scores = logits.mutable_data<float>();
       tokens_.constrain(scores, written, with_timestamps_);
       const auto best = std::ranges::max_element(scores);
       tasks::require_valid(std::isfinite(*best), "the model's logits are not finite numbers");
-      if (no_speech > kDoubtful) log_probability += *best - tasks::log_sum_exp(scores);
       if (best - scores.begin() == tokens_.end) break;
       written.push_back(static_cast<TokenId>(best - scores.begin()));
       if (whisper_.room() <= 1 || std::ssize(written) == options_.max_tokens) break;
       logits = whisper_.step(written.back(), options_.cancellation);
     }
-    const double least = no_speech > kAlmostCertain ? kConfident : kHesitant;
-    if (no_speech > kDoubtful && log_probability < least * static_cast<double>(written.size() + 1)) return {};
     language_ = language;
     return written;
   }
@@ -129,15 +126,6 @@ class Transcriber {
     result_.segments.push_back(std::move(segment));
     if (options_.on_segment) options_.on_segment(result_.segments.back());
   }
-
-  // The probability of no speech at which a steady sound is taken for noise.
-  static constexpr double kPossible = 0.1;
-  // The probability of no speech, and the mean logarithm of its tokens' that a window then needs. The first of each
-  // pair is Whisper's own rule, which lets "you" through for the hiss of a quiet room.
-  static constexpr double kDoubtful = 0.6;
-  static constexpr double kAlmostCertain = 0.8;
-  static constexpr double kHesitant = -1;
-  static constexpr double kConfident = -0.3;
 
   tasks::Whisper& whisper_;
   const Tokenizer& tokenizer_;

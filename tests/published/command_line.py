@@ -1,12 +1,11 @@
 """The command line that was installed with the package."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
-PROGRAM = os.environ.get("PENLIGHT_PROGRAM") or Path(sys.executable).with_name("penlight")
+PROGRAM = Path(sys.executable).with_name("penlight")
 
 
 def output_of(*arguments, typed=""):

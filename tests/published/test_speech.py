@@ -1,4 +1,5 @@
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,14 @@ def test_transcripts_are_those_of_transformers(exported, whisper, reference, tmp
     assert whisper.transcribe(samples, sample_rate=rate).text == expected
     soundfile.write(tmp_path / "stereo.flac", np.stack([1.5 * samples, 0.5 * samples], 1), rate, "PCM_24")
     assert json_of("transcribe", exported(WHISPER), tmp_path / "stereo.flac")["text"] == expected
+
+
+def test_a_voice_that_the_model_doubts_is_kept(whisper, tmp_path):
+    path = tmp_path / "voice.wav"
+    subprocess.run(
+        ["espeak-ng", "-vde", "-s140", "-w", path, "Guten Morgen, das Wetter ist heute sehr schön."], check=True
+    )
+    assert len(words_of(whisper.transcribe(path, translate=True).text)) > 3
 
 
 def test_three_minutes_lose_and_repeat_nothing(whisper):
