@@ -8,7 +8,7 @@ static int failures = 0;
 
 #define CHECK(condition) ((condition) ? 0 : (++failures, fprintf(stderr, "line %d: %s\n", __LINE__, #condition)))
 
-struct listening {
+struct Listening {
   char text[200];
   /// Another thread runs this after each part.
   void* (*action)(void*);
@@ -26,7 +26,7 @@ static void* close_task(void* task) {
 }
 
 static void on_part(void* context, const penlight_value* part) {
-  struct listening* heard = context;
+  struct Listening* heard = context;
   size_t size = 0;
   const char* text = penlight_to_string(part, &size, NULL);
   const size_t length = strlen(heard->text);
@@ -37,7 +37,7 @@ static void on_part(void* context, const penlight_value* part) {
 }
 
 /// Returns the error's code, or 0.
-static int ask(penlight_task* task, const char* question, struct listening* heard,
+static int ask(penlight_task* task, const char* question, struct Listening* heard,
                const penlight_cancellation* signal) {
   char prompt[200];
   snprintf(prompt, sizeof prompt, "<|im_start|>user\n%s<|im_end|>\n<|im_start|>assistant\n", question);
@@ -53,17 +53,17 @@ static int ask(penlight_task* task, const char* question, struct listening* hear
 
 int main(void) {
   penlight_task* task = penlight_task_load(PENLIGHT_LANGUAGE_MODEL, "fixtures/tasks/chat", NULL, NULL, NULL);
-  struct listening whole = {"", NULL, NULL};
+  struct Listening whole = {"", NULL, NULL};
   CHECK(ask(task, "Привет 👋", &whole, NULL) == 0 && strcmp(whole.text, "你好 🌍, Ελένη!") == 0);
 
   penlight_cancellation* signal = penlight_cancellation_new(NULL);
-  struct listening stopped = {"", cancel, signal};
+  struct Listening stopped = {"", cancel, signal};
   CHECK(ask(task, "Count", &stopped, signal) == 0 && stopped.text[0] == 'o' && strlen(stopped.text) < 4);
   penlight_cancellation_free(signal);
 
   CHECK(penlight_task_run(task, "embed", NULL, NULL, NULL, NULL, NULL, NULL) == NULL);
   CHECK(ask(NULL, "Hi", &whole, NULL) == PENLIGHT_ERROR_INVALID_ARGUMENT);
-  struct listening closed = {"", close_task, task};
+  struct Listening closed = {"", close_task, task};
   CHECK(ask(task, "Count", &closed, NULL) == PENLIGHT_ERROR_CLOSED && strcmp(closed.text, stopped.text) == 0);
   penlight_task_free(task);
   return failures == 0 ? 0 : 1;

@@ -10,7 +10,7 @@ struct Receiver {
 };
 
 void deliver(void* context, const penlight_value* part) {
-  const auto& [env, delivery] = *static_cast<Receiver*>(context);
+  auto [env, delivery] = *static_cast<Receiver*>(context);
   env->CallStaticVoidMethod(native.type, native.deliver, delivery, handle(part));
   // `deliver` keeps what the app throws, so this is only the JVM's own lack of stack.
   if (env->ExceptionCheck() == JNI_TRUE) env->ExceptionClear();

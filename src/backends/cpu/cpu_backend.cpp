@@ -16,12 +16,21 @@ namespace {
 constexpr bool kHasDecoderKernels = is_selected("decoders");
 constexpr bool kHasAttention = is_selected("attention");
 constexpr bool kHasRecurrence = is_selected("add_recurrent") || is_selected("add_quantized_recurrent");
+constexpr bool kHasFourier =
+    is_selected("add_fourier") || is_selected("add_spectrogram") || is_selected("add_core_forms");
+constexpr bool kHasGradients = is_selected("add_autograd") || is_selected("training");
 template <class P, class... Some>
 constexpr bool kIsOneOf = (std::is_same_v<P, Some> || ...);
 template <class P>
 constexpr bool kIsLeftOut = (!is_selected("factorizations") && kIsOneOf<P, Factorize, SolveTriangular>) ||
-                            (!kHasAttention && kIsOneOf<P, Attention>) || (!kHasRecurrence && kIsOneOf<P, Lstm, Gru>) ||
+                            (!kHasAttention && kIsOneOf<P, Attention>) ||
+                            (!kHasRecurrence && kIsOneOf<P, Planned<Lstm>, Planned<Gru>>) ||
+                            (!kHasFourier && kIsOneOf<P, Fft>) || (!kHasGradients && kIsOneOf<P, Correlate>) ||
                             (!kHasDecoderKernels && kIsOneOf<P, Lookup, RoundInput, Siblings, RmsNorm, Rotary>);
+
+[[noreturn, maybe_unused, gnu::noinline]] void refuse_left_out(std::string_view primitive) {
+  fail_with_hint(ErrorCode::Unsupported, kSelectiveHint, "this build has no kernel for {}", primitive);
+}
 
 bool is_spatial(const Node& node) { return node.is<Conv>() || node.is<Pool>() || node.is<AdaptivePool>(); }
 
@@ -122,7 +131,7 @@ Kernel CpuBackend::kernel_for(const Node& node) const {
   Kernel kernel = std::visit(
       [&]<class P>(const P& primitive) -> Kernel {
         if constexpr (kIsLeftOut<P>) {
-          fail_with_hint(ErrorCode::Unsupported, kSelectiveHint, "this build has no kernel for {}", P::name);
+          refuse_left_out(P::name);
         } else if constexpr (requires { cpu::compile(primitive, node, context_); }) {
           return cpu::compile(primitive, node, context_);
         } else if constexpr (requires { stage_of(primitive, node, kAlone, context_); }) {
