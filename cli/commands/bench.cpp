@@ -46,6 +46,9 @@ void time_calls(const Module& module, const Call& call, std::optional<size_t> ru
   DeviceStatus& last = benchmark.device = module.device_status();
   last.submits -= before.submits;
   last.waits -= before.waits;
+  last.dispatches -= before.dispatches;
+  last.barriers -= before.barriers;
+  last.transferred_bytes -= before.transferred_bytes;
   last.allocations -= before.allocations;
   last.cpu_fallback_nodes -= before.cpu_fallback_nodes;
 }

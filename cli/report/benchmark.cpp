@@ -102,6 +102,9 @@ std::string benchmark_json(const Benchmark& benchmark) {
     json["cpu_fallback_nodes"] = device.cpu_fallback_nodes;
     json["submits"] = device.submits;
     json["waits"] = device.waits;
+    json["dispatches"] = device.dispatches;
+    json["barriers"] = device.barriers;
+    json["transferred_bytes"] = device.transferred_bytes;
     json["device_allocations"] = device.allocations;
   }
   if (!benchmark.profiles.empty()) json["profile"] = nlohmann::ordered_json::array();

@@ -169,7 +169,7 @@ typedef int32_t penlight_device;
 enum {
   PENLIGHT_DEVICE_CPU = 0,
   PENLIGHT_DEVICE_VULKAN = 1,  ///< It is an error if there is none, or if it fails.
-  PENLIGHT_DEVICE_AUTO = 2,    ///< A GPU if there is one, and the CPU if there is none or once it fails.
+  PENLIGHT_DEVICE_AUTO = 2,    ///< A GPU once it has proved right and faster, and otherwise the CPU.
 };
 
 /// What the weights of linear layers and embeddings become as a model loads. See docs/guides/quantization.md.
@@ -194,6 +194,9 @@ PENLIGHT_API void penlight_options_set_allow_unrunnable(penlight_options* option
 PENLIGHT_API void penlight_options_set_keep_channels_last(penlight_options* options, bool keep);
 /// On a GPU, keeps the weights of convolutions, products and LSTMs as float16. Arithmetic stays in float32.
 PENLIGHT_API void penlight_options_set_float16_weights(penlight_options* options, bool as_float16);
+/// On a GPU that can, also multiplies in float16 there. That is faster, keeps about three digits, and overflows above
+/// 65,504.
+PENLIGHT_API void penlight_options_set_float16_arithmetic(penlight_options* options, bool in_float16);
 /// Copies what `penlight_module_pipeline_cache` gave in an earlier run. If that is damaged or out of date, it is
 /// ignored.
 PENLIGHT_API bool penlight_options_set_pipeline_cache(penlight_options* options, const void* data, size_t size,

@@ -22,7 +22,7 @@ namespace penlight {
 enum class Device {
   Cpu,
   Vulkan,  ///< It is an error if there is none, or if it fails.
-  Auto,    ///< A GPU if there is one, and the CPU if there is none or once it fails.
+  Auto,    ///< A GPU once it has proved right and faster, and the CPU until then or once it fails.
 };
 
 // Later releases may add members at the end of the structs below, so set and read them by name.
@@ -57,6 +57,9 @@ struct LoadOptions {
   bool map_files = false;
   /// Makes the model smaller and faster, and changes its results a little.
   Quantize quantize = Quantize::None;
+  /// On a GPU that can, multiplies in float16 in convolutions and products. That is faster, keeps about three digits,
+  /// and overflows above 65,504. It implies `float16_weights`.
+  bool float16_arithmetic = false;
 };
 
 struct CallOptions {
@@ -160,6 +163,9 @@ struct DeviceStatus {
   std::uint64_t allocations = 0;  ///< Of Vulkan objects and memory.
   /// Primitives that ran on the CPU between the GPU's.
   std::uint64_t cpu_fallback_nodes = 0;
+  std::uint64_t dispatches = 0;
+  std::uint64_t barriers = 0;
+  std::uint64_t transferred_bytes = 0;  ///< To the GPU and from it.
 };
 
 /// The first primitive whose result on the GPU is not the CPU's.

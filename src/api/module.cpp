@@ -87,7 +87,10 @@ DeviceStatus Module::device_status() const {
             status.counts.submits,
             status.counts.waits,
             status.counts.allocations,
-            status.fallback_nodes};
+            status.fallback_nodes,
+            status.counts.dispatches,
+            status.counts.barriers,
+            status.counts.transferred_bytes};
   });
 }
 
@@ -106,9 +109,8 @@ std::optional<DeviceMismatch> Module::check_device(std::string_view method, cons
 
 std::vector<std::byte> Module::pipeline_cache() const {
   return impl::guarded([&] {
-    const auto accelerator =
-        state_->model()->offload() != nullptr ? state_->model()->offload()->accelerator() : nullptr;
-    return accelerator ? accelerator->pipeline_cache() : std::vector<std::byte>();
+    impl::Offload* offload = state_->model()->offload();
+    return offload != nullptr ? offload->pipeline_cache() : std::vector<std::byte>();
   });
 }
 

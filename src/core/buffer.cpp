@@ -81,8 +81,11 @@ Buffer Buffer::zeros(uint64_t size) {
 }
 
 Buffer Buffer::on_device(std::shared_ptr<const DeviceMemory> memory, size_t size) {
-  return {Kind::Device, nullptr, size, std::move(memory)};
+  const auto* address = reinterpret_cast<const std::byte*>(memory.get());
+  return {Kind::Device, address, size, std::move(memory)};
 }
+
+const std::byte* Buffer::fetch() const { return device_memory()->on_host().data_; }
 
 Buffer Buffer::borrow(std::span<const std::byte> bytes) { return {Kind::Borrowed, bytes.data(), bytes.size(), {}}; }
 
@@ -118,6 +121,7 @@ Buffer Buffer::slice(uint64_t offset, uint64_t size) const {
   require_valid(offset <= size_ && size <= size_ - offset,
                 "the file is truncated or damaged: {} bytes at offset {} do not lie inside {} bytes", size, offset,
                 size_);
+  if (kind_ == Kind::Device) return device_memory()->on_host().slice(offset, size);
   return {kind_ == Kind::Allocated ? Kind::Shared : kind_, data_ + offset, static_cast<size_t>(size), owner_};
 }
 
@@ -128,7 +132,7 @@ std::byte* Buffer::mutable_data() const {
 
 bool Buffer::is_all_zeros() const {
   return kind_ == Kind::Zeros || size_ == 0 ||
-         (data_[0] == std::byte{0} && std::memcmp(data_, data_ + 1, size_ - 1) == 0);
+         (data()[0] == std::byte{0} && std::memcmp(data(), data() + 1, size_ - 1) == 0);
 }
 
 void Buffer::hand_over() const {

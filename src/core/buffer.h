@@ -8,10 +8,15 @@
 
 namespace penlight::impl {
 
-/// Memory that only a device with memory of its own, such as a GPU, can reach. Its back end knows the rest.
+class Buffer;
+
+/// Memory of a device's own, such as a GPU's. Its back end knows the rest.
 class DeviceMemory {
  public:
   virtual ~DeviceMemory() = default;
+
+  /// A copy, which is fetched once and lasts until the device writes here. Throws if the device has lost it.
+  virtual const Buffer& on_host() const = 0;
 };
 
 /// A range of bytes, and a share in whatever keeps them alive.
@@ -35,21 +40,25 @@ class Buffer {
   static Buffer copy_of_file(const std::string& path);
   /// Read-only, over part of an open file.
   static Buffer map_descriptor(int descriptor, uint64_t offset, uint64_t size);
-  /// It has a size, but no `data`.
+  /// Reading its `data` fetches it.
   static Buffer on_device(std::shared_ptr<const DeviceMemory> memory, size_t size);
 
   /// A read-only part of this buffer that keeps all of it alive. Throws if the range does not lie inside.
   Buffer slice(uint64_t offset, uint64_t size) const;
 
-  const std::byte* data() const { return data_; }
+  const std::byte* data() const { return kind_ == Kind::Device ? fetch() : data_; }
+  /// Tells it from other buffers, wherever it lies.
+  const std::byte* address() const { return data_; }
   size_t size() const { return size_; }
-  std::span<const std::byte> bytes() const { return {data_, size_}; }
+  std::span<const std::byte> bytes() const { return {data(), size_}; }
   /// Only for a writable buffer.
   std::byte* mutable_data() const;
 
   /// False for a default-constructed buffer; true for every other, even of size 0.
   explicit operator bool() const { return kind_ != Kind::Missing; }
   bool is_writable() const { return kind_ == Kind::Allocated; }
+  /// Whether a write in place may reuse it, here or on its device.
+  bool may_be_spent() const { return kind_ == Kind::Allocated || kind_ == Kind::Device; }
   bool is_mapped() const { return kind_ == Kind::Mapped; }
   bool is_all_zeros() const;
   bool is_borrowed() const { return kind_ == Kind::Borrowed; }
@@ -66,6 +75,7 @@ class Buffer {
  private:
   enum class Kind : uint8_t { Missing, Allocated, Shared, Zeros, Mapped, Borrowed, Device };
 
+  const std::byte* fetch() const;
   static Buffer allocate(uint64_t size, bool is_blank);
   static Buffer over_pages(const std::shared_ptr<const std::byte>& pages, uint64_t size);
 

@@ -22,6 +22,7 @@ void Journal::save(std::byte* place, size_t size) {
 void Journal::roll_back() noexcept {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry)
     std::memcpy(entry->place, saved_.data() + entry->start, entry->size);
+  for (auto write = device_writes_.rbegin(); write != device_writes_.rend(); ++write) (*write)->undo();
   clear();
 }
 
@@ -29,6 +30,7 @@ void Journal::clear() noexcept {
   if (saved_.capacity() + entries_.capacity() * sizeof(Entry) > kKeptJournalBytes) *this = Journal();
   entries_.clear();
   saved_.clear();
+  device_writes_.clear();
 }
 
 }  // namespace penlight::impl

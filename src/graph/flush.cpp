@@ -6,8 +6,14 @@
 #include "graph/recorder.h"
 
 namespace penlight::impl {
+namespace {
 
-void Recorder::flush(int32_t checked_end) {
+// Counters and positions steer the program, so fetching them later would cost a wait of their own.
+bool is_likely_read(const Storage& storage) { return storage.numel() <= (is_floating(storage.dtype()) ? 1 : 32); }
+
+}  // namespace
+
+void Recorder::flush(int32_t checked_end, Reader reader) {
   try {
     std::vector<int32_t>& outputs = scratch_nodes_;
     outputs.clear();
@@ -15,7 +21,7 @@ void Recorder::flush(int32_t checked_end) {
       if (owners_[node] != nullptr) outputs.push_back(node);
     }
     if (!fallibles_.empty() && fallibles_.front() < checked_end) add_unread_fallibles(outputs, checked_end);
-    compute(outputs, has_changes() ? &journal_ : nullptr);
+    compute(outputs, has_changes() ? &journal_ : nullptr, reader);
   } catch (const Error& error) {
     journal_.roll_back();
     try {
@@ -48,9 +54,14 @@ void Recorder::add_unread_fallibles(std::vector<int32_t>& outputs, int32_t check
   }
 }
 
-void Recorder::compute(std::span<const int32_t> outputs, Journal* journal) {
+void Recorder::compute(std::span<const int32_t> outputs, Journal* journal, Reader reader) {
   if (outputs.empty()) return;
   tape_.finish(outputs);
+  for (const int32_t node : outputs) {
+    const Storage* owner = owners_[node];
+    if (owner != nullptr && (owner->is_state() || reader == Reader::Tape) && !is_likely_read(*owner))
+      tape_.keep_on_device(node);
+  }
   std::vector<Buffer> results = evaluator_.evaluate(tape_, journal);
   if (observer != nullptr) {
     std::vector<Storage*> storages(outputs.size());
@@ -89,7 +100,7 @@ void Recorder::keep_changes_before_failure() {
   for (int32_t node = 0; node < failed; ++node) {
     if (owners_[node] != nullptr) outputs.push_back(node);
   }
-  compute(outputs, nullptr);
+  compute(outputs, nullptr, Reader::Host);
   clear_tape();
   throw Error(*first_error);
 }

@@ -83,8 +83,8 @@ void Recorder::write(const Tensor& target, Tensor source) {
     changes_.push_back({tape_.size(), target.storage(), storage.is_pending() ? storage.node_ : -1, nullptr});
     last_change_ = tape_.size();
   }
-  if (!storage.is_pending() && storage.buffer().is_writable()) {
-    const int32_t input = inputs_.node_of({storage.buffer().data(), &storage});
+  if (!storage.is_pending() && storage.buffer().may_be_spent()) {
+    const int32_t input = inputs_.node_of({storage.buffer().address(), &storage});
     if (input != InputTable::kAbsent) tape_.spend_input(input);
   }
   assign(storage, node);
@@ -95,7 +95,7 @@ void Recorder::write(const Tensor& target, Tensor source) {
 void Recorder::take_blank_pages(Storage& storage) {
   constexpr size_t kLeastBytes = 64 << 10;
   const Buffer old = storage.buffer();
-  if (old.size() < kLeastBytes || old.is_writable() || !old.is_all_zeros()) return;
+  if (old.size() < kLeastBytes || old.may_be_spent() || !old.is_all_zeros()) return;
   old.release_pages();
   const Buffer blank = Buffer::blank(old.size());
   if (const int32_t input = inputs_.node_of({old.data(), &storage}); input != InputTable::kAbsent) {
@@ -185,7 +185,7 @@ void Recorder::note_untraceable() const {
 }
 
 void Recorder::flush_if_long() {
-  if (tape_.size() >= kLongTape || std::ssize(changes_) >= kLongTape) flush();
+  if (tape_.size() >= kLongTape || std::ssize(changes_) >= kLongTape) flush(last_change_, Reader::Tape);
 }
 
 void Recorder::begin_state_write() const {
@@ -224,7 +224,7 @@ int32_t Recorder::node_of(const Storage& storage) {
   }
   const Buffer& buffer = storage.buffer();
   if (!buffer) fail(ErrorCode::OutOfMemory, "a tensor was lost when an earlier step failed");
-  int32_t& node = inputs_[{buffer.data(), &storage}];
+  int32_t& node = inputs_[{buffer.address(), &storage}];
   if (node == InputTable::kAbsent) {
     if (observer != nullptr) observer->takes_input(storage);
     node = tape_.add_input({storage.constant_id_, 0, storage.is_steady ? 1 : 0}, {storage.dtype(), {storage.numel()}},

@@ -117,6 +117,8 @@ class Recorder {
   friend class Storage;
 
   static constexpr int32_t kNoChange = -1;
+  /// What is likely to read the results of a flush, apart from the state.
+  enum class Reader : uint8_t { Host, Tape };
 
   /// A change to the state that waits for the next flush: a write to `storage`, or else what `undo` takes back.
   struct Change {
@@ -144,9 +146,9 @@ class Recorder {
   void clear_tape();
 
   // In flush.cpp.
-  void flush(int32_t checked_end);
+  void flush(int32_t checked_end, Reader reader = Reader::Host);
   void add_unread_fallibles(std::vector<int32_t>& outputs, int32_t checked_end) const;
-  void compute(std::span<const int32_t> outputs, Journal* journal);
+  void compute(std::span<const int32_t> outputs, Journal* journal, Reader reader);
   void keep_changes_before_failure();
   void undo_changes_after(int32_t position) noexcept;
 

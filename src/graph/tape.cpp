@@ -79,6 +79,7 @@ void Tape::keep_inputs() {
 
 void Tape::finish(std::span<const int32_t> outputs) {
   if (outputs_start_ > 0) words_.resize(outputs_start_ - 1);
+  kept_outputs_.clear();
   words_.push_back(-1);  // No node starts with this word, so the end of the nodes is part of the key.
   outputs_start_ = words_.size();
   words_.insert(words_.end(), outputs.begin(), outputs.end());
@@ -89,7 +90,22 @@ void Tape::clear() {
   nodes_.clear();
   parameters_.clear();
   inputs_.clear();
+  kept_outputs_.clear();
   outputs_start_ = 0;
+}
+
+uint64_t Tape::fingerprint() const {
+  const auto term = [](int64_t word, size_t position) {
+    const uint64_t mixed = (static_cast<uint64_t>(word) ^ position * 0x9e3779b97f4a7c15) * 0xd6e8feb86659fd93;
+    return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
+  };
+  uint64_t sum = 0;
+  for (size_t i = 0; i < words_.size(); ++i) sum += term(words_[i], i);
+  for (int32_t node = 0; node < size(); ++node) {
+    const size_t at = nodes_[node].start + kConstantWord;
+    if (kind(node) == AllPrimitives::index_of<Input>() && words_[at] != 0) sum += term(1, at) - term(words_[at], at);
+  }
+  return sum;
 }
 
 int Tape::kind(int32_t node) const { return std::bit_cast<NodeHeader>(words_[nodes_[node].start]).kind; }

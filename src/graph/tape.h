@@ -71,6 +71,8 @@ class Tape {
   void set_inputs(std::vector<Buffer> inputs) { inputs_ = std::move(inputs); }
   /// Ends the tape by naming the nodes whose values are wanted, in ascending order. It can be ended again with others.
   void finish(std::span<const int32_t> outputs);
+  /// Lets a device keep an output in its own memory, since the host is not about to read it. In ascending order.
+  void keep_on_device(int32_t output) { kept_outputs_.push_back(output); }
   /// Empties the tape but keeps its memory.
   void clear();
 
@@ -80,6 +82,10 @@ class Tape {
   /// The buffers of the Input nodes, in their order.
   std::span<const Buffer> inputs() const { return inputs_; }
   std::span<const int64_t> outputs() const { return key().subspan(outputs_start_); }
+  /// They are no part of the key.
+  std::span<const int32_t> kept_outputs() const { return kept_outputs_; }
+  /// A hash of the key that is the same in any process, since it leaves out which constants are meant.
+  uint64_t fingerprint() const;
   const Site& site(int32_t node) const { return nodes_[node].site; }
   int kind(int32_t node) const;
   /// Visits the nodes that a node reads.
@@ -101,6 +107,7 @@ class Tape {
   std::vector<Entry> nodes_;
   std::vector<int64_t> parameters_;
   std::vector<Buffer> inputs_;
+  std::vector<int32_t> kept_outputs_;
   size_t outputs_start_ = 0;
 };
 

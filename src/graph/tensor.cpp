@@ -10,7 +10,7 @@ namespace penlight::impl {
 std::shared_ptr<Storage> Storage::variable(DType dtype, Buffer buffer) {
   const size_t element = size_of(real_dtype(dtype));
   // Kernels read elements through typed pointers, and a re-zipped file keeps no alignment.
-  if (reinterpret_cast<uintptr_t>(buffer.data()) % element != 0) buffer = Buffer::copy_of(buffer.bytes());
+  if (reinterpret_cast<uintptr_t>(buffer.address()) % element != 0) buffer = Buffer::copy_of(buffer.bytes());
   auto storage = std::make_shared<Storage>(real_dtype(dtype), buffer.size() / element);
   storage->buffer_ = std::move(buffer);
   return storage;
@@ -27,9 +27,9 @@ std::shared_ptr<Storage> Storage::duplicate(bool is_final) const {
   auto copy = std::make_shared<Storage>(dtype_, numel_);
   copy->is_state_ = is_state_;
   copy->constant_id_ = constant_id_;
-  copy->buffer_ = !buffer_.is_writable() ? buffer_
-                  : is_final             ? buffer_.slice(0, buffer_.size())
-                                         : Buffer::copy_of(buffer_.bytes());
+  copy->buffer_ = !buffer_.may_be_spent() ? buffer_
+                  : is_final              ? buffer_.slice(0, buffer_.size())
+                                          : Buffer::copy_of(buffer_.bytes());
   return copy;
 }
 

@@ -41,8 +41,8 @@ class Backend : public Target {
   virtual bool has_kernel(PrimitiveBytes fused, OperandTypes operands) const = 0;
   /// Whether this node's kernel can take its weights as 16-bit floats or 8-bit integers, and widen them itself.
   virtual bool reads_stored_weights(const Node& node) const = 0;
-  /// Whether it has the primitives that only the planner makes for language models, from Lookup to Rotary, and can
-  /// convert weights as it packs them.
+  /// Whether it has the primitives that only the planner makes for language models, from Lookup to Rotary. Only the
+  /// host gets Siblings, and converts weights as it packs them.
   virtual bool has_decoder_kernels() const { return false; }
 
   /// Puts nodes before the weights, to be folded, that give them the form that its kernels read.

@@ -30,7 +30,7 @@ std::shared_ptr<const CachedPlan> PlanCache::find(const Tape& tape, uint64_t has
     const auto entry = candidate->second;
     const bool fits = std::ranges::all_of(entry->plan->guards, holds) && entry->key.size() == tape.key().size() &&
                       std::memcmp(entry->key.data(), tape.key().data(), tape.key().size_bytes()) == 0;
-    if (!fits) continue;
+    if (!fits || !entry->plan->suits(tape)) continue;
     entries_.splice(entries_.begin(), entries_, entry);
     return entry->plan;
   }

@@ -18,6 +18,8 @@ struct CachedPlan {
   virtual ~CachedPlan() = default;
   /// Roughly what the plan takes, without the weights, which plans share.
   virtual size_t byte_size() const = 0;
+  /// Whether a tape with its key has its inputs and outputs in the kinds of memory that the plan was made for.
+  virtual bool suits(const Tape& /*tape*/) const { return true; }
 
   std::vector<Guard> guards;
 };

@@ -119,7 +119,7 @@ std::shared_ptr<const CachedPlan> Planner::make_plan(const Tape& tape) {
   Advice advice(*this, tape);
   backend_.arrange_weights(graph, advice);
   replace_constants(graph, tape);
-  if (is_for_decoders) join_siblings(graph);
+  if (is_for_decoders && &backend_ == &host_) join_siblings(graph);
   return lower(graph, tape, backend_);
 }
 

@@ -5,16 +5,22 @@
 namespace penlight::impl {
 namespace {
 
-std::shared_ptr<Accelerator> open_vulkan([[maybe_unused]] const LoadOptions& options,
-                                         [[maybe_unused]] const Planner& host) {
+std::unique_ptr<Offload> open_vulkan(const LoadOptions& options, [[maybe_unused]] Planner& host) {
   if (options.quantize == Quantize::Int8 || options.quantize == Quantize::Int4) {
-    fail_with_hint(ErrorCode::Unsupported, "use the cpu device, or quantize to float16",
-                   "only the CPU multiplies weights that are quantized to integers at load");
+    fail_with_hint(ErrorCode::Unsupported, "use the cpu device, or export the model with such weights",
+                   "only the CPU quantizes weights to integers at load");
   }
 #ifdef PENLIGHT_VULKAN
-  const bool allow_software = options.device == Device::Vulkan;
-  return vulkan::make_accelerator(vulkan::open_gpu(allow_software, options.pipeline_cache), host,
-                                  options.float16_weights || options.quantize == Quantize::Float16);
+  const bool is_required = options.device == Device::Vulkan;
+  const bool has_half_weights = options.float16_weights || options.quantize == Quantize::Float16;
+  const vulkan::Precision precision = options.float16_arithmetic ? vulkan::Precision::HalfArithmetic
+                                      : has_half_weights         ? vulkan::Precision::HalfWeights
+                                                                 : vulkan::Precision::Full;
+  auto accelerator = vulkan::make_accelerator(vulkan::open_gpu(is_required), host, precision);
+  const std::vector<std::byte> verdicts = accelerator->load_cache(options.pipeline_cache);
+  if (is_required) return offload_always(std::move(accelerator));
+  const int64_t settings = options.threads * 4 + static_cast<int>(precision);
+  return offload_if_better(std::move(accelerator), host, settings, verdicts);
 #else
   fail_with_hint(ErrorCode::Unsupported, "use the cpu device, or build with PENLIGHT_VULKAN=ON",
                  "this build of Penlight has no Vulkan back end");
@@ -23,17 +29,13 @@ std::shared_ptr<Accelerator> open_vulkan([[maybe_unused]] const LoadOptions& opt
 
 }  // namespace
 
-std::unique_ptr<Offload> open_device(const LoadOptions& options, const Planner& host) {
+std::unique_ptr<Offload> open_device(const LoadOptions& options, Planner& host) {
   if (options.device == Device::Cpu) return nullptr;
-  if (options.device == Device::Vulkan) {
-    return std::make_unique<Offload>(open_vulkan(options, host), Offload::Policy::Required);
-  }
   try {
-    return std::make_unique<Offload>(open_vulkan(options, host), Offload::Policy::Preferred);
+    return open_vulkan(options, host);
   } catch (const Error& error) {
-    auto offload = std::make_unique<Offload>(nullptr, Offload::Policy::Preferred);
-    offload->give_up(error.cause());
-    return offload;
+    if (options.device == Device::Vulkan) throw;
+    return offload_nothing(error.cause());
   }
 }
 

@@ -70,6 +70,7 @@ Model::Model(FunctionRef<Buffer()> open, const LoadOptions& options)
 
 void Model::release_memory() {
   planner_.forget_plans();
+  if (const auto accelerator = offload_ ? offload_->accelerator() : nullptr) accelerator->release_memory();
   const std::lock_guard lock(idle_mutex_);
   workspace_count_ -= idle_.size();
   idle_.clear();

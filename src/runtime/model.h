@@ -70,9 +70,9 @@ class Model {
   Allowance::Owner allowance_;
   cpu::CpuBackend backend_;
   Planner planner_;
-  std::unique_ptr<Offload> offload_;
   bool keeps_channels_last_;
   std::unique_ptr<const Program> program_;
+  std::unique_ptr<Offload> offload_;  // After the program, which its trials refer to.
   ModelInfo info_;
   const Tracker* tracker_ = nullptr;
   std::atomic<bool> has_run_ = false;

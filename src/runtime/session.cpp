@@ -29,6 +29,7 @@ void set_up(DeviceEvaluator& evaluator, const Model& model, Session::Probes prob
   evaluator.host.runner.profile = probes.profile;
   evaluator.offload = model.offload();
   evaluator.check = probes.check;
+  evaluator.tapes_in_call = 0;
 }
 
 // As in PyTorch, what the model changed before an error stays changed. A lack of memory or time may have come in the

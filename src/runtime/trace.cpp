@@ -53,9 +53,13 @@ class TraceRun {
         if (std::memcmp(bytes_of(slot).data() + offset, bytes.data(), bytes.size()) != 0) return false;
       }
       if (each.outputs.empty()) continue;
-      // Borrowed, since counting references to hundreds of weights would take longer than some whole calls do.
-      for (const auto& [slot, is_spent] : each.inputs)
-        scratch_.inputs.push_back(is_spent ? take(slot) : Buffer::borrow(bytes_of(slot)));
+      // For the CPU they are borrowed: counting references to hundreds of weights takes longer than some whole calls.
+      for (const auto& [slot, is_spent] : each.inputs) {
+        const bool is_shared = evaluator.offload != nullptr && held(slot);
+        scratch_.inputs.push_back(is_spent    ? take_for_state(slot)
+                                  : is_shared ? held(slot)
+                                              : Buffer::borrow(bytes_of(slot)));
+      }
       std::vector<Buffer> outputs;
       if (evaluator.offload != nullptr) {
         Tape bound = each.tape;
@@ -96,13 +100,17 @@ class TraceRun {
   }
 
   // Writable, and never the trace's or the app's memory.
-  Buffer take(int32_t slot) const {
-    const Storage* storage = storage_of(slot);
-    const Buffer& held = scratch_.slots[slot] || storage == nullptr ? scratch_.slots[slot] : storage->buffer();
-    return held.is_writable() ? held : Buffer::copy_of(bytes_of(slot));
-  }
+  Buffer take(int32_t slot) const { return held(slot).is_writable() ? held(slot) : Buffer::copy_of(bytes_of(slot)); }
 
  private:
+  // Missing for what only the trace or the app holds.
+  const Buffer& held(int32_t slot) const {
+    const Storage* storage = storage_of(slot);
+    return scratch_.slots[slot] || storage == nullptr ? scratch_.slots[slot] : storage->buffer();
+  }
+
+  Buffer take_for_state(int32_t slot) const { return held(slot).may_be_spent() ? held(slot) : take(slot); }
+
   const Value& resolved(const Value& value) const {
     return value.symbol() == 0 ? value : scratch_.numbers[value.symbol() - 1];
   }
@@ -126,7 +134,7 @@ class TraceRun {
     if (pattern.kind == ValueTemplate::Kind::Tensor) {
       std::shared_ptr<Storage>& storage = scratch_.storages[pattern.slot];
       if (Storage* kept = storage_of(pattern.slot)) storage = kept->shared_from_this();
-      if (storage == nullptr) storage = Storage::variable(pattern.dtype, take(pattern.slot));
+      if (storage == nullptr) storage = Storage::variable(pattern.dtype, take_for_state(pattern.slot));
       return Tensor(storage, pattern.dtype, pattern.view);
     }
     std::vector<Value> items;

@@ -118,6 +118,7 @@ void update(const TrainerOptions& options, OptimizerState& state, std::span<cons
       Memory& memory = state.by_name[parameters[i].name];
       while (memory.moments.size() < moment_names(options).size())
         memory.moments.push_back(empty_moment(parameters[i].tensor));
+      for (const Tensor& moment : memory.moments) moment.storage()->mark_as_state();
       record_update(options, memory, parameters[i].tensor, std::move(gradients[i]));
       moved.push_back(&memory);
     }

@@ -78,6 +78,7 @@ def test_the_self_check_sees_rounded_weights():
 
     assert check() is None
     assert check(float16_weights=True).error > 1e-5
+    assert check(float16_arithmetic=True).error > 1e-5
 
 
 def test_takes_keywords(module):

@@ -83,8 +83,8 @@ std::unique_ptr<Offload> open_tested_device([[maybe_unused]] const Planner& host
   if (test::tested_device() == Device::Cpu) return nullptr;
 #ifdef PENLIGHT_VULKAN
   // One for the whole program, so that each pipeline is compiled once. The driver may be gone before statics are.
-  static const auto* const gpu = new std::shared_ptr(vulkan::open_gpu(true, {}));
-  return std::make_unique<Offload>(vulkan::make_accelerator(*gpu, host, false), Offload::Policy::Required);
+  static const auto* const gpu = new std::shared_ptr(vulkan::open_gpu(true));
+  return offload_always(vulkan::make_accelerator(*gpu, host, vulkan::Precision::Full));
 #else
   fail(ErrorCode::Unsupported, "this build has no Vulkan to test");
 #endif

@@ -1,63 +1,18 @@
 // A module's life on a device that is small, fails, or gives wrong numbers.
 
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-#include <cmath>
 #include <cstdlib>
 #include <thread>
 
 #include "backends/vulkan/shaders.h"
-#include "support/model_fixture.h"
-#include "support/script_archive.h"
-#include "vulkan/layer.h"
+#include "vulkan/fixture.h"
 
 namespace penlight::test {
 namespace {
 
 using testing::HasSubstr;
 
-constexpr const char* kNetwork = "../examples/fashion/model.pt";
-
-Tensor waves(const Shape& shape) {
-  Tensor x = Tensor::zeros(DType::Float32, shape);
-  float phase = 0;
-  for (float& value : x.mutable_data<float>()) value = std::sin(phase += 0.37F);
-  return x;
-}
-
-Tensor pictures(int64_t count = 2) { return waves({count, 1, 28, 28}); }
-
-// Enough work for `Device::Auto` to send to a GPU.
-Tensor many_pictures() { return pictures(48); }
-
-double difference(const Value& a, const Value& b) {
-  const auto x = a.to_tensor().data<float>();
-  const auto y = b.to_tensor().data<float>();
-  EXPECT_EQ(x.size(), y.size());
-  double largest = 0;
-  for (size_t i = 0; i < std::min(x.size(), y.size()); ++i) {
-    largest = std::isnan(x[i] - y[i]) ? INFINITY : std::max<double>(largest, std::abs(x[i] - y[i]));
-  }
-  return largest;
-}
-
-void expect_cpus_result(const Module& module, const Tensor& x) {
-  EXPECT_LT(difference(module.forward({x}), Module::load(kNetwork).forward({x})), 1e-4);
-}
-
-Module scripted(const std::string& body, Device device = Device::Vulkan) {
-  const std::string file = zipped(script_entries(
-      "class M(Module):\n  __parameters__ = []\n  def forward(self: __torch__.M, x: Tensor) -> Tensor:\n" + body));
-  return Module::load_bytes(std::as_bytes(std::span(file)), {.device = device});
-}
-
-class Vulkan : public testing::Test {
- protected:
-  Vulkan() { driver() = {}; }
-  ~Vulkan() override { EXPECT_EQ(driver().live_memories, 0); }
-
-  static Module network(Device device = Device::Vulkan) { return Module::load(kNetwork, {.device = device}); }
-};
+// Lavapipe's memory is unified, unless it poses as a large GPU.
+int64_t copies_in_call() { return has_minimum_limits() ? 0 : 2; }
 
 TEST_F(Vulkan, ACallIsOneUploadOneWaitAndOneDownload) {
   const Module module = network();
@@ -68,7 +23,7 @@ TEST_F(Vulkan, ACallIsOneUploadOneWaitAndOneDownload) {
   expect_cpus_result(module, pictures());
   EXPECT_EQ(driver().submits - before.submits, 1);
   EXPECT_EQ(driver().waits - before.waits, 1);
-  EXPECT_EQ(driver().copies_run - before.copies_run, 2);
+  EXPECT_EQ(driver().copies_run - before.copies_run, copies_in_call());
   EXPECT_EQ(driver().allocations, before.allocations);
   EXPECT_EQ(driver().dispatches_recorded, before.dispatches_recorded);
 
@@ -87,7 +42,7 @@ TEST_F(Vulkan, ShapesShareTheWeightsAndTheArena) {
   const Driver before = driver();
   expect_cpus_result(module, pictures(3));
   EXPECT_EQ(driver().memory_bytes, before.memory_bytes);
-  EXPECT_EQ(driver().copies_run - before.copies_run, 2);
+  EXPECT_EQ(driver().copies_run - before.copies_run, copies_in_call());
 }
 
 TEST_F(Vulkan, ThreadsTakeTurns) {
@@ -106,9 +61,11 @@ TEST_F(Vulkan, RegionsFallBackAndSayWhy) {
       "    return torch.add(torch.to(torch.cos(torch.to(y, 7)), 6), x)\n";
   const Module module = scripted(body);
   const Tensor x = waves({3, 5});
-  EXPECT_LT(difference(module.forward({x}), scripted(body, Device::Cpu).forward({x})), 1e-5);
+  EXPECT_LT(difference(module.forward({x}), scripted(body, {}).forward({x})), 1e-5);
   EXPECT_EQ(module.device_status().cpu_fallback_nodes, 3);
-  EXPECT_EQ(module.device_status().waits, 3);
+  const uint64_t waits = module.device_status().waits;
+  module.forward({x});
+  EXPECT_EQ(module.device_status().waits - waits, 3);
   std::string reasons;
   for (const KernelTime& kernel : module.profile("forward", {x})) {
     EXPECT_EQ(kernel.device == Device::Cpu, !kernel.fallback_reason.empty());
@@ -129,7 +86,8 @@ TEST_F(Vulkan, LongWorkIsSplit) {
   // It only has to be recorded and submitted, so the product is skipped.
   driver().broken_shader_bytes = impl::vulkan::kProductShader.size_bytes();
   const Module module = scripted("    return torch.matmul(x, x)\n");
-  module.forward({Tensor::zeros(DType::Float32, {2800, 2800})});
+  const int64_t size = has_minimum_limits() ? 2800 : 5600;
+  module.forward({Tensor::zeros(DType::Float32, {size, size})});
   EXPECT_GT(driver().dispatches_recorded, 16);
   EXPECT_EQ(driver().submits, 2);
   EXPECT_EQ(driver().waits, 1);
@@ -138,7 +96,7 @@ TEST_F(Vulkan, LongWorkIsSplit) {
 TEST_F(Vulkan, BadDataGivesTheCpusError) {
   const std::string body = "    return torch.index_select(x, 0, torch.to(torch.mul(x, 9), 4))\n";
   const Module module = scripted(body);
-  const Error expected = error_from([&] { scripted(body, Device::Cpu).forward({waves({4})}); });
+  const Error expected = error_from([&] { scripted(body, {}).forward({waves({4})}); });
   EXPECT_STREQ(error_from([&] { module.forward({waves({4})}); }).what(), expected.what());
   EXPECT_NO_THROW(module.forward({Tensor::zeros(DType::Float32, {4})}));
 }
@@ -158,55 +116,79 @@ TEST_F(Vulkan, AnyAllocationMayFail) {
   }
 }
 
-TEST_F(Vulkan, AutoCarriesOnAfterAFailedAllocation) {
-  driver().poses_as_gpu = true;
-  network(Device::Auto).forward({many_pictures()});
-  const int64_t allocations = driver().allocations;
-  for (int64_t allowed = 0; allowed < allocations; allowed += 5) {
-    SCOPED_TRACE(allowed);
-    driver().allocations_left = allowed;
-    const Module module = network(Device::Auto);
-    expect_cpus_result(module, many_pictures());
-    EXPECT_EQ(module.device_status().device, Device::Cpu);
-    EXPECT_THAT(module.device_status().reason, HasSubstr("out of memory"));
-    EXPECT_EQ(driver().live_memories, 0);
-  }
-}
-
 TEST_F(Vulkan, TheDeviceMayBeLost) {
-  driver().poses_as_gpu = true;
-  // The first of each is for the weights.
   for (int64_t Driver::*left : {&Driver::submits_left, &Driver::waits_left}) {
-    for (const int64_t allowed : {0, 1, 2}) {
-      const auto call_twice = [](const Module& module) {
-        for (int i = 0; i < 2; ++i) expect_cpus_result(module, many_pictures());
-      };
-      {
-        driver().*left = allowed;
-        const Module required = network();
-        EXPECT_THAT(error_from([&] { call_twice(required); }).cause(), HasSubstr("the GPU was lost"));
-        EXPECT_EQ(error_from([&] { call_twice(required); }).code(), ErrorCode::Device);
-      }
+    for (const int64_t allowed : {0, 1}) {
       driver().*left = allowed;
-      const Module preferred = network(Device::Auto);
-      call_twice(preferred);
-      EXPECT_THAT(preferred.device_status().reason, HasSubstr("the GPU was lost"));
+      const Module module = network();
+      const auto call_twice = [&] {
+        for (int i = 0; i < 2; ++i) expect_cpus_result(module, pictures());
+      };
+      EXPECT_THAT(error_from(call_twice).cause(), HasSubstr("the GPU was lost"));
+      EXPECT_EQ(error_from(call_twice).code(), ErrorCode::Device);
+      expect_cpus_result(network(), pictures());
     }
   }
 }
 
-TEST_F(Vulkan, AutoTakesOnlyHardwareAndOnlyForRealWork) {
-  const DeviceStatus status = network(Device::Auto).device_status();
-  const bool is_software = network().device_status().name.find("llvmpipe") != std::string::npos;
-  EXPECT_EQ(status.reason.find("software renderer") != std::string::npos, is_software);
+TEST_F(Vulkan, ModulesShareOneDevice) {
+  const Module first = network();
+  const Module second = network();
+  {
+    const std::jthread beside([&] { expect_cpus_result(first, pictures()); });
+    expect_cpus_result(second, pictures(3));
+  }
+  EXPECT_EQ(driver().devices_opened, 1);
+  const uint64_t submits = first.device_status().submits;
+  expect_cpus_result(second, pictures(3));
+  EXPECT_EQ(first.device_status().submits, submits);
+}
 
-  driver().poses_as_gpu = true;
-  const Module module = scripted("    return torch.matmul(x, x)\n", Device::Auto);
-  module.forward({waves({8, 8})});
-  module.forward({waves({8, 8})});
-  EXPECT_EQ(module.device_status().submits, 0);
-  module.forward({waves({200, 200})});
-  EXPECT_EQ(module.device_status().submits, 1);
+TEST_F(Vulkan, IndependentDispatchesHaveNoBarrierBetweenThem) {
+  const auto counts_with = [](int branches) {
+    std::string body = "    y = x\n";
+    for (int i = 0; i < branches; ++i)
+      body += "    y" + std::to_string(i) + " = torch.softmax(torch.matmul(x, x), 1)\n";
+    body += "    return torch.mul(y0, y" + std::to_string(branches - 1) + ")\n";
+    const Module module = scripted(body);
+    EXPECT_LT(difference(module.forward({waves({8, 8})}), scripted(body, {}).forward({waves({8, 8})})), 1e-5);
+    return module.device_status();
+  };
+  const DeviceStatus one = counts_with(1);
+  const DeviceStatus two = counts_with(2);
+  EXPECT_EQ(two.dispatches - one.dispatches, 2);
+  EXPECT_EQ(two.barriers - one.barriers, has_minimum_limits() ? 2 : 0);
+}
+
+TEST_F(Vulkan, ALoopThatKeepsReadingTinyResultsMovesToTheCpu) {
+  const std::string body =
+      "    y = x\n"
+      "    for i in range(2000):\n"
+      "      y = torch.add(x, float(torch.sum(torch.sign(y))))\n"
+      "    return y\n";
+  const Module module = scripted(body);
+  EXPECT_EQ(difference(module.forward({waves({12})}), scripted(body, {}).forward({waves({12})})), 0);
+  EXPECT_THAT(module.device_status().submits, testing::AllOf(testing::Gt(100), testing::Lt(300)));
+}
+
+TEST_F(Vulkan, AProfileTimesEachKernel) {
+  const Module module = network();
+  module.forward({pictures()});
+  const uint64_t waits = module.device_status().waits;
+  const std::vector<KernelTime> profile = module.profile("forward", {pictures()});
+  ASSERT_GT(profile.size(), 3);
+  for (const KernelTime& kernel : profile)
+    EXPECT_THAT(kernel.milliseconds, testing::AllOf(testing::Gt(0), testing::Lt(6e4)));
+  // Without timestamps, the host has to wait for each.
+  EXPECT_EQ(module.device_status().waits - waits, has_minimum_limits() ? profile.size() + 2 : 1);
+}
+
+TEST_F(Vulkan, ReleasingMemoryFreesTheDevicesToo) {
+  const Module module = network();
+  expect_cpus_result(module, pictures());
+  module.release_memory();
+  EXPECT_EQ(driver().live_memories, 0);
+  expect_cpus_result(module, pictures());
 }
 
 TEST_F(Vulkan, ThereMayBeNoDriver) {
@@ -224,7 +206,8 @@ TEST_F(Vulkan, ThereMayBeNoDriver) {
 
 TEST_F(Vulkan, TheSelfCheckNamesABrokenShader) {
   EXPECT_FALSE(network().check_device("forward", {pictures()}));
-  driver().broken_shader_bytes = impl::vulkan::kNormalizeShader.size_bytes();
+  driver().broken_shader_bytes =
+      (has_minimum_limits() ? impl::vulkan::kNormalizeShader : impl::vulkan::kNormalizeInSubgroupsShader).size_bytes();
   const Module module = scripted("    return torch.mul(torch.softmax(torch.matmul(torch.sin(x), x), 1), x)\n");
   const std::optional<DeviceMismatch> found = module.check_device("forward", {waves({6, 6})});
   ASSERT_TRUE(found);
@@ -238,6 +221,16 @@ TEST_F(Vulkan, Float16WeightsRoundALittle) {
   const Module module = Module::load(kNetwork, {.device = Device::Vulkan, .float16_weights = true});
   EXPECT_THAT(difference(module.forward({pictures()}), exact), testing::AllOf(testing::Gt(1e-5), testing::Lt(5e-2)));
   EXPECT_EQ(module.device_status().cpu_fallback_nodes, 0);
+}
+
+TEST_F(Vulkan, Float16ArithmeticRoundsALittleMore) {
+  const Value exact = network().forward({pictures()});
+  const Value weights =
+      Module::load(kNetwork, {.device = Device::Vulkan, .float16_weights = true}).forward({pictures()});
+  const Value both =
+      Module::load(kNetwork, {.device = Device::Vulkan, .float16_arithmetic = true}).forward({pictures()});
+  EXPECT_LT(difference(both, exact), 5e-2);
+  EXPECT_EQ(difference(both, weights) == 0, has_minimum_limits());
 }
 
 TEST_F(Vulkan, OnlyAWholePipelineCacheReachesTheDriver) {

@@ -6,9 +6,13 @@
 #include <vulkan/vk_layer.h>
 
 #include <algorithm>
+#include <bit>
+#include <chrono>
 #include <cstdlib>
 #include <map>
 #include <string_view>
+#include <thread>
+#include <vector>
 
 namespace penlight::test {
 namespace {
@@ -20,7 +24,7 @@ struct State {
   std::map<std::string_view, PFN_vkVoidFunction> next;
   std::map<VkShaderModule, size_t> module_sizes;
   std::map<VkPipeline, size_t> pipeline_sizes;
-  std::map<VkCommandBuffer, int64_t> copies;
+  std::map<VkCommandBuffer, std::vector<uint64_t>> copies;  // Their sizes.
   size_t bound_shader_bytes = 0;
 };
 
@@ -38,11 +42,23 @@ bool allocation_fails() {
   return has_run_out(driver().allocations_left);
 }
 
+bool has_limits(std::string_view name) {
+  const char* choice = std::getenv("PENLIGHT_TEST_LIMITS");
+  return choice != nullptr && choice == name;
+}
+
+template <class Struct>
+Struct* find_in_chain(void* chain, VkStructureType type) {
+  auto* link = static_cast<VkBaseOutStructure*>(chain);
+  while (link != nullptr && link->sType != type) link = link->pNext;
+  return reinterpret_cast<Struct*>(link);
+}
+
 void lower(VkPhysicalDeviceProperties& properties) {
   if (driver().poses_as_gpu) properties.deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
   VkPhysicalDeviceLimits& limits = properties.limits;
-  const char* choice = std::getenv("PENLIGHT_TEST_LIMITS");
-  if (choice != nullptr && std::string_view(choice) == "minimum") {
+  if (has_limits("discrete")) properties.deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  if (has_limits("minimum")) {
     properties.apiVersion = VK_API_VERSION_1_1;
     limits.maxUniformBufferRange = limits.maxComputeSharedMemorySize = 16384;
     limits.maxStorageBufferRange = 1U << 27;
@@ -67,6 +83,22 @@ void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* propert
 void get_properties_2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* properties) {
   NEXT(vkGetPhysicalDeviceProperties2)(device, properties);
   lower(properties->properties);
+  auto* subgroups = find_in_chain<VkPhysicalDeviceSubgroupProperties>(
+      properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  if (subgroups != nullptr && has_limits("minimum")) subgroups->supportedOperations = VK_SUBGROUP_FEATURE_BASIC_BIT;
+}
+
+void get_features_2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* features) {
+  NEXT(vkGetPhysicalDeviceFeatures2)(device, features);
+  auto* halves = find_in_chain<VkPhysicalDeviceShaderFloat16Int8Features>(
+      features, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
+  if (halves != nullptr && has_limits("minimum")) halves->shaderFloat16 = VK_FALSE;
+}
+
+void get_queues(VkPhysicalDevice device, uint32_t* count, VkQueueFamilyProperties* families) {
+  NEXT(vkGetPhysicalDeviceQueueFamilyProperties)(device, count, families);
+  for (uint32_t i = 0; families != nullptr && has_limits("minimum") && i < *count; ++i)
+    families[i].timestampValidBits = 0;
 }
 
 VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks* callbacks,
@@ -85,7 +117,11 @@ void free_memory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallb
 VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks* callbacks,
                        VkShaderModule* module) {
   if (allocation_fails()) return VK_ERROR_OUT_OF_HOST_MEMORY;
-  const VkResult result = NEXT(vkCreateShaderModule)(device, info, callbacks, module);
+  std::vector<uint32_t> words(info->pCode, info->pCode + info->codeSize / sizeof(uint32_t));
+  std::ranges::replace(words, std::bit_cast<uint32_t>(6.0F), std::bit_cast<uint32_t>(driver().six));
+  VkShaderModuleCreateInfo changed = *info;
+  changed.pCode = words.data();
+  const VkResult result = NEXT(vkCreateShaderModule)(device, &changed, callbacks, module);
   state().module_sizes[*module] = info->codeSize;
   return result;
 }
@@ -109,7 +145,7 @@ VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count
 }
 
 VkResult begin(VkCommandBuffer buffer, const VkCommandBufferBeginInfo* info) {
-  state().copies[buffer] = 0;
+  state().copies[buffer].clear();
   return NEXT(vkBeginCommandBuffer)(buffer, info);
 }
 
@@ -124,20 +160,26 @@ void dispatch(VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z) {
 }
 
 void copy(VkCommandBuffer buffer, VkBuffer from, VkBuffer to, uint32_t count, const VkBufferCopy* regions) {
-  ++state().copies[buffer];
+  uint64_t& bytes = state().copies[buffer].emplace_back();
+  for (uint32_t i = 0; i < count; ++i) bytes += regions[i].size;
   NEXT(vkCmdCopyBuffer)(buffer, from, to, count, regions);
 }
 
 VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
   ++driver().submits;
   if (has_run_out(driver().submits_left)) return VK_ERROR_DEVICE_LOST;
-  for (uint32_t i = 0; i < infos->commandBufferCount; ++i)
-    driver().copies_run += state().copies[infos->pCommandBuffers[i]];
+  for (uint32_t i = 0; i < infos->commandBufferCount; ++i) {
+    for (const uint64_t bytes : state().copies[infos->pCommandBuffers[i]]) {
+      ++driver().copies_run;
+      driver().copied_bytes += bytes;
+    }
+  }
   return NEXT(vkQueueSubmit)(queue, count, infos, fence);
 }
 
 VkResult wait(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all, uint64_t timeout) {
   ++driver().waits;
+  std::this_thread::sleep_for(std::chrono::milliseconds(driver().wait_milliseconds));
   const VkResult result = NEXT(vkWaitForFences)(device, count, fences, all, timeout);
   return has_run_out(driver().waits_left) ? VK_ERROR_DEVICE_LOST : result;
 }
@@ -173,6 +215,7 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
                        const VkAllocationCallbacks* callbacks, VkDevice* device) {
   const auto* link = take_link<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
   const PFN_vkGetDeviceProcAddr find = state().find_for_device = link->pfnNextGetDeviceProcAddr;
+  ++driver().devices_opened;
   const VkResult result = NEXT(vkCreateDevice)(physical, info, callbacks, device);
   if (result != VK_SUCCESS) return result;
   for (const auto& entry : device_functions()) state().next[entry.first] = find(*device, entry.first.data());
@@ -198,9 +241,12 @@ PFN_vkVoidFunction find_for_instance(VkInstance instance, const char* name) {
 
 const Table& instance_functions() {
   static const Table table = {REPLACE(vkGetInstanceProcAddr, find_for_instance),
-                              REPLACE(vkCreateInstance, create_instance), REPLACE(vkCreateDevice, create_device),
+                              REPLACE(vkCreateInstance, create_instance),
+                              REPLACE(vkCreateDevice, create_device),
                               REPLACE(vkGetPhysicalDeviceProperties, get_properties),
-                              REPLACE(vkGetPhysicalDeviceProperties2, get_properties_2)};
+                              REPLACE(vkGetPhysicalDeviceProperties2, get_properties_2),
+                              REPLACE(vkGetPhysicalDeviceFeatures2, get_features_2),
+                              REPLACE(vkGetPhysicalDeviceQueueFamilyProperties, get_queues)};
   return table;
 }
 

@@ -169,8 +169,11 @@ Future<void> runsOnVulkan(Module onCpu) async {
   expect([cache.isEmpty, (await onCpu.pipelineCache()).isEmpty], [false, true]);
   final rounded = await Module.load(network, device: Device.vulkan, float16Weights: true, pipelineCache: cache);
   expect((await rounded.checkDevice([picture], tolerance: 2e-5))!.error > 2e-5, true);
+  final halved = await Module.load(network, device: Device.vulkan, float16Arithmetic: true);
+  expect((await halved.checkDevice([picture], tolerance: 2e-5))!.error > 2e-5, true);
   exact.dispose();
   rounded.dispose();
+  halved.dispose();
 }
 
 /// The numbers are PyTorch's, for SGD on the mean square of the scores.

@@ -98,13 +98,14 @@ std::vector<JNINativeMethod> reading_values() {
 
 std::vector<JNINativeMethod> loading() {
   return {
-      method("newOptions", "(IIZZZ)J",
-             [](JNIEnv* env, jint threads, jint device, jboolean float16_weights, jboolean keep_channels_last,
-                jboolean flat_arguments) {
+      method("newOptions", "(IIZZZZ)J",
+             [](JNIEnv* env, jint threads, jint device, jboolean float16_weights, jboolean float16_arithmetic,
+                jboolean keep_channels_last, jboolean flat_arguments) {
                penlight_options* options = checked(env, penlight_options_new);
                penlight_options_set_threads(options, threads);
                penlight_options_set_device(options, device);
                penlight_options_set_float16_weights(options, float16_weights != 0);
+               penlight_options_set_float16_arithmetic(options, float16_arithmetic != 0);
                penlight_options_set_keep_channels_last(options, keep_channels_last != 0);
                penlight_options_set_flat_arguments(options, flat_arguments != 0);
                return handle(options);

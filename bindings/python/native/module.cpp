@@ -113,6 +113,7 @@ void define(nb::module_& module) {
       .def("set_map_files", &Options::set_map_files)
       .def("set_verify_checksums", &Options::set_verify_checksums)
       .def("set_eval", &Options::set_eval)
+      .def("set_float16_arithmetic", &Options::set_float16_arithmetic)
       .def("set_flat_arguments", &Options::set_flat_arguments);
   nb::class_<Module>(module, "Module")
       .def("call", &Module::call)

@@ -30,6 +30,7 @@ struct Options {
   void set_quantize(int code) const {
     penlight_options_set_quantize(handle.get(), static_cast<penlight_quantize>(code));
   }
+  void set_float16_arithmetic(bool is_on) const { penlight_options_set_float16_arithmetic(handle.get(), is_on); }
   void set_map_files(bool map) const { penlight_options_set_map_files(handle.get(), map); }
   void set_verify_checksums(bool verify) const { penlight_options_set_verify_checksums(handle.get(), verify); }
   void set_eval(bool is_on) const { penlight_options_set_eval(handle.get(), is_on); }

@@ -36,13 +36,14 @@ def load(
     flat_arguments: bool = False,
     map_files: bool = False,
     quantize: Literal["float16", "int8", "int4"] | None = None,
+    float16_arithmetic: bool = False,
 ) -> Module:
     """Loads a model in any of PyTorch's formats, which is told from the content.
 
     Args:
         source: A path, the file's bytes, or a binary file to read them from. It may be changed afterwards.
         threads: The threads that one call may use. 0 means the cores that the process may use.
-        device: "auto" is a GPU if there is one, and the CPU if there is none or once it fails.
+        device: "auto" is a GPU once it has proved right and faster, and otherwise the CPU.
         data_files: The `.ptd` files that hold an ExecuTorch program's weights.
         extra_weight_bytes: The most memory to spend on larger, faster forms of the weights. None is the runtime's
             default.
@@ -56,6 +57,7 @@ def load(
         flat_arguments: The methods of a .pte take the leaves of nested arguments one by one, as in ExecuTorch.
         map_files: Maps the files themselves, and not private copies. They must then not change while it is open.
         quantize: What the weights of linear layers and embeddings become. It changes the results a little.
+        float16_arithmetic: On a GPU that can, multiplies in float16, which is faster and keeps three digits.
     """
     paths = _paths(data_files)
     options = native_options(
@@ -72,6 +74,7 @@ def load(
         quantize=quantize,
     )
     options.set_eval(bool(eval))
+    options.set_float16_arithmetic(bool(float16_arithmetic))
     options.set_flat_arguments(bool(flat_arguments))
     if isinstance(source, str | os.PathLike):
         with errno_from([source, *paths]):

@@ -94,6 +94,10 @@ void penlight_options_set_float16_weights(penlight_options* options, bool as_flo
   if (options != nullptr) options->load.float16_weights = as_float16;
 }
 
+void penlight_options_set_float16_arithmetic(penlight_options* options, bool in_float16) {
+  if (options != nullptr) options->load.float16_arithmetic = in_float16;
+}
+
 bool penlight_options_set_pipeline_cache(penlight_options* options, const void* data, size_t size,
                                          penlight_error** error) {
   return reporting(error, [&] {

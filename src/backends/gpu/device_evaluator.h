@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "backends/gpu/offload.h"
 #include "backends/gpu/self_check.h"
 
 namespace penlight::impl {
@@ -18,11 +19,14 @@ class DeviceEvaluator final : public Evaluator {
 
   std::vector<Buffer> evaluate(const Tape& tape, Journal* journal) override {
     if (offload == nullptr) return host.evaluate(tape, journal);
-    if (check == nullptr) return offload->evaluate(tape, host, journal);
+    if (check == nullptr) {
+      const bool is_in_loop = tapes_in_call && ++*tapes_in_call > kManyTapes;
+      return is_in_loop ? offload->evaluate_in_loop(tape, host, journal) : offload->evaluate(tape, host, journal);
+    }
     const std::shared_ptr<Accelerator> accelerator = offload->accelerator();
     if (!accelerator) fail(ErrorCode::Device, "there is no GPU to check: {}", offload->status().absence);
-    if (!check->first_mismatch) check->first_mismatch = find_mismatch(tape, accelerator, host, check->tolerance);
-    return host.evaluate(tape, journal);
+    if (!check->first_mismatch) check->first_mismatch = find_mismatch(tape, *accelerator, host, check->tolerance);
+    return evaluate_on_host(tape, host, journal, [](const Site& /*site*/) { return std::string_view(); });
   }
 
   bool has_kernel(PrimitiveBytes fused, OperandTypes operands) override {
@@ -34,6 +38,11 @@ class DeviceEvaluator final : public Evaluator {
   Offload* offload = nullptr;
   /// While it is set, the accelerator is compared with the CPU, and the CPU's results are the ones that count.
   Check* check = nullptr;
+  /// They are counted only if this is set.
+  std::optional<int64_t> tapes_in_call;
+
+ private:
+  static constexpr int64_t kManyTapes = 256;
 };
 
 }  // namespace penlight::impl

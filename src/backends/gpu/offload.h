@@ -1,61 +1,49 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <unordered_set>
 
 #include "backends/gpu/accelerator.h"
-#include "backends/gpu/regions.h"
 #include "plan/planner.h"
 
 namespace penlight::impl {
 
-/// Shares one module's tapes between an accelerator and the CPU. It is safe to share.
+/// Decides where one module's tapes run. It is safe to share.
 class Offload {
  public:
-  enum class Policy {
-    /// The accelerator computes all that it can, and its failure is the call's.
-    Required,
-    /// Work too small to repay a submission stays on the CPU, and so does everything once the accelerator has failed.
-    Preferred,
-  };
   struct Status {
-    /// The accelerator's name, or nothing if there is none.
+    /// The accelerator's name, or nothing if it is not in use.
     std::string name;
-    /// Why there is none.
+    /// Why it is not.
     std::string absence;
-    Accelerator::Counts counts;
+    Accelerator::Counts counts = {};
     uint64_t fallback_nodes = 0;
   };
 
-  Offload(std::shared_ptr<Accelerator> accelerator, Policy policy)
-      : policy_(policy), accelerator_(std::move(accelerator)) {}
+  virtual ~Offload() = default;
 
   /// `host` computes what the accelerator does not, and its runner's profile gets the kernels of both.
-  std::vector<Buffer> evaluate(const Tape& tape, PlannedEvaluator& host, Journal* journal);
-  /// Whether the accelerator should get this fused primitive spelled out, since it has no kernel for it.
-  bool takes_decomposition(PrimitiveBytes fused, OperandTypes operands);
-  /// Leaves everything to the CPU from now on.
-  void give_up(const std::string& reason);
-
-  /// Null if it has been given up.
-  std::shared_ptr<Accelerator> accelerator();
-  Status status();
-
- private:
-  std::vector<Buffer> run_regions(const Tape& tape, Accelerator& accelerator, PlannedEvaluator& host, Journal* journal);
-  bool is_too_small(const Region& region, const Graph& graph) const;
-  bool is_known_to_stay(const Tape& tape);
-
-  const Policy policy_;
-  std::atomic<uint64_t> fallback_nodes_ = 0;
-  std::mutex mutex_;
-  std::shared_ptr<Accelerator> accelerator_;
-  Status last_status_;
-  /// The hashes of tapes that stayed on the CPU whole. A collision only sends another one there.
-  std::unordered_set<uint64_t> small_tapes_;
+  virtual std::vector<Buffer> evaluate(const Tape& tape, PlannedEvaluator& host, Journal* journal) = 0;
+  /// The same in a call that has had very many tapes, as a loop has that reads a value at each step.
+  virtual std::vector<Buffer> evaluate_in_loop(const Tape& tape, PlannedEvaluator& host, Journal* journal) {
+    return evaluate(tape, host, journal);
+  }
+  /// Whether this fused primitive should be spelled out, for an accelerator that has no kernel for it.
+  virtual bool takes_decomposition(PrimitiveBytes /*fused*/, OperandTypes /*operands*/) { return false; }
+  /// Null if there is none, or if it has been given up.
+  virtual std::shared_ptr<Accelerator> accelerator() = 0;
+  virtual Status status() = 0;
+  virtual std::vector<std::byte> pipeline_cache() = 0;
 };
+
+std::unique_ptr<Offload> offload_nothing(std::string reason);
+
+/// The accelerator computes all that it can, and its failure is the call's.
+std::unique_ptr<Offload> offload_always(std::shared_ptr<Accelerator> accelerator);
+
+/// A tape runs on the CPU until a trial has found the accelerator right and faster for it, and all do once that has
+/// failed. `verdicts` are the notes of an earlier cache, and count if they were reached under the same `settings`.
+std::unique_ptr<Offload> offload_if_better(std::shared_ptr<Accelerator> accelerator, Planner& host, int64_t settings,
+                                           std::span<const std::byte> verdicts);
 
 }  // namespace penlight::impl

@@ -94,6 +94,9 @@ Tape tape_of(const Region& region, const Graph& graph, const Tape& whole, std::s
   outputs.reserve(region.outputs.size());
   for (const int32_t id : region.outputs) outputs.push_back(written[id]);
   tape.finish(outputs);
+  for (const int32_t id : region.outputs) {
+    if (std::ranges::binary_search(whole.kept_outputs(), id)) tape.keep_on_device(written[id]);
+  }
   return tape;
 }
 

@@ -17,7 +17,7 @@ std::vector<double> numbers_in(const Buffer& buffer, const Node& node) {
   return numbers;
 }
 
-double relative_error(const std::vector<double>& got, const std::vector<double>& expected) {
+double error_between(const std::vector<double>& got, const std::vector<double>& expected) {
   double difference = 0;
   double magnitude = 0;
   for (size_t i = 0; i < got.size(); ++i) {
@@ -33,24 +33,26 @@ double relative_error(const std::vector<double>& got, const std::vector<double>&
 
 }  // namespace
 
-std::optional<Mismatch> find_mismatch(const Tape& tape, const std::shared_ptr<Accelerator>& accelerator,
-                                      PlannedEvaluator& host, double tolerance) {
+double relative_error(const Buffer& got, const Buffer& expected, const Node& node) {
+  return error_between(numbers_in(got, node), numbers_in(expected, node));
+}
+
+std::optional<Mismatch> find_mismatch(const Tape& tape, Accelerator& accelerator, PlannedEvaluator& host,
+                                      double tolerance) {
   const Graph graph(tape);
   std::vector<int32_t> computed = graph.schedule;
   std::erase_if(computed, [&](int32_t id) { return !is_computed(graph[id]); });
   if (computed.empty()) return std::nullopt;
 
-  Offload offload(accelerator, Offload::Policy::Required);
   // Whole beginnings of the tape are compared, not single nodes, so that kernels are fused as they are in a call.
   const auto error_after = [&](size_t count) {
     const Region region = first_nodes(graph, count);
     const Tape part = tape_of(region, graph, tape, std::vector<Buffer>(graph.size()));
     const std::vector<Buffer> expected = host.evaluate(part, nullptr);
-    const std::vector<Buffer> got = offload.evaluate(part, host, nullptr);
+    const std::vector<Buffer> got = MixedRun{accelerator, host}.evaluate(part, nullptr);
     double error = 0;
     for (size_t i = 0; i < got.size(); ++i) {
-      const Node& node = graph[region.outputs[i]];
-      error = std::max(error, relative_error(numbers_in(got[i], node), numbers_in(expected[i], node)));
+      error = std::max(error, relative_error(got[i], expected[i], graph[region.outputs[i]]));
     }
     return error;
   };

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "backends/gpu/offload.h"
+#include "backends/gpu/mixed_run.h"
 
 namespace penlight::impl {
 
@@ -16,9 +16,12 @@ struct Mismatch {
   double error = 0;
 };
 
+/// As `Mismatch::error`, for two results of a node.
+double relative_error(const Buffer& got, const Buffer& expected, const Node& node);
+
 /// Computes the tape on both devices, and writes to no input. If the results differ by more than `tolerance`, it finds
 /// the node up to which they agree and with which they don't.
-std::optional<Mismatch> find_mismatch(const Tape& tape, const std::shared_ptr<Accelerator>& accelerator,
-                                      PlannedEvaluator& host, double tolerance);
+std::optional<Mismatch> find_mismatch(const Tape& tape, Accelerator& accelerator, PlannedEvaluator& host,
+                                      double tolerance);
 
 }  // namespace penlight::impl

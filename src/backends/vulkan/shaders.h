@@ -8,8 +8,11 @@ namespace penlight::impl::vulkan {
 
 /// SPIR-V, which the build compiles from the file of that name in shaders/.
 using Shader = std::span<const uint32_t>;
-extern const Shader kArgmaxShader, kArgsortShader, kChainShader, kCorrelateShader, kDepthwiseShader, kLstmShader,
-    kMoveShader, kNormalizeShader, kPoolShader, kProductShader, kReduceShader, kScanShader, kScatterShader;
+extern const Shader kArgmaxShader, kArgsortShader, kAttentionShader, kAttentionJoinShader, kChainShader,
+    kCorrelateShader, kDepthwiseShader, kLookupShader, kLstmShader, kMoveShader, kNormalizeShader,
+    kNormalizeInSubgroupsShader, kPoolShader, kProductShader, kProductInHalvesShader, kProductInMatricesShader,
+    kQuantizedProductShader, kReduceShader, kRotaryShader, kScanShader, kScatterShader;
+extern const std::span<const Shader* const> kAllShaders;
 
 struct alignas(16) ivec4 : std::array<int32_t, 4> {};  // NOLINT(readability-identifier-naming): it is GLSL's.
 
@@ -23,7 +26,7 @@ struct Piece {
 
 /// No shader's arguments are larger.
 constexpr size_t kArgumentBytes = 768;
-/// The result, and three more.
-constexpr int kStorageBindings = 4;
+/// The result, and six more.
+constexpr int kStorageBindings = 7;
 
 }  // namespace penlight::impl::vulkan

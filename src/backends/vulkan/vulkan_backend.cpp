@@ -3,22 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/vulkan/kernels/kernel.h"
-#include "backends/vulkan/recording.h"
+#include "backends/vulkan/recorded_plan.h"
+#include "backends/vulkan/weights.h"
+#include "plan/passes/matching.h"
 
 namespace penlight::impl::vulkan {
 namespace {
 
-// Offsets in bytes then fit in a shader's int.
-constexpr size_t kLargestWindow = size_t{1} << 30;
-// Of one invocation. It keeps a dispatch short, and some drivers end loops silently at 65,535.
-constexpr int64_t kMaxLoopSteps = 50000;
+constexpr int64_t kLargestInt = int64_t{1} << 30;
 // What an invocation may do in order, with the rest of the GPU idle.
 constexpr int64_t kMaxSerialSteps = 16384;
 constexpr int64_t kMaxSortedRow = 4096;
 constexpr int64_t kMaxWindowNumber = int64_t{1} << 20;
-
-Dims weight_order(const Node& node, int rank) { return node.is<Conv>() ? Dims{2, 3, 1, 0} : Dims::iota(rank); }
 
 bool is_global(const AdaptivePool& pool) { return pool.output[0] == 1 && pool.output[1] == 1; }
 
@@ -59,7 +55,7 @@ bool loops_too_long(const Node& node) {
     return is_extreme(pool->window) || pool->kernel[0] * (2 + pool->kernel[1]) > kMaxLoopSteps;
   }
   if (const auto* pool = node.as<AdaptivePool>(); pool != nullptr && !is_global(*pool)) {
-    return std::max(x[2] * pool->output[0], x[3] * pool->output[1]) > static_cast<int64_t>(kLargestWindow) ||
+    return std::max(x[2] * pool->output[0], x[3] * pool->output[1]) > kLargestInt ||
            (x[2] / pool->output[0] + 2) * (x[3] / pool->output[1] + 4) > kMaxLoopSteps;
   }
   const bool passes_thrice = node.is<Softmax>() || node.is<Normalize>() || node.is<ArgSort>();
@@ -80,7 +76,7 @@ std::optional<Dims> wanted_order(const Node& node, int operand) {
     return node.is<Conv>() ? channels_last_order(4) : Dims::iota(view.rank());
   if (node.is<Conv>() && operand == 0 && view.sizes[1] % 4 == 0) return channels_last_order(4);
   if (node.is<Conv>() && operand == 1) return weight_order(node, 4);
-  if (node.is<MatMul>() && operand == 1) {
+  if (node.is<MatMul>() && operand == 1 && node.quantized().kind == Quantized::Kind::No) {
     const bool is_read_often = node.type.sizes[view.rank() - 2] >= 16;
     if (is_read_often && view.sizes.back() % 4 == 0 && view.strides.back() != 1 && !view.is_broadcast()) {
       return Dims::iota(view.rank());
@@ -92,18 +88,58 @@ std::optional<Dims> wanted_order(const Node& node, int operand) {
   return axes > 0 && reduced_part(view, axes).rank() > 1 ? std::optional(Dims::iota(view.rank())) : std::nullopt;
 }
 
+bool has_infinite_half(const Buffer& halves) {
+  const std::span bits(reinterpret_cast<const uint16_t*>(halves.data()), halves.size() / 2);
+  return std::ranges::any_of(bits, [](uint16_t half) { return (half & 0x7fff) == 0x7c00; });
+}
+
+class ConstantUpload final : public Upload {
+ public:
+  explicit ConstantUpload(std::shared_ptr<Channel> channel) : channel_(std::move(channel)), uploads_(*channel_) {}
+
+  Buffer send(const Buffer& constant, DType dtype) override {
+    auto resident = std::make_shared<Resident>(channel_, channel_->on_device.take(constant.size()), constant.size());
+    resident->has_infinite_half = dtype == DType::Float16 && has_infinite_half(constant);
+    uploads_.add(constant.bytes(), *resident->range());
+    return Buffer::on_device(std::move(resident), constant.size());
+  }
+  void finish() override { uploads_.finish(); }
+
+ private:
+  std::shared_ptr<Channel> channel_;
+  Uploads uploads_;
+};
+
 }  // namespace
 
-// A window is rounded up to the alignment of bindings.
-VulkanBackend::VulkanBackend(Device& device, bool float16_weights)
-    : max_bytes_(std::min<size_t>(device.properties.limits.maxStorageBufferRange, kLargestWindow) / 256 * 256),
-      float16_weights_(float16_weights),
-      constants_(device) {}
+VulkanBackend::VulkanBackend(std::shared_ptr<Channel> channel, Precision precision)
+    : channel_(std::move(channel)),
+      abilities_{channel_->device().features},
+      float16_weights_(precision != Precision::Full) {
+  abilities_.multiplies_halves = precision == Precision::HalfArithmetic && abilities_.has_half_arithmetic;
+}
+
+bool VulkanBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
+  if (fused.as<Softmax>() != nullptr) return true;
+  if (!abilities_.has_many_buffers) return false;
+  if (fused.as<Attention>() != nullptr) return has_attention_kernel(operands, abilities_.is_software);
+  const auto* product = fused.as<MatMul>();
+  if (product == nullptr || product->quantized.kind != Quantized::Kind::Weights) return false;
+  const TensorType& x = operands[0];
+  const bool has_whole_blocks =
+      product->quantized.rounding != Quantized::Rounding::Blocks || x.sizes.back() % Quantized::kBlock == 0;
+  return x.dtype == DType::Float32 && x.rank() == 2 && numel(x.sizes) > 0 && numel(operands[1].sizes) > 0 &&
+         x.sizes.back() <= kMaxLoopSteps && has_whole_blocks;
+}
+
+bool VulkanBackend::reads_stored_weights(const Node& node) const {
+  return abilities_.has_many_buffers && node.is<MatMul>() && node.operands[0].view.sizes.back() <= kMaxLoopSteps;
+}
 
 std::string_view VulkanBackend::refusal(const Graph& graph, const Node& node) const {
   if (uses_float64(node)) return "it computes in float64";
-  if (node.is<Attention>()) return "its matrix of scores would be too large";
-  if (node.is<Gru>() || node.quantized().kind != Quantized::Kind::No || adds_narrow_numbers(node))
+  const bool is_fused = node.is<Attention>() || node.is<Gru>() || node.quantized().kind != Quantized::Kind::No;
+  if ((is_fused && !has_kernel_for(*this, node)) || adds_narrow_numbers(node))
     return "there is no shader for its fused form";
   if (node.is<Fft>()) return "there is no shader for Fourier transforms";
   if (node.is<Special>()) return "there is no shader for special functions";
@@ -117,25 +153,27 @@ std::string_view VulkanBackend::refusal(const Graph& graph, const Node& node) co
 
 bool VulkanBackend::is_too_large(const Graph& graph, const Node& node) const {
   const bool needs_room_behind = node.is<Lstm>() || node.is<Reduce>() || node.is<AdaptivePool>();
-  if (node.byte_size() * (needs_room_behind ? 2 : 1) > max_bytes_) return true;
+  if (node.byte_size() * (needs_room_behind ? 2 : 1) > abilities_.max_window) return true;
   // A broadcast view can be larger than its node, and these neither copy it nor count its elements.
-  const bool ignores_views = node.is<Elementwise>() || node.is<Gather>() || node.is<MatMul>();
+  const bool ignores_views = node.is<Elementwise>() || node.is<Gather>() || node.is<MatMul>() || node.is<Attention>();
   return std::ranges::any_of(node.operands, [&](const Operand& operand) {
     const bool counts = !ignores_views || (node.is<MatMul>() && !operand.view.is_broadcast());
-    return graph[operand.node].byte_size() > max_bytes_ ||
-           (counts && operand.view.numel() * size_of(operand.dtype) > max_bytes_);
+    return graph[operand.node].byte_size() > abilities_.max_window ||
+           (counts && operand.view.numel() * size_of(operand.dtype) > abilities_.max_window);
   });
 }
 
 // The bias may need room behind the result.
-bool VulkanBackend::takes_epilogue(const Node& node) const { return 2 * node.byte_size() <= max_bytes_; }
+bool VulkanBackend::takes_epilogue(const Node& node) const { return 2 * node.byte_size() <= abilities_.max_window; }
 
 bool VulkanBackend::takes_activation(const Node& /*node*/, ElementOp op) const {
   return op == ElementOp::Tanh || (op >= ElementOp::Sigmoid && op <= ElementOp::Hardswish);
 }
 
-// The flag for a failure takes a buffer.
-int VulkanBackend::max_chain_tensors(const Node& last) const { return kMaxChainTensors - (last.can_fail() ? 1 : 0); }
+// The flag for a failure takes a buffer too.
+int VulkanBackend::max_chain_tensors(const Node& last) const {
+  return kMaxChainTensors - (last.can_fail() && !abilities_.has_many_buffers ? 1 : 0);
+}
 
 std::optional<Dims> VulkanBackend::operand_order(const Node& node, int operand) const {
   const View& view = node.operands[operand].view;
@@ -146,35 +184,15 @@ std::optional<Dims> VulkanBackend::operand_order(const Node& node, int operand) 
 std::optional<Dims> VulkanBackend::result_order(const Node& node) const {
   if (node.is<Conv>() || node.is<Pool>() || node.is<AdaptivePool>()) return channels_last_order(4);
   const bool writes_any = node.is<Chain>() || node.is<Concat>() || node.is<Gather>() || node.is<Softmax>() ||
-                          node.is<Normalize>() || node.is<Scan>();
+                          node.is<Normalize>() || node.is<Scan>() || node.is<RmsNorm>();
   return writes_any ? std::nullopt : std::optional(Dims::iota(node.type.rank()));
 }
 
 void VulkanBackend::arrange_weights(Graph& graph, WeightAdvice& /*advice*/) const {
-  const auto arrange = [&](int32_t id) {
-    Operand weights = graph[id].operands[1];
-    const Dims sizes = weights.view.sizes;
-    const Dims order = weight_order(graph[id], sizes.size());
-    for (int dim = 0; dim < sizes.size(); ++dim) {
-      if (weights.view.strides[dim] == 0) weights.view.sizes[dim] = std::min<int64_t>(sizes[dim], 1);
-    }
-    const Node& source = graph[weights.node];
-    const bool is_half = source.widens() && source.operands[0].dtype == DType::Float16;
-    const DType dtype = is_half || (float16_weights_ && source.depends_on_weights) ? DType::Float16 : DType::Float32;
-    if (weights.view.numel() == 0 || (dtype == weights.dtype && weights.view.is_dense_in(order))) return;
-    weights.view = weights.view.permuted(order);
-    Operand arranged = graph.add(Elementwise::cast(dtype), {dtype, weights.view.sizes}, {weights}, graph[id].origin);
-    graph.schedule.push_back(arranged.node);
-    arranged.view = arranged.view.permuted(inverse(order)).broadcast_to(sizes);
-    graph[id].operands[1] = arranged;
-  };
-  for (const int32_t id : std::exchange(graph.schedule, {})) {
-    const Node& node = graph[id];
-    if (node.has_weights() && !node.is_constant && graph[node.operands[1].node].is_constant) arrange(id);
-    graph.schedule.push_back(id);
-  }
-  graph.remove_dead_nodes();
+  arrange_for_shaders(graph, float16_weights_);
 }
+
+std::unique_ptr<Upload> VulkanBackend::begin_upload() const { return std::make_unique<ConstantUpload>(channel_); }
 
 std::shared_ptr<const CachedPlan> VulkanBackend::compile(Graph& graph, const Tape& tape) const {
   for (const int32_t id : graph.schedule) {
@@ -185,7 +203,7 @@ std::shared_ptr<const CachedPlan> VulkanBackend::compile(Graph& graph, const Tap
         {ErrorCode::Device, "a weight is too large for float16", {}, "load the model without float16_weights"},
         tape.site(node.origin));
   }
-  return std::make_shared<RecordedPlan>(graph);
+  return std::make_shared<RecordedPlan>(graph, tape, abilities_, *channel_);
 }
 
 }  // namespace penlight::impl::vulkan

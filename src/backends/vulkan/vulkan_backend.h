@@ -2,7 +2,9 @@
 
 #include <string_view>
 
-#include "backends/vulkan/constants.h"
+#include "backends/vulkan/kernels/kernel.h"
+#include "backends/vulkan/memory/channel.h"
+#include "backends/vulkan/vulkan_accelerator.h"
 #include "plan/backend.h"
 
 namespace penlight::impl::vulkan {
@@ -11,17 +13,16 @@ namespace penlight::impl::vulkan {
 /// time.
 class VulkanBackend final : public Backend {
  public:
-  VulkanBackend(Device& device, bool float16_weights);
+  VulkanBackend(std::shared_ptr<Channel> channel, Precision precision);
 
   /// As `Accelerator::refusal`.
   std::string_view refusal(const Graph& graph, const Node& node) const;
 
-  bool has_kernel(PrimitiveBytes /*fused*/, OperandTypes /*operands*/) const override { return false; }
-  bool reads_stored_weights(const Node& /*node*/) const override { return false; }
-  /// Constant weights get the order in which the shaders read them. They are float16 if the file has them so, or if
-  /// asked.
+  bool has_kernel(PrimitiveBytes fused, OperandTypes operands) const override;
+  bool reads_stored_weights(const Node& node) const override;
+  bool has_decoder_kernels() const override { return abilities_.has_many_buffers; }
   void arrange_weights(Graph& graph, WeightAdvice& advice) const override;
-  std::unique_ptr<Upload> begin_upload() const override { return constants_.begin_upload(); }
+  std::unique_ptr<Upload> begin_upload() const override;
   std::shared_ptr<const CachedPlan> compile(Graph& graph, const Tape& tape) const override;
 
   bool takes_epilogue(const Node& node) const override;
@@ -34,9 +35,9 @@ class VulkanBackend final : public Backend {
  private:
   bool is_too_large(const Graph& graph, const Node& node) const;
 
-  size_t max_bytes_;
+  std::shared_ptr<Channel> channel_;
+  Abilities abilities_;
   bool float16_weights_;
-  mutable Constants constants_;
 };
 
 }  // namespace penlight::impl::vulkan

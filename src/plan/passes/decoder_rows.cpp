@@ -7,6 +7,9 @@
 namespace penlight::impl {
 namespace {
 
+// One thread, or one group of a GPU's, takes a whole row.
+constexpr int64_t kLongestRow = 1 << 16;
+
 // Each function matches from the last node of its formula, and replaces that node.
 class RowFuser {
  public:
@@ -118,7 +121,8 @@ void fuse_decoder_rows(Graph& graph, const Tape& tape) {
   const std::vector<int32_t> uses = graph.count_uses();
   for (const int32_t id : graph.schedule) {
     const Node& node = graph[id];
-    if (node.type.dtype != DType::Float32 || node.is_constant || node.type.rank() == 0 || node.type.sizes.back() < 2)
+    if (node.type.dtype != DType::Float32 || node.is_constant || node.type.rank() == 0 || node.type.sizes.back() < 2 ||
+        node.type.sizes.back() > kLongestRow)
       continue;
     const auto fuser = [&] { return RowFuser(graph, tape, id); };
     if (node.is_elementwise(ElementOp::Mul) || node.is_elementwise(ElementOp::Div)) {

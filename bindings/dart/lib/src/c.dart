@@ -80,6 +80,8 @@ final optionsSetThreads =
     _library.lookupFunction<Void Function(Address, Int32), void Function(Address, int)>('penlight_options_set_threads');
 final optionsSetDevice =
     _library.lookupFunction<Void Function(Address, Int32), void Function(Address, int)>('penlight_options_set_device');
+final optionsSetFloat16Arithmetic = _library.lookupFunction<Void Function(Address, Bool), void Function(Address, bool)>(
+    'penlight_options_set_float16_arithmetic');
 final optionsSetFloat16Weights = _library
     .lookupFunction<Void Function(Address, Bool), void Function(Address, bool)>('penlight_options_set_float16_weights');
 final optionsSetPipelineCache =

@@ -6,7 +6,7 @@ enum Device {
   /// It is an error if there is none, or if it fails.
   vulkan,
 
-  /// A GPU if there is one, and the CPU if there is none or once it fails.
+  /// A GPU once it has proved right and faster, and otherwise the CPU.
   auto,
 }
 

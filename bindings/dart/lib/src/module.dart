@@ -34,20 +34,22 @@ final class Module {
   /// private copy, so the file must not change while the module is open.
   ///
   /// With 0 `threads`, a call may use every core. `dataFiles` are the .ptd files of an ExecuTorch program. On a GPU,
-  /// `float16Weights` halves the weights' memory, and `pipelineCache` is what [Module.pipelineCache] gave in an earlier run.
+  /// `float16Weights` halves the weights' memory, `float16Arithmetic` also multiplies in float16, and
+  /// `pipelineCache` is what [Module.pipelineCache] gave in an earlier run.
   /// `limits` bound what the model may ask of the app, as in `{'memory_bytes': 1 << 30, 'milliseconds': 2000}`.
   static Future<Module> load(String path,
           {int threads = 0,
           Device device = Device.cpu,
           List<String> dataFiles = const [],
           bool float16Weights = false,
+          bool float16Arithmetic = false,
           Uint8List? pipelineCache,
           Map<String, int> limits = const {},
           bool verifyChecksums = true,
           bool eval = false,
           Quantize quantize = Quantize.none,
           bool mapFiles = false}) =>
-      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums, eval, quantize,
+      _load(threads, device, dataFiles, float16Weights, float16Arithmetic, pipelineCache, limits, verifyChecksums, eval, quantize,
           (scratch, options) {
         c.optionsSetMapFiles(options, mapFiles);
         return _loadFile(scratch.name(path), options);
@@ -59,12 +61,13 @@ final class Module {
           Device device = Device.cpu,
           List<String> dataFiles = const [],
           bool float16Weights = false,
+          bool float16Arithmetic = false,
           Uint8List? pipelineCache,
           Map<String, int> limits = const {},
           bool verifyChecksums = true,
           bool eval = false,
           Quantize quantize = Quantize.none}) =>
-      _load(threads, device, dataFiles, float16Weights, pipelineCache, limits, verifyChecksums, eval, quantize,
+      _load(threads, device, dataFiles, float16Weights, float16Arithmetic, pipelineCache, limits, verifyChecksums, eval, quantize,
           (scratch, options) => _loadMemory(scratch.bytes(Uint8List.sublistView(bytes)), bytes.lengthInBytes, options));
 
   static Future<Module> _load(
@@ -72,6 +75,7 @@ final class Module {
       Device device,
       List<String> dataFiles,
       bool float16Weights,
+      bool float16Arithmetic,
       Uint8List? pipelineCache,
       Map<String, int> limits,
       bool verifyChecksums,
@@ -85,6 +89,7 @@ final class Module {
       c.optionsSetThreads(options, threads);
       c.optionsSetDevice(options, device.index);
       c.optionsSetFloat16Weights(options, float16Weights);
+      c.optionsSetFloat16Arithmetic(options, float16Arithmetic);
       if (pipelineCache != null) {
         scratch.checked(
             (error) => c.optionsSetPipelineCache(options, scratch.bytes(pipelineCache), pipelineCache.length, error));

@@ -15,11 +15,13 @@ class Commands {
   /// The one that is being written, which is started if there is none.
   VkCommandBuffer current();
   void end_buffer();
-  /// Its results are there for what comes after it, the host included.
   void copy(VkBuffer from, VkBuffer to, std::span<const VkBufferCopy> regions);
-  /// Makes what follows wait for the dispatches so far.
+  /// Makes the next dispatches wait for those so far.
   void wait_for_dispatches();
+  /// Makes all that follows wait for all so far, the host included.
+  void wait_for_all();
 
+  int64_t barriers() const { return barriers_; }
   std::span<const VkCommandBuffer> buffers() const { return buffers_; }
 
  private:
@@ -29,6 +31,7 @@ class Commands {
   Owned<VkCommandPool> pool_;
   std::vector<VkCommandBuffer> buffers_;
   bool is_writing_ = false;
+  int64_t barriers_ = 0;
 };
 
 }  // namespace penlight::impl::vulkan

@@ -1,5 +1,8 @@
 #include "backends/vulkan/device/device.h"
+#include "backends/vulkan/device/matrices.h"
+#include "core/error.h"
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -37,10 +40,13 @@ Device::Handles::~Handles() {
 Device::Device(bool allow_software) {
   Functions& vk = handles_.functions;
   vk.create_instance(handles_.instance);
-  VkPhysicalDevice physical = choose(allow_software);
+  VkPhysicalDevice physical = choose();
+  if (!allow_software) require_hardware();
+  features = Features(vk, physical, queue_family);
   vk.vkGetPhysicalDeviceMemoryProperties(physical, &memory);
 
-  const float priority = 0;  // The app's own drawing comes first.
+  // It ranks only this device's own queues. What lets the app's drawing through is that dispatches are short.
+  const float priority = 0;
   auto queue = blank<VkDeviceQueueCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO);
   queue.queueFamilyIndex = queue_family;
   queue.queueCount = 1;
@@ -48,16 +54,31 @@ Device::Device(bool allow_software) {
   auto info = blank<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
   info.queueCreateInfoCount = 1;
   info.pQueueCreateInfos = &queue;
+  auto halves =
+      blank<VkPhysicalDeviceShaderFloat16Int8FeaturesKHR>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT16_INT8_FEATURES_KHR);
+  halves.shaderFloat16 = VK_TRUE;
+  // A device with the extension for matrices has these two features.
+  MatrixFeatures matrices{.has_matrices = VK_TRUE};
+  auto model = blank<VkPhysicalDeviceVulkanMemoryModelFeaturesKHR>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES_KHR);
+  model.pNext = &matrices;
+  model.vulkanMemoryModel = VK_TRUE;
+  const std::array extensions = {VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,
+                                 kMatrixExtension};
+  if (features.matrix_side > 0) halves.pNext = &model;
+  if (features.has_half_arithmetic) {
+    info.pNext = &halves;
+    info.enabledExtensionCount = features.matrix_side > 0 ? extensions.size() : 1;
+    info.ppEnabledExtensionNames = extensions.data();
+  }
   VkDevice made = VK_NULL_HANDLE;
   check(vk.vkCreateDevice(physical, &info, nullptr, &made), fmt::format("open {}", properties.deviceName));
   handles_.device = made;
   vk.load_device_functions(made);
   vk.vkGetDeviceQueue(made, queue_family, 0, &queue_);
-  fence_ = create(vk.vkCreateFence, vk.vkDestroyFence, blank<VkFenceCreateInfo>(VK_STRUCTURE_TYPE_FENCE_CREATE_INFO),
-                  "make a fence");
 }
 
-VkPhysicalDevice Device::choose(bool allow_software) {
+VkPhysicalDevice Device::choose() {
   const Functions& vk = functions();
   uint32_t count = 0;
   check(vk.vkEnumeratePhysicalDevices(handles_.instance, &count, nullptr), "find a GPU");
@@ -75,36 +96,37 @@ VkPhysicalDevice Device::choose(bool allow_software) {
     queue_family = *family;
   }
   if (best == VK_NULL_HANDLE) fail_with_hint(ErrorCode::Device, kUseAnother, "there is no GPU with Vulkan 1.1");
-  if (!allow_software && properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) {
-    fail(ErrorCode::Device, "the only Vulkan device is a software renderer, {}", properties.deviceName);
-  }
   return best;
 }
 
-void Device::run(std::span<const VkCommandBuffer> commands) {
+void Device::require_hardware() const {
+  if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
+    fail(ErrorCode::Device, "the only Vulkan device is a software renderer, {}", properties.deviceName);
+}
+
+uint64_t& Device::objects_made() {
+  thread_local uint64_t count = 0;
+  return count;
+}
+
+void Device::run(std::span<const VkCommandBuffer> commands, VkFence fence) {
   const Functions& vk = functions();
-  VkResult result = vk.vkResetFences(handle(), 1, &*fence_);
+  VkResult result = is_lost_ ? VK_ERROR_DEVICE_LOST : vk.vkResetFences(handle(), 1, &fence);
   for (size_t i = 0; i < commands.size() && result == VK_SUCCESS; ++i) {
     auto submit = blank<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO);
     submit.commandBufferCount = 1;
     submit.pCommandBuffers = &commands[i];
-    ++counts.submits;
-    result = vk.vkQueueSubmit(queue_, 1, &submit, i + 1 == commands.size() ? *fence_ : VK_NULL_HANDLE);
+    const std::lock_guard lock(queue_mutex_);
+    result = vk.vkQueueSubmit(queue_, 1, &submit, i + 1 == commands.size() ? fence : VK_NULL_HANDLE);
   }
-  if (result == VK_SUCCESS) {
-    ++counts.waits;
-    // The specification has this return in finite time even if the device is lost.
-    do {
-      result = vk.vkWaitForFences(handle(), 1, &*fence_, VK_TRUE, UINT64_MAX);
-    } while (result == VK_TIMEOUT);
-  }
-  if (result != VK_SUCCESS) vk.vkDeviceWaitIdle(handle());
-  is_lost_ = is_lost_ || result == VK_ERROR_DEVICE_LOST;
+  // The specification has this return in finite time even if the device is lost.
+  for (bool waits = result == VK_SUCCESS; waits; waits = result == VK_TIMEOUT)
+    result = vk.vkWaitForFences(handle(), 1, &fence, VK_TRUE, UINT64_MAX);
+  if (result == VK_SUCCESS) return;
+  const std::lock_guard lock(queue_mutex_);
+  vk.vkQueueWaitIdle(queue_);
+  if (result == VK_ERROR_DEVICE_LOST) is_lost_ = true;
   check(result, "run the model");
-}
-
-void Device::require_alive() const {
-  if (is_lost_) check(VK_ERROR_DEVICE_LOST, "run the model");
 }
 
 }  // namespace penlight::impl::vulkan

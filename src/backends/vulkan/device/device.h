@@ -1,10 +1,11 @@
 #pragma once
 
+#include <atomic>
+#include <mutex>
 #include <span>
 #include <utility>
 
-#include "backends/gpu/accelerator.h"
-#include "backends/vulkan/device/library.h"
+#include "backends/vulkan/device/features.h"
 
 namespace penlight::impl::vulkan {
 
@@ -35,7 +36,7 @@ class Owned {
   Destroy destroy_ = nullptr;
 };
 
-/// A logical device with one queue, and no optional feature or extension. One thread may use it at a time.
+/// A logical device with one queue. It is safe to share.
 class Device {
  public:
   /// Takes the most capable GPU. A software renderer is the last resort, if it is allowed at all.
@@ -45,15 +46,19 @@ class Device {
   Owned<Handle> create(VkResult(VKAPI_PTR* make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
                        typename Owned<Handle>::Destroy destroy, const Info& info, std::string_view attempt) {
     Handle made = VK_NULL_HANDLE;
-    ++counts.allocations;
+    ++objects_made();
     check(make(handle(), &info, nullptr, &made), attempt);
     return {handle(), made, destroy};
   }
 
+  /// By this thread, so that each module can count its own.
+  static uint64_t& objects_made();
+
   /// Submits each in turn, and waits once. Even after an error, the device no longer uses anything.
-  void run(std::span<const VkCommandBuffer> commands);
-  /// Throws if it has been lost.
-  void require_alive() const;
+  void run(std::span<const VkCommandBuffer> commands, VkFence fence);
+  bool is_lost() const { return is_lost_; }
+  /// Throws if it is a software renderer.
+  void require_hardware() const;
 
   VkDevice handle() const { return handles_.device; }
   const Functions& functions() const { return handles_.functions; }
@@ -61,7 +66,7 @@ class Device {
   VkPhysicalDeviceProperties properties{};
   VkPhysicalDeviceMemoryProperties memory{};
   uint32_t queue_family = 0;
-  Accelerator::Counts counts;
+  Features features;
 
  private:
   struct Handles {
@@ -75,12 +80,12 @@ class Device {
     VkDevice device = VK_NULL_HANDLE;
   };
 
-  VkPhysicalDevice choose(bool allow_software);
+  VkPhysicalDevice choose();
 
   Handles handles_;
   VkQueue queue_ = VK_NULL_HANDLE;
-  Owned<VkFence> fence_;
-  bool is_lost_ = false;
+  std::mutex queue_mutex_;
+  std::atomic<bool> is_lost_ = false;
 };
 
 }  // namespace penlight::impl::vulkan

@@ -47,6 +47,7 @@ void Functions::create_instance(VkInstance& instance) {
 #define PENLIGHT_LOAD(name) assign(name, find(instance, #name), #name);
   PENLIGHT_INSTANCE_FUNCTIONS(PENLIGHT_LOAD)
 #undef PENLIGHT_LOAD
+  list_matrix_forms = find(instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
 }
 
 void Functions::load_device_functions(VkDevice device) {

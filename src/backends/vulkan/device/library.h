@@ -9,9 +9,10 @@
 #define PENLIGHT_INSTANCE_FUNCTIONS(X) \
   X(vkDestroyInstance) X(vkEnumeratePhysicalDevices) X(vkGetPhysicalDeviceProperties) \
   X(vkGetPhysicalDeviceQueueFamilyProperties) X(vkGetPhysicalDeviceMemoryProperties) X(vkCreateDevice) \
-  X(vkGetDeviceProcAddr) X(vkDestroyDevice)
+  X(vkGetDeviceProcAddr) X(vkDestroyDevice) X(vkGetPhysicalDeviceProperties2) X(vkGetPhysicalDeviceFeatures2) \
+  X(vkEnumerateDeviceExtensionProperties)
 #define PENLIGHT_DEVICE_FUNCTIONS(X) \
-  X(vkGetDeviceQueue) X(vkDeviceWaitIdle) X(vkQueueSubmit) X(vkCreateFence) X(vkDestroyFence) X(vkResetFences) \
+  X(vkGetDeviceQueue) X(vkQueueWaitIdle) X(vkQueueSubmit) X(vkCreateFence) X(vkDestroyFence) X(vkResetFences) \
   X(vkWaitForFences) X(vkCreateBuffer) X(vkDestroyBuffer) X(vkGetBufferMemoryRequirements) X(vkAllocateMemory) \
   X(vkFreeMemory) X(vkBindBufferMemory) X(vkMapMemory) X(vkCreateShaderModule) X(vkDestroyShaderModule) \
   X(vkCreateDescriptorSetLayout) X(vkDestroyDescriptorSetLayout) X(vkCreatePipelineLayout) \
@@ -19,7 +20,9 @@
   X(vkCreateComputePipelines) X(vkDestroyPipeline) X(vkCreateDescriptorPool) X(vkDestroyDescriptorPool) \
   X(vkAllocateDescriptorSets) X(vkUpdateDescriptorSets) X(vkCreateCommandPool) X(vkDestroyCommandPool) \
   X(vkAllocateCommandBuffers) X(vkBeginCommandBuffer) X(vkEndCommandBuffer) X(vkCmdBindPipeline) \
-  X(vkCmdBindDescriptorSets) X(vkCmdPushConstants) X(vkCmdDispatch) X(vkCmdPipelineBarrier) X(vkCmdCopyBuffer)
+  X(vkCmdBindDescriptorSets) X(vkCmdPushConstants) X(vkCmdDispatch) X(vkCmdPipelineBarrier) X(vkCmdCopyBuffer) \
+  X(vkMergePipelineCaches) X(vkCreateQueryPool) X(vkDestroyQueryPool) X(vkCmdResetQueryPool) X(vkCmdWriteTimestamp) \
+  X(vkGetQueryPoolResults)
 // clang-format on
 
 namespace penlight::impl::vulkan {
@@ -30,6 +33,8 @@ struct Functions {
   PENLIGHT_INSTANCE_FUNCTIONS(PENLIGHT_DECLARE)
   PENLIGHT_DEVICE_FUNCTIONS(PENLIGHT_DECLARE)
 #undef PENLIGHT_DECLARE
+  /// A `ListMatrixForms`, or null.
+  PFN_vkVoidFunction list_matrix_forms = nullptr;
 
   /// Opens the system's loader, and makes an instance of Vulkan 1.1.
   void create_instance(VkInstance& instance);

@@ -10,23 +10,28 @@
 
 namespace penlight::impl::vulkan {
 
-/// A device's pipelines, made when they are first needed. All have one layout.
+/// A device's pipelines, made when they are first needed. All have one layout. It is safe to share.
 class Pipelines {
  public:
-  /// `saved` came from `save`. It is ignored if it is damaged, or from another device or driver.
-  Pipelines(Device& device, std::span<const std::byte> saved);
+  explicit Pipelines(Device& device);
 
   /// `constants` are the specialisation constants, by their ids.
   VkPipeline get(const Shader& shader, const std::vector<int32_t>& constants);
-  std::vector<std::byte> save() const;
+  /// As `Accelerator::save_cache` and `load_cache`.
+  std::vector<std::byte> save(std::span<const std::byte> notes);
+  std::vector<std::byte> load(std::span<const std::byte> saved);
 
+  /// With only four, a shader's later buffers are all the fourth.
+  uint32_t storage_bindings() const { return device_.features.has_many_buffers ? kStorageBindings : 4; }
   VkDescriptorSetLayout set_layout() const { return *set_layout_; }
   VkPipelineLayout layout() const { return *layout_; }
 
  private:
   Owned<VkPipeline> compile(const Shader& shader, const std::vector<int32_t>& constants);
+  Owned<VkPipelineCache> cache_from(std::span<const std::byte> data);
 
   Device& device_;
+  std::mutex mutex_;
   Owned<VkDescriptorSetLayout> set_layout_;
   Owned<VkPipelineLayout> layout_;
   Owned<VkPipelineCache> cache_;

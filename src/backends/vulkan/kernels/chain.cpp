@@ -10,8 +10,6 @@ using Op = ElementOp;
 static_assert(Chain::kMaxOps <= kMaxChainSteps && 2 * Chain::kMaxOps < kMaxChainScalars);
 static_assert(static_cast<int>(Op::Add) == 30 && static_cast<int>(Op::Select) == 52, "update shaders/codes.glsl");
 
-// Below this, a pipeline of its own would take longer to compile than it could ever save.
-constexpr int64_t kElementsWorthCompiling = 8192;
 constexpr int kNoTensor = 8;
 
 // As in shaders/codes.glsl. It has 4 bits, so the wide unsigned dtypes take numbers that no other has.
@@ -68,6 +66,7 @@ void compile(const Chain& chain, Kernel& kernel) {
     const DType read = dtypes[step.sources[arity_of(step.op) - 1]];
     uint32_t code = static_cast<uint32_t>(step.op) | code_of(step.dtype) << 6 | code_of(read) << 10;
     for (int i = 0; i < arity_of(step.op); ++i) code |= sources[step.sources[i]] << (14 + 6 * i);
+    if (can_fail(step.op, read)) dispatch.bind(kMaxChainTensors, Dispatch::kFailureFlag);
     families |= family_of(step.op, read);
     sources.push_back(kFirstStepSource + args.step_count);
     dtypes.push_back(step.dtype);
@@ -76,7 +75,8 @@ void compile(const Chain& chain, Kernel& kernel) {
   }
 
   std::vector<int32_t> constants = {families};
-  if (node.numel() >= kElementsWorthCompiling) {
+  // Below this, a pipeline of its own would take longer to compile than it could ever save.
+  if (node.numel() >= (kernel.abilities.is_software ? 8192 : 512)) {
     constants.insert(constants.end(), {args.step_count, args.rank, args.tensor_dtypes});
     constants.insert(constants.end(), codes.begin(), codes.end());
   }

@@ -5,15 +5,27 @@
 #include <initializer_list>
 #include <vector>
 
+#include "backends/vulkan/device/features.h"
 #include "backends/vulkan/shaders.h"
 #include "plan/graph.h"
 
 namespace penlight::impl::vulkan {
 
+/// A device's features, and which of them a module has asked for.
+struct Abilities : Features {
+  bool multiplies_halves = false;
+};
+
+/// Of one invocation. It keeps a dispatch short, and some drivers end loops silently at 65,535.
+constexpr int64_t kMaxLoopSteps = 50000;
+
 /// One shader with its arguments, run over a range of invocations.
 struct Dispatch {
-  /// In place of an operand's index: the flag that a step sets when its data makes it fail. Unused bindings get it too.
-  static constexpr int kFailureFlag = -1;
+  // In place of an operand's index.
+  static constexpr int kUnused = -1;
+  /// What a step sets when its data makes it fail.
+  static constexpr int kFailureFlag = -2;
+  static constexpr int kUndoLog = -3;
 
   /// On each call, 32 bits of a tape's parameter are added to a word of the arguments.
   struct Patch {
@@ -25,7 +37,7 @@ struct Dispatch {
   const Shader* shader = nullptr;
   std::vector<int32_t> constants;
   /// The operand that each buffer after the result holds.
-  std::array<int, kStorageBindings - 1> sources = {kFailureFlag, kFailureFlag, kFailureFlag};
+  std::array<int, kStorageBindings - 1> sources = {kUnused, kUnused, kUnused, kUnused, kUnused, kUnused};
   std::vector<uint32_t> arguments;
   std::vector<Patch> patches;
   int64_t groups = 0;
@@ -39,8 +51,11 @@ struct Dispatch {
 struct Kernel {
   const Graph& graph;
   const Node& node;
+  const Abilities& abilities;
   /// Of an update: whether the result is in the old version's memory.
   bool is_in_place = false;
+  /// Whether that is the state's, so that what it overwrites must be logged.
+  bool logs_writes = false;
 
   std::vector<Dispatch> dispatches = {};
   std::vector<Guard> guards = {};
@@ -82,6 +97,7 @@ class DispatchBuilder {
  public:
   DispatchBuilder(Kernel& kernel, const Shader& shader) : kernel_(kernel) { dispatch_.shader = &shader; }
 
+  void use_shader(const Shader& shader) { dispatch_.shader = &shader; }
   /// Puts the operand in a buffer, and its offset in a member of `args`.
   void read(int buffer, int operand, int32_t& offset) {
     bind(buffer, operand);
@@ -99,6 +115,14 @@ class DispatchBuilder {
     const auto* parameter = scalar.as<Parameter>();
     word = parameter != nullptr ? 0 : static_cast<int32_t>(scalar.as<Literal>()->bits >> shift);
     if (parameter != nullptr) patch(word, static_cast<int32_t>(parameter->index), shift);
+  }
+
+  /// For an operand of one element, which needs the buffer only if it is computed.
+  void read_number(int buffer, int operand, NumberArgument& number) {
+    number.offset = -1;
+    if (kernel_.graph[kernel_.node.operands[operand].node].is_scalar()) return set_scalar(operand, number.bits);
+    number.offset = 0;
+    read(buffer, operand, number.offset);
   }
 
   /// `work` is each invocation's.
@@ -148,6 +172,14 @@ void compile(const Correlate& correlate, Kernel& kernel);
 void compile(const Pool& pool, Kernel& kernel);
 void compile(const AdaptivePool& pool, Kernel& kernel);
 void compile(const Lstm& lstm, Kernel& kernel);
+void compile(const Attention& attention, Kernel& kernel);
+void compile(const Lookup& lookup, Kernel& kernel);
+/// Its result is float32: the levels times their scales.
+void compile(const RoundInput& round, Kernel& kernel);
+void compile(const RmsNorm& norm, Kernel& kernel);
+void compile(const Rotary& rotary, Kernel& kernel);
+
+bool has_attention_kernel(OperandTypes operands, bool is_software);
 
 /// The last `axes` dimensions of a view in as few as can be, in any order.
 View reduced_part(const View& view, int64_t axes);

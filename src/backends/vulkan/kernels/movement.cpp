@@ -15,7 +15,7 @@ class Move : public DispatchBuilder<MoveArguments> {
   void over(const Dims& sizes, std::initializer_list<Dims> strides, int32_t mode) {
     args.rank = Walk(sizes, strides, View{sizes, strides.begin()[1]}.memory_order()).write(args.dims);
     args.count = numel(sizes);
-    finish({element_size_, mode}, args.count, kWorkOfMove * (args.size + 1));
+    finish({element_size_, mode, logs_}, args.count, kWorkOfMove * (args.size + 1));
   }
 
   // Returns the strides along the other dimensions.
@@ -23,13 +23,20 @@ class Move : public DispatchBuilder<MoveArguments> {
     args.axis_size = indexed.sizes[axis];
     args.axis_stride = stride_of(indexed, axis);
     read(1, 1, args.index_offset);
+    bind(2, Dispatch::kFailureFlag);
     Dims others = indexed.strides;
     others[axis] = 0;
     return others;
   }
 
+  void log_writes(const Kernel& kernel) {
+    logs_ = kernel.logs_writes;
+    if (logs_) bind(3, Dispatch::kUndoLog);
+  }
+
  private:
   int32_t element_size_;
+  bool logs_ = false;
 };
 
 void keep_old_version(Kernel& kernel) {
@@ -63,6 +70,7 @@ void compile(const Iota& iota, Kernel& kernel) { Move(kernel).over({iota.count},
 void compile(const Update& /*update*/, Kernel& kernel) {
   keep_old_version(kernel);
   Move region(kernel);
+  region.log_writes(kernel);
   region.read(0, 1, region.args.source_offset);
   region.set_offset(0, region.args.result_offset);
   region.over(kernel.view(0).sizes, {kernel.view(1).strides, kernel.view(0).strides}, kCopy);
@@ -95,6 +103,7 @@ void compile(const Scatter& scatter, Kernel& kernel) {
   const View& index = kernel.view(1);
   if (index.numel() == 0) return;
   Move move(kernel, kScatterShader);
+  move.log_writes(kernel);
   move.read(0, 2, move.args.source_offset);
   if (updates) move.set_offset(0, move.args.result_offset);
   const Dims others = move.index_into(result, scatter.axis);

@@ -4,6 +4,14 @@
 const int kGroupSize = 128;  // The most that every device allows.
 const int kMaxDims = 12;
 
+// An operand of one element: its bits, or else where it lies in its buffer.
+struct NumberArgument {
+  int bits;
+  int offset;    // Negative if the bits are given.
+  int unused_1;  // GLSL rounds a struct up to 16 bytes.
+  int unused_2;
+};
+
 const int kMaxChainSteps = 12;
 const int kMaxChainTensors = 3;
 const int kMaxChainScalars = 26;
@@ -56,13 +64,22 @@ struct EpilogueArguments {
   int has_bounds;
   int lower;  // A float's bits.
   int upper;
-  int unused_1;  // GLSL rounds a struct up to 16 bytes.
+  int unused_1;
   int unused_2;
 };
 
 // Where an epilogue finds its operands.
 const int kWithBias = 1;
 const int kWithResidual = 2;
+const int kWithBiasBehindResult = 4;  // If there is no buffer left for it.
+
+// As `Quantized::Shift`.
+const int kNoShift = 0;
+const int kZeroPoints = 1;
+const int kOffsets = 2;
+
+const int kLargestBuiltInFilter = 7;
+const int kMatrixTile = 64;  // The side of a group's square, with cooperative matrices.
 
 // How a window moves: x is down, and y across.
 struct WindowArguments {
@@ -79,7 +96,6 @@ struct ProductArguments {
   WindowArguments window;
   EpilogueArguments epilogue;
   int batch_rank;
-  int batches;
   int rows;
   int columns;
   int depth;
@@ -87,6 +103,13 @@ struct ProductArguments {
   int weight_offset;
   int result_row_stride;
   int bias_batch_stride;
+  int tiles;
+  int row_tiles;
+  int blocks;       // Of columns.
+  int block_width;  // In tiles.
+  // Of quantized weights.
+  int group_length;
+  int center;
 };
 
 struct CorrelateArguments {
@@ -117,6 +140,9 @@ struct PoolArguments {
 // Rows, each of which some invocations of one group share.
 struct RowArguments {
   ivec4 dims[kMaxDims];  // Those that count rows: the size, and the strides of the input and the result.
+  NumberArgument epsilon;  // Of RMS norm, as the weights are.
+  int weight_offset;       // Negative if there are none.
+  int weight_step;
   int rank;
   int rows;
   int size;
@@ -130,12 +156,61 @@ struct RowArguments {
   int parts;
   int whole_size;
   int chosen;    // How many positions a sort gives.
-  float number;  // Normalize's epsilon, or what a sum is divided by.
+  float number;  // Normalize's epsilon, the least scale of a block, or what a sum is divided by.
 };
 
 const int kSoftmax = 0;
 const int kLogSoftmax = 1;
-const int kNormalize = 2;
+const int kMaskedSoftmax = 2;  // A row of nothing but minus infinity gives zeros.
+const int kNormalize = 3;      // To mean 0 and variance 1.
+const int kRmsNorm = 4;
+const int kRmsNormInOrder = 5;
+const int kRoundRows = 6;  // As `Quantized::Rounding` says.
+const int kRoundBlocks = 7;
+
+// Each of these vectors is for x, the cosines, the sines and the result.
+struct RotaryArguments {
+  ivec4 dims[kMaxDims];  // Those that count rows: the size, and the operands' strides.
+  ivec4 offsets;
+  ivec4 steps;     // From one pair to the next.
+  ivec4 partners;  // From the first of a pair to the second.
+  int rank;
+  int pairs;
+  int count;
+};
+
+// As `Attention::Hiding`.
+const int kHidesNone = 0;
+const int kReplaces = 2;
+
+const int kAttentionKeys = 64;  // In a tile.
+
+// Here a head is all the queries that share their keys.
+struct AttentionArguments {
+  ivec4 query_dims[kMaxDims];  // The size, and the strides of the queries and the mask.
+  ivec4 head_dims[kMaxDims];   // The size, and the strides of the keys and the values.
+  ivec4 offsets;               // Of the queries, the keys, the values and the mask.
+  ivec4 steps;                 // Along their last dimensions.
+  NumberArgument scale;
+  NumberArgument count;
+  int query_rank;
+  int head_rank;
+  int key_stride;
+  int value_stride;
+  int queries;  // Of a head.
+  int positions;
+  int depth;
+  int width;
+  int capacity;
+  int elements;  // Of the result.
+  int blocks;    // Of a head's queries.
+  int parts;
+  int masking;
+  int later_keys;
+  int queries_are_last;
+  int zeroes_masked_rows;
+  int skips_hidden;
+};
 
 struct LstmArguments {
   ivec4 gate_strides;

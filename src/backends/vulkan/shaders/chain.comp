@@ -31,17 +31,17 @@ const bool kIsFixed = kFixedStepCount > 0;
 RESULT writeonly buffer Result { uint result[]; };
 FIRST readonly buffer First { uint first[]; };
 SECOND readonly buffer Second { uint second[]; };
-// In a chain that can fail, this is the flag that says so.
-THIRD buffer Third { uint third[]; };
+THIRD readonly buffer Third { uint third[]; };
+FOURTH writeonly buffer Flag { uint has_failed; };
 
 const int kNoTensor = 8;  // In place of a dtype.
 
 uvec2 values[kFirstScalarSource];
 
 int step_at(int i) {
-  if (!kIsFixed) return args.steps[i / 4][i % 4];
-  return ivec4[](ivec4(kStep0, kStep1, kStep2, kStep3), ivec4(kStep4, kStep5, kStep6, kStep7),
-                 ivec4(kStep8, kStep9, kStep10, kStep11))[i / 4][i % 4];
+  if (!kIsFixed) return component(args.steps[i / 4], i % 4);
+  return component(i < 4 ? ivec4(kStep0, kStep1, kStep2, kStep3) : i < 8 ? ivec4(kStep4, kStep5, kStep6, kStep7)
+                                                                         : ivec4(kStep8, kStep9, kStep10, kStep11), i % 4);
 }
 
 int field(int bits, int from, int count) { return bits >> from & ((1 << count) - 1); }
@@ -60,7 +60,7 @@ uvec2 source(int index) {
   if (index < kFirstScalarSource) return values[index];
   int i = index - kFirstScalarSource;
   ivec4 pair = args.scalars[i / 2];
-  return decode(args.scalar_dtypes[i / 4][i % 4], uvec2(i % 2 == 0 ? pair.xy : pair.zw));
+  return decode(component(args.scalar_dtypes[i / 4], i % 4), uvec2(i % 2 == 0 ? pair.xy : pair.zw));
 }
 
 bool has(int family) { return (kFamilies & family) != 0; }
@@ -110,7 +110,7 @@ float float_step(int op, float a, float b) {
 }
 
 uvec2 fail() {
-  third[0] = 1u;
+  has_failed = 1u;
   return uvec2(0);
 }
 
@@ -182,7 +182,9 @@ uvec2 compute(int position) {
     rest = outer;
   }
   at += int(rest) * args.dims[0].yzw;
-  [[unroll]] for (int tensor = 0; tensor < kMaxChainTensors; ++tensor) values[tensor] = load(tensor, at[tensor]);
+  values[0] = load(0, at.x);
+  values[1] = load(1, at.y);
+  values[2] = load(2, at.z);
   uvec2 last;
   [[unroll]] for (int i = 0; i < (kIsFixed ? kFixedStepCount : args.step_count); ++i) {
     last = values[kFirstStepSource + i] = run_step(step_at(i));

@@ -19,11 +19,19 @@ layout(constant_id = 31) const int kIsSoftware = 0;
 layout(binding = 0) uniform Block { ARGUMENTS arguments[1]; };
 #define args arguments[(piece.first_group >> 31) & kIsSoftware]
 
-// Four buffers are all that a device must allow: the result, and three more.
+// Four buffers are all that a device must allow. On such a device the later ones are all the third again, and a
+// dispatch uses only one of them.
 #define RESULT layout(binding = 1)
 #define FIRST layout(binding = 2)
 #define SECOND layout(binding = 3)
 #define THIRD layout(binding = 4)
+#define FOURTH layout(binding = 5)
+#define FIFTH layout(binding = 6)
+#define SIXTH layout(binding = 7)
+
+// No shader indexes a vector with a variable: Adreno 740's compiler crashes on that, and Adreno 750's gets it wrong.
+int component(ivec4 v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }
+float component(vec4 v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }
 
 int group_index() { return piece.first_group + int(gl_WorkGroupID.x); }
 int invocation_index() { return group_index() * kGroupSize + int(gl_LocalInvocationID.x); }

@@ -43,18 +43,19 @@ void main() {
     for (int i = 0; i < args.window.sizes.w; ++i, y += args.factor_strides.z, corner.pixel.y += args.window.movement.y) {
       int x = tap_offset(corner, tap);
       if (x < 0) continue;
-      vec4 a = vec4(0.0);
-      vec4 b = vec4(0.0);
-      [[unroll]] for (int j = 0; j < kTile; ++j) {
-        a[j] = inputs[x + x_at[j]];
-        b[j] = factors[y + y_at[j]];
+      if (kTile == 1) {
+        line[0].x += inputs[x + x_at.x] * factors[y + y_at.x];
+        continue;
       }
-      [[unroll]] for (int j = 0; j < kTile; ++j) line[j] += a[j] * b;
+      vec4 a = vec4(inputs[x + x_at.x], inputs[x + x_at.y], inputs[x + x_at.z], inputs[x + x_at.w]);
+      vec4 b = vec4(factors[y + y_at.x], factors[y + y_at.y], factors[y + y_at.z], factors[y + y_at.w]);
+      line += outerProduct(b, a);
     }
     sums += line;
   }
-  for (int i = 0; i < min(kTile, args.depth - channel); ++i) {
+  [[unroll]] for (int i = 0; i < kTile; ++i) {
+    if (i >= args.depth - channel) continue;
     int start = ((place * args.depth + channel + i) * args.groups + group) * args.columns + column;
-    for (int j = 0; j < min(kTile, args.columns - column); ++j) result[start + j] = sums[i][j];
+    for (int j = 0; j < min(kTile, args.columns - column); ++j) result[start + j] = component(sums[i], j);
   }
 }

@@ -1,15 +1,27 @@
 // Elements of any size, moved from the first buffer to the result at the positions in the second.
 
 layout(constant_id = 0) const int kBytes = 4;
+layout(constant_id = 2) const bool kLogs = false;
 
 RESULT buffer Result { uint result[]; };
 FIRST readonly buffer First { uint source[]; };
 SECOND readonly buffer Second { uvec2 indices[]; };
-THIRD writeonly buffer Third { uint has_failed; };
+THIRD writeonly buffer Flag { uint has_failed; };
+FOURTH writeonly buffer Log { uint undo_log[]; };
 
 uvec2 load(int at) {
   int byte = at * kBytes;
   return uvec2(source[byte >> 2] >> 8 * (byte & 3), kBytes == 8 ? source[2 * at + 1] : 0u);
+}
+
+// Before a write to the state. See memory/undo_log.h.
+void log_element(int entry, int at) {
+  if (!kLogs) return;
+  int start = entry * (kBytes == 8 ? 4 : 2);
+  int byte = max(at, 0) * kBytes;
+  undo_log[start] = uint(at);
+  undo_log[start + 1] = result[byte >> 2] >> 8 * (byte & 3);
+  if (kBytes == 8) undo_log[start + 2] = result[(byte >> 2) + 1];
 }
 
 void store(int at, uvec2 bits) {

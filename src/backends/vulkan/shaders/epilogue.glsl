@@ -5,18 +5,21 @@ layout(constant_id = 2) const int kActivation = kCast;
 
 RESULT buffer Result { float result[]; };
 RESULT buffer ResultVectors { vec4 result_vectors[]; };
-// The residual, or else the bias. With both there is no buffer left, so the bias has been copied behind the result.
-THIRD readonly buffer Addend { float addend[]; };
+THIRD readonly buffer Residual { float residual[]; };
+FOURTH readonly buffer Bias { float bias[]; };
 
 float bias_at(int channel) {
-  if ((kAdditions & kWithBias) == 0) return 0.0;
   int at = args.epilogue.bias_offset + channel * args.epilogue.bias_stride;
-  return (kAdditions & kWithResidual) != 0 ? result[at] : addend[at];
+  return (kAdditions & kWithBias) != 0 ? bias[at] : (kAdditions & kWithBiasBehindResult) != 0 ? result[at] : 0.0;
+}
+
+vec4 four_biases_at(ivec4 channels) {
+  return vec4(bias_at(channels.x), bias_at(channels.y), bias_at(channels.z), bias_at(channels.w));
 }
 
 // `x` has its bias.
 float finish(float x, int at) {
-  if ((kAdditions & kWithResidual) != 0) x += addend[args.epilogue.residual_offset + at];
+  if ((kAdditions & kWithResidual) != 0) x += residual[args.epilogue.residual_offset + at];
   if (args.epilogue.has_bounds != 0) {
     x = minimum(maximum(x, intBitsToFloat(args.epilogue.lower)), intBitsToFloat(args.epilogue.upper));
   }
@@ -25,6 +28,5 @@ float finish(float x, int at) {
 
 // `at` is a multiple of 4.
 void finish_four(vec4 x, int at) {
-  [[unroll]] for (int i = 0; i < 4; ++i) x[i] = finish(x[i], at + i);
-  result_vectors[at >> 2] = x;
+  result_vectors[at >> 2] = vec4(finish(x.x, at), finish(x.y, at + 1), finish(x.z, at + 2), finish(x.w, at + 3));
 }

@@ -16,5 +16,6 @@ void main() {
     return;
   }
   int along = kMode == kGather ? indexed_offset(at.z) : 0;
+  log_element(id, at.y);
   if (along >= 0) store(at.y, load(at.x + along));
 }

@@ -1,4 +1,4 @@
-// Rows of floats or of int64, each shared by `args.lanes` invocations. They meet in shared memory, so no size of
+// Rows of floats or of int64, each shared by `args.lanes` invocations. They meet in shared memory, and no size of
 // subgroup is assumed.
 
 layout(constant_id = 0) const bool kIntegers = false;
@@ -69,4 +69,30 @@ uvec2 combine_lanes(Row row, int reduction, bool are_integers, uvec2 value) {
     barrier();
   }
   return partials[local - row.lane * row.lane_step];
+}
+
+float number(Row row, int i) { return uintBitsToFloat(element(row, i).x); }
+
+void store_number(Row row, int i, float x) { store(row, i, uvec2(floatBitsToUint(x), 0), false); }
+
+// The same for a sum or a maximum of floats.
+float over_row(Row row, int reduction, float x) {
+#ifdef SUBGROUPS
+  // Only where the group has one row, since nothing says which invocations make a subgroup.
+  if (args.lanes == kGroupSize) {
+    if (reduction == kSum) {
+      x = subgroupAdd(x);
+    } else {
+      int order = subgroupMax(order_of(x));
+      x = with_sign(intBitsToFloat(abs(order)), order < 0);
+    }
+    barrier();
+    if (subgroupElect()) partials[gl_SubgroupID].x = floatBitsToUint(x);
+    barrier();
+    uvec2 whole = uvec2(partials[0].x, 0);
+    for (uint i = 1; i < gl_NumSubgroups; ++i) whole = combine(reduction, false, whole, partials[i]);
+    return uintBitsToFloat(whole.x);
+  }
+#endif
+  return uintBitsToFloat(combine_lanes(row, reduction, false, uvec2(floatBitsToUint(x), 0)).x);
 }

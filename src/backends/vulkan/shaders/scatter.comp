@@ -14,8 +14,9 @@ void main() {
   ivec3 at = offsets_of(id);
   for (int i = 0; i < args.size; ++i) {
     int along = indexed_offset(at.z + i * args.index_step);
-    if (along < 0) return;
-    int to = at.y + along;
+    int to = along < 0 ? -1 : at.y + along;
+    log_element(id * args.size + i, to);
+    if (to < 0) continue;
     uvec2 value = load(at.x + i * args.source_step);
     if (kReduction >= 0) {
       uvec2 old = kBytes == 8 ? uvec2(result[2 * to], result[2 * to + 1]) : uvec2(result[to], 0);

@@ -36,6 +36,7 @@ __attribute__((used, visibility("default"))) const Function penlight_dart_functi
     (Function)penlight_options_free,
     (Function)penlight_options_set_threads,
     (Function)penlight_options_set_device,
+    (Function)penlight_options_set_float16_arithmetic,
     (Function)penlight_options_set_float16_weights,
     (Function)penlight_options_set_map_files,
     (Function)penlight_options_set_quantize,

@@ -12,7 +12,7 @@ public final class LoadOptions {
     NEVER,
     /** It is an error if there is none, or if it fails. A software renderer counts as one. */
     REQUIRED,
-    /** A GPU if there is one, and the CPU if there is none or once it fails. */
+    /** A GPU once it has proved right and faster, and otherwise the CPU. */
     PREFERRED
   }
 
@@ -31,6 +31,9 @@ public final class LoadOptions {
 
   /** On a GPU, keeps weights as float16. Arithmetic stays in float32. */
   public boolean float16Weights;
+
+  /** On a GPU that can, also multiplies in float16, which is faster and keeps three digits. */
+  public boolean float16Arithmetic;
 
   /**
    * From {@code Module.pipelineCache} in an earlier run. If it is damaged or out of date, it is

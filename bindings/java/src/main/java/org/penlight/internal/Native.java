@@ -73,6 +73,7 @@ final class Native {
       int threads,
       int device,
       boolean float16Weights,
+      boolean float16Arithmetic,
       boolean keepChannelsLast,
       boolean flatArguments);
 

@@ -17,6 +17,7 @@ final class Options implements AutoCloseable {
             options.threads,
             options.gpu.ordinal(),
             options.float16Weights,
+            options.float16Arithmetic,
             api == Model.Api.PYTORCH_MOBILE,
             api == Model.Api.EXECUTORCH);
     try {

@@ -41,6 +41,11 @@ public class VulkanTest {
       DeviceMismatch found = module.checkDevice(2e-5, "forward", picture);
       assertTrue(found.toString(), found.error() > 2e-5 && found.operator().startsWith("aten::"));
     }
+    options.float16Weights = false;
+    options.float16Arithmetic = true;
+    try (Module module = Module.load(NETWORK, options)) {
+      assertNotNull(module.checkDevice(2e-5, "forward", picture));
+    }
   }
 
   @Test
