@@ -86,6 +86,13 @@ TensorType Gather::infer(OperandTypes in) const {
   return {in[0].dtype, in[1].sizes};
 }
 
+TensorType Resample::infer(OperandTypes in) const {
+  require_rank(in[1], 2);
+  TensorType result = in[0];
+  result.sizes[axis] = in[1].sizes[1];
+  return result;
+}
+
 TensorType Scatter::infer(OperandTypes in) const {
   require_index(axis, in[0], in[1]);
   require_same_dtype(in[0], in[2]);

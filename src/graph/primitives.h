@@ -106,6 +106,18 @@ struct Scatter {
   TensorType infer(OperandTypes in) const;
 };
 
+/// Fused. (floats x, int64 positions [taps, n], and perhaps weights [taps, n]): along `axis`, element i of the result
+/// is the sum over the taps of the weight times x at the position. Without weights there is one tap. This is resizing,
+/// and the padding that repeats x.
+struct Resample {
+  static constexpr std::string_view name = "resample";
+  int64_t axis;
+  /// If set, a position may be just past the end, where there is a zero. No other lies outside x.
+  int64_t reads_past_end = 0;
+
+  TensorType infer(OperandTypes in) const;
+};
+
 enum class Reduction : int64_t { Sum, Product, Max, Min };
 
 /// Numbers, reduced over their last `axes` dimensions, which are dropped.
@@ -368,8 +380,9 @@ struct PrimitiveList {
   }
 };
 
-using AllPrimitives = PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather,
-                                    Scatter, Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Correlate, Pool,
-                                    AdaptivePool, Lstm, Gru, Attention, Fft, Factorize, SolveTriangular, Pack>;
+using AllPrimitives =
+    PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather, Scatter, Resample,
+                  Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Correlate, Pool, AdaptivePool, Lstm, Gru,
+                  Attention, Fft, Factorize, SolveTriangular, Pack>;
 
 }  // namespace penlight::impl

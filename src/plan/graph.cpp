@@ -185,6 +185,12 @@ void Graph::remove_dead_nodes() {
 
 PrimitiveBytes bytes_of(const Primitive& primitive) { return encode(primitive, AllPrimitives{}); }
 
+std::pair<int64_t, int64_t> sizes_around_axis(const Node& resample) {
+  const int64_t axis = resample.as<Resample>()->axis;
+  const int64_t inner = resample.strides[axis];
+  return {resample.numel() / resample.type.sizes[axis] / inner, inner};
+}
+
 double work_of(const Node& node) {
   const auto count = static_cast<double>(node.numel());
   if (node.is<MatMul>()) return count * static_cast<double>(node.operands[0].view.sizes.back());
@@ -193,6 +199,7 @@ double work_of(const Node& node) {
     const View& y = node.operands[1].view;
     return count / static_cast<double>(correlate->parts * y.sizes[1]) * static_cast<double>(y.numel());
   }
+  if (node.is<Resample>()) return count * static_cast<double>(node.operands[1].view.sizes[0]);
   if (node.is<Lstm>() || node.is<Gru>()) return count * static_cast<double>(node.operands[1].view.sizes.back());
   return node.operands.empty() ? count : std::max(count, static_cast<double>(node.operands.back().view.numel()));
 }

@@ -256,6 +256,9 @@ class Graph {
 /// The primitive as a tape stores it. It points into `primitive`, which is one that can be recorded.
 PrimitiveBytes bytes_of(const Primitive& primitive);
 
+/// How many elements a Resample has before and after its axis. Its operand and its result are dense in one order.
+std::pair<int64_t, int64_t> sizes_around_axis(const Node& resample);
+
 /// About how many multiplications or elements the node takes, before its weights are packed.
 double work_of(const Node& node);
 

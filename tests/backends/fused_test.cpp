@@ -88,6 +88,20 @@ TEST(Fused, AGruIsItsDecomposition) {
   });
 }
 
+TEST(Fused, ResamplingIsItsDecomposition) {
+  on_every_target(60, [](Random& random) {
+    const Dims sizes = {random.between(1, 2), random.pick({1, 4, 21}), random.between(1, 6), random.pick({1, 3, 8})};
+    const Resample resample{random.between(0, 3), random.between(0, 1)};
+    const Dims table = {random.pick({1, 1, 2, 5}), random.between(1, 9)};
+    const int64_t last = sizes[resample.axis] - 1 + resample.reads_past_end;
+    std::vector<Tensor> operands = {scrambled(random_array(sizes, random), random),
+                                    scrambled(random_integers(table, 0, last, DType::Int64, random), random)};
+    if (table[0] > 1 || random.between(0, 1) == 0) operands.push_back(random_array(table, random));
+    ASSERT_ALL_NEAR(values_of(record(resample, operands)), values_of(decompose(resample, operands)),
+                    sum_tolerance(DType::Float32, table[0]));
+  });
+}
+
 TEST(Fused, AddingNarrowNumbersByIndexIsItsDecomposition) {
   on_every_target(12, [](Random& random) {
     constexpr std::array kNarrow = {DType::Int8,  DType::UInt8,   DType::Int16,

@@ -14,6 +14,7 @@ Kernel compile(const Update& update, const Node& node, const Context& context);
 Kernel compile(const Concat& concat, const Node& node, const Context& context);
 Kernel compile(const Gather& gather, const Node& node, const Context& context);
 Kernel compile(const Scatter& scatter, const Node& node, const Context& context);
+Kernel compile(const Resample& resample, const Node& node, const Context& context);
 Kernel compile(const Reduce& reduce, const Node& node, const Context& context);
 Kernel compile(const Scan& scan, const Node& node, const Context& context);
 Kernel compile(const ArgSort& sort, const Node& node, const Context& context);

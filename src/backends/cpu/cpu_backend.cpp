@@ -18,12 +18,13 @@ constexpr bool kHasAttention = is_selected("attention");
 constexpr bool kHasRecurrence = is_selected("add_recurrent") || is_selected("add_quantized_recurrent");
 constexpr bool kHasFourier =
     is_selected("add_fourier") || is_selected("add_spectrogram") || is_selected("add_core_forms");
+constexpr bool kHasResampling = is_selected("add_resizing") || is_selected("add_padding");
 constexpr bool kHasGradients = is_selected("add_autograd") || is_selected("training");
 template <class P, class... Some>
 constexpr bool kIsOneOf = (std::is_same_v<P, Some> || ...);
 template <class P>
 constexpr bool kIsLeftOut = (!is_selected("factorizations") && kIsOneOf<P, Factorize, SolveTriangular>) ||
-                            (!kHasAttention && kIsOneOf<P, Attention>) ||
+                            (!kHasAttention && kIsOneOf<P, Attention>) || (!kHasResampling && kIsOneOf<P, Resample>) ||
                             (!kHasRecurrence && kIsOneOf<P, Planned<Lstm>, Planned<Gru>>) ||
                             (!kHasFourier && kIsOneOf<P, Fft>) || (!kHasGradients && kIsOneOf<P, Correlate>) ||
                             (!kHasDecoderKernels && kIsOneOf<P, Lookup, RoundInput, Siblings, RmsNorm, Rotary>);
@@ -84,6 +85,7 @@ std::optional<Pack> CpuBackend::larger_packing(const Node& node, const View& wei
 bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   if (std::ranges::any_of(operands, [](const TensorType& x) { return numel(x.sizes) == 0; })) return false;
   if (fused.as<Softmax>() != nullptr || fused.as<Scatter>() != nullptr) return true;
+  if (fused.as<Resample>() != nullptr) return kHasResampling && operands[0].dtype == DType::Float32;
   if (!kHasAttention && fused.as<Attention>() != nullptr) return false;
   const auto* conv = fused.as<Conv>();
   const auto* matmul = fused.as<MatMul>();
@@ -109,6 +111,7 @@ bool CpuBackend::runs_in_strips(std::span<const StripStage> stages) const { retu
 std::optional<Dims> CpuBackend::operand_order(const Node& node, int operand) const {
   const View& view = node.operands[operand].view;
   if (view.numel() == 0 || reads_any_strides(node, operand)) return std::nullopt;
+  if (node.is<Resample>() && operand == 0) return view.is_dense() ? std::nullopt : std::optional(view.memory_order());
   const Dims order =
       (is_spatial(node) || node.is<Correlate>()) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
   return view.is_dense_in(order) ? std::nullopt : std::optional(order);
@@ -116,6 +119,7 @@ std::optional<Dims> CpuBackend::operand_order(const Node& node, int operand) con
 
 std::optional<Dims> CpuBackend::result_order(const Node& node) const {
   if (node.is<Chain>() || node.is<Concat>() || node.is<Gather>()) return std::nullopt;
+  if (node.is<Resample>()) return node.operands[0].view.memory_order();
   return is_spatial(node) ? channels_last_order(4) : Dims::iota(node.type.rank());
 }
 

@@ -8,8 +8,8 @@ namespace penlight::impl::vulkan {
 
 /// SPIR-V, which the build compiles from the file of that name in shaders/.
 using Shader = std::span<const uint32_t>;
-extern const Shader kArgmaxShader, kArgsortShader, kAttentionShader, kAttentionJoinShader, kChainShader,
-    kCorrelateShader, kDepthwiseShader, kLookupShader, kLstmShader, kMoveShader, kNormalizeShader,
+extern const Shader kArgmaxShader, kArgsortShader, kAttentionShader, kAttentionJoinShader, kChainShader, kConcatShader,
+    kResampleShader, kCorrelateShader, kDepthwiseShader, kLookupShader, kLstmShader, kMoveShader, kNormalizeShader,
     kNormalizeInSubgroupsShader, kPoolShader, kProductShader, kProductInHalvesShader, kProductInMatricesShader,
     kQuantizedProductShader, kReduceShader, kRotaryShader, kScanShader, kScatterShader;
 extern const std::span<const Shader* const> kAllShaders;

@@ -82,6 +82,8 @@ std::optional<Dims> wanted_order(const Node& node, int operand) {
       return Dims::iota(view.rank());
     }
   }
+  if (node.is<Resample>() && operand > 0) return Dims::iota(2);
+  if (node.is<Resample>() && !view.is_dense()) return view.memory_order();
   const auto* reduce = node.as<Reduce>();
   const auto* pool = node.as<AdaptivePool>();
   const int64_t axes = reduce != nullptr ? reduce->axes : pool != nullptr && is_global(*pool) ? 2 : 0;
@@ -121,6 +123,8 @@ VulkanBackend::VulkanBackend(std::shared_ptr<Channel> channel, Precision precisi
 
 bool VulkanBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   if (fused.as<Softmax>() != nullptr) return true;
+  if (fused.as<Resample>() != nullptr)
+    return operands[0].dtype == DType::Float32 && numel(operands[0].sizes) > 0 && operands[1].sizes[0] <= kMaxLoopSteps;
   if (!abilities_.has_many_buffers) return false;
   if (fused.as<Attention>() != nullptr) return has_attention_kernel(operands, abilities_.is_software);
   const auto* product = fused.as<MatMul>();
@@ -138,7 +142,8 @@ bool VulkanBackend::reads_stored_weights(const Node& node) const {
 
 std::string_view VulkanBackend::refusal(const Graph& graph, const Node& node) const {
   if (uses_float64(node)) return "it computes in float64";
-  const bool is_fused = node.is<Attention>() || node.is<Gru>() || node.quantized().kind != Quantized::Kind::No;
+  const bool is_fused =
+      node.is<Attention>() || node.is<Gru>() || node.is<Resample>() || node.quantized().kind != Quantized::Kind::No;
   if ((is_fused && !has_kernel_for(*this, node)) || adds_narrow_numbers(node))
     return "there is no shader for its fused form";
   if (node.is<Fft>()) return "there is no shader for Fourier transforms";
@@ -183,6 +188,7 @@ std::optional<Dims> VulkanBackend::operand_order(const Node& node, int operand) 
 
 std::optional<Dims> VulkanBackend::result_order(const Node& node) const {
   if (node.is<Conv>() || node.is<Pool>() || node.is<AdaptivePool>()) return channels_last_order(4);
+  if (node.is<Resample>()) return node.operands[0].view.memory_order();
   const bool writes_any = node.is<Chain>() || node.is<Concat>() || node.is<Gather>() || node.is<Softmax>() ||
                           node.is<Normalize>() || node.is<Scan>() || node.is<RmsNorm>();
   return writes_any ? std::nullopt : std::optional(Dims::iota(node.type.rank()));

@@ -5,10 +5,12 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/fused/fused.h"
+#include "ops/indexing/indexing.h"
 #include "ops/linalg/matmul.h"
 #include "ops/quantized/affine.h"
 #include "ops/reductions/reductions.h"
 #include "ops/shapes/joining.h"
+#include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
 
 namespace penlight::impl {
@@ -108,6 +110,18 @@ Tensor decompose(const Gru& gru, std::span<const Tensor> operands) {
     step = state = gru_step(step, matmul(state, operands[1]) + operands[2], state);
   }
   return stack(steps, 0);
+}
+
+Tensor decompose(const Resample& resample, std::span<const Tensor> operands) {
+  const auto dim = static_cast<int>(resample.axis);
+  const Tensor source = resample.reads_past_end != 0 ? pad_dim(operands[0], dim, 0, 1) : operands[0];
+  Tensor total;
+  for (int64_t tap = 0; tap < operands[1].size(0); ++tap) {
+    Tensor part = index_select(source, dim, select(operands[1], 0, tap));
+    if (operands.size() > 2) part = part * along(select(operands[2], 0, tap), dim, source.rank());
+    total = tap == 0 ? part : total + part;
+  }
+  return total;
 }
 
 Tensor decompose(const Scatter& scatter, std::span<const Tensor> operands) {

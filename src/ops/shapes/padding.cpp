@@ -8,6 +8,7 @@
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/fused/fused.h"
 #include "ops/indexing/indexing.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/views.h"
@@ -77,6 +78,11 @@ Tensor pad_dim(const Tensor& x, int64_t dim, int64_t before, int64_t after, cons
   return join(parts, dim);
 }
 
+Tensor take_along(const Tensor& x, int64_t dim, const Tensor& positions) {
+  if (x.dtype() != DType::Float32) return index_select(x, dim, positions);
+  return record_fused(Resample{wrap_dim(dim, x.rank())}, {x, unsqueeze(positions, 0)});
+}
+
 Tensor extend_dim(const Tensor& x, int64_t dim, int64_t before, int64_t after, std::string_view mode) {
   require(mode == "reflect" || mode == "replicate" || mode == "circular", "there is no padding mode '{}'", mode);
   if (before == 0 && after == 0) return x;
@@ -89,9 +95,8 @@ Tensor extend_dim(const Tensor& x, int64_t dim, int64_t before, int64_t after, s
     return extend_dim(cropped, dim, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0), mode);
   }
   const Tensor place = iota(padded_size(x, dim, before, after)) - before;
-  if (mode == "reflect") return index_select(x, dim, last - abs(last - abs(place)));
-  return index_select(x, dim,
-                      mode == "circular" ? binary(ElementOp::Remainder, place, last + 1) : clamp(place, 0, last));
+  if (mode == "reflect") return take_along(x, dim, last - abs(last - abs(place)));
+  return take_along(x, dim, mode == "circular" ? binary(ElementOp::Remainder, place, last + 1) : clamp(place, 0, last));
 }
 
 void add_padding(Registry& ops) {

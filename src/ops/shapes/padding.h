@@ -14,4 +14,7 @@ Tensor pad_dim(const Tensor& x, int64_t dim, int64_t before, int64_t after, cons
 /// The same with copies of the tensor's own elements: `mode` is "reflect", "replicate" or "circular".
 Tensor extend_dim(const Tensor& x, int64_t dim, int64_t before, int64_t after, std::string_view mode);
 
+/// `index_select`, for positions that are known to lie inside.
+Tensor take_along(const Tensor& x, int64_t dim, const Tensor& positions);
+
 }  // namespace penlight::impl

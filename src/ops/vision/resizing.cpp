@@ -9,7 +9,7 @@
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/indexing/indexing.h"
+#include "ops/fused/fused.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
 
@@ -147,7 +147,8 @@ int make_fixed_point(AxisTaps& taps) {
 
 Tensor resize_dim(const Tensor& x, int dim, const Axis& axis, Filter filter) {
   if (filter == Filter::Nearest || filter == Filter::NearestExact) {
-    return index_select(x, dim, host_vector(nearest_taps(axis, filter == Filter::Nearest ? 0 : 0.5).positions));
+    const Tensor nearest = host_vector(nearest_taps(axis, filter == Filter::Nearest ? 0 : 0.5).positions);
+    return take_along(x, dim, nearest);
   }
   const bool is_bytes = !is_floating(x.dtype());
   if (axis.input == axis.output && (filter != Filter::Cubic || is_bytes)) return x;
@@ -156,13 +157,7 @@ Tensor resize_dim(const Tensor& x, int dim, const Axis& axis, Filter filter) {
   const int bits = is_bytes ? make_fixed_point(taps) : 0;
   const Tensor positions = reshape(host_vector(taps.positions), {taps.count, axis.output});
   const Tensor weights = reshape(cast(host_vector(taps.weights), x.dtype()), positions.sizes());
-  const Tensor source = filter >= Filter::SmoothLinear ? pad_dim(x, dim, 0, 1) : x;
-  Tensor total;
-  for (int64_t tap = 0; tap < taps.count; ++tap) {
-    const Tensor part =
-        index_select(source, dim, select(positions, 0, tap)) * along(select(weights, 0, tap), dim, x.rank());
-    total = tap == 0 ? part : total + part;
-  }
+  const Tensor total = record_fused(Resample{dim, filter >= Filter::SmoothLinear ? 1 : 0}, {x, positions, weights});
   return is_bytes ? clamp(binary(ElementOp::ShiftRight, total + (1 << (bits - 1)), bits), 0, 255) : total;
 }
 

@@ -44,6 +44,7 @@ constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTil
                                          center,
                                          rescale<int32_t>,
                                          rescale<float>,
+                                         add_weighted,
                                          rms_norm,
                                          rotate_halves,
                                          rotate_neighbours,

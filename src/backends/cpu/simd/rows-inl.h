@@ -231,6 +231,14 @@ void gru_cell(const float* of_input, const float* of_state, const float* state, 
   }
 }
 
+void add_weighted(const float* x, float weight, int64_t count, bool is_first, float* out) {
+  const Floats d;
+  for (int64_t i = 0; i < count; i += kLanes<Floats>) {
+    const FloatVector term = hn::Mul(load_some(d, x + i, count - i), splat(weight));
+    store_some(is_first ? term : hn::Add(load_some(d, out + i, count - i), term), d, out + i, count - i);
+  }
+}
+
 }  // namespace
 }  // namespace penlight::impl::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -242,6 +242,8 @@ struct Simd {
   void (*center)(const uint8_t* bytes, int64_t count, uint8_t flip, float zero_point, float* out);
   void (*rescale_integers)(const int32_t* sums, const Rescale& rescale, void* out);
   void (*rescale_floats)(const float* sums, const Rescale& rescale, void* out);
+  /// Adds `x` times `weight` to `out`, or, if it is the first, puts it there.
+  void (*add_weighted)(const float* x, float weight, int64_t count, bool is_first, float* out);
   /// `weights` may be null.
   void (*rms_norm)(const float* row, const float* weights, int64_t count, float epsilon, bool adds_in_order,
                    float* out);

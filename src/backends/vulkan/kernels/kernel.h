@@ -161,6 +161,7 @@ void compile(const Update& update, Kernel& kernel);
 void compile(const Concat& concat, Kernel& kernel);
 void compile(const Gather& gather, Kernel& kernel);
 void compile(const Scatter& scatter, Kernel& kernel);
+void compile(const Resample& resample, Kernel& kernel);
 void compile(const Reduce& reduce, Kernel& kernel);
 void compile(const Scan& scan, Kernel& kernel);
 void compile(const ArgSort& sort, Kernel& kernel);

@@ -46,6 +46,25 @@ void keep_old_version(Kernel& kernel) {
   whole.over({kernel.node.numel()}, {Dims{1}, Dims{1}}, kCopy);
 }
 
+void concat_at_once(const Concat& concat, Kernel& kernel) {
+  const Node& node = kernel.node;
+  DispatchBuilder<ConcatArguments> dispatch(kernel, kConcatShader);
+  ConcatArguments& args = dispatch.args;
+  for (const int64_t dim : node.memory_view().memory_order()) {
+    if (dim == concat.axis) args.axis = args.rank;
+    if (dim != concat.axis && node.type.sizes[dim] == 1) continue;
+    ivec4& sizes = args.dims[args.rank++];
+    sizes[0] = node.type.sizes[dim];
+    for (int i = 0; i < std::ssize(node.operands); ++i) sizes[1 + i] = stride_of(kernel.view(i), dim);
+  }
+  for (int i = 0; i < std::ssize(node.operands); ++i) {
+    dispatch.read(i, i, args.offsets[i]);
+    args.starts[i + 1] = args.starts[i] + kernel.view(i).sizes[concat.axis];
+  }
+  args.count = node.numel();
+  dispatch.finish({}, args.count, kWorkOfMove);
+}
+
 int32_t reduction_of(Scatter::Combine combine) {
   switch (combine) {
     case Scatter::Combine::Add: return static_cast<int32_t>(Reduction::Sum);
@@ -78,6 +97,7 @@ void compile(const Update& /*update*/, Kernel& kernel) {
 
 void compile(const Concat& concat, Kernel& kernel) {
   const Node& node = kernel.node;
+  if (size_of(node.type.dtype) == 4 && node.operands.size() <= kMaxConcatParts) return concat_at_once(concat, kernel);
   int64_t position = 0;
   for (int i = 0; i < std::ssize(node.operands); ++i) {
     copy_operand(kernel, i, {kernel.view(i).sizes, node.strides, position * node.strides[concat.axis]});
@@ -90,6 +110,23 @@ void compile(const Gather& gather, Kernel& kernel) {
   move.read(0, 0, move.args.source_offset);
   const Dims others = move.index_into(kernel.view(0), gather.axis);
   move.over(kernel.node.type.sizes, {others, kernel.node.strides, kernel.view(1).strides}, kGather);
+}
+
+void compile(const Resample& resample, Kernel& kernel) {
+  DispatchBuilder<ResampleArguments> dispatch(kernel, kResampleShader);
+  ResampleArguments& args = dispatch.args;
+  const bool has_weights = kernel.node.operands.size() > 2;
+  dispatch.read(0, 0, args.input_offset);
+  dispatch.read(1, 1, args.position_offset);
+  if (has_weights) dispatch.read(2, 2, args.weight_offset);
+  args.elements = kernel.node.numel();
+  args.size = kernel.view(0).sizes[resample.axis];
+  args.taps = kernel.view(1).sizes[0];
+  args.count = kernel.view(1).sizes[1];
+  args.inner = sizes_around_axis(kernel.node).second;
+  const bool is_in_vectors = kernel.is_in_vectors(0, {args.inner});
+  dispatch.finish({has_weights, is_in_vectors}, args.elements / (is_in_vectors ? 4 : 1),
+                  int64_t{kWorkOfMove} * args.taps);
 }
 
 void compile(const Scatter& scatter, Kernel& kernel) {

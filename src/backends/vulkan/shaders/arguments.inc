@@ -57,6 +57,29 @@ struct MoveArguments {
   int index_step;
 };
 
+const int kMaxConcatParts = 3;
+
+struct ConcatArguments {
+  ivec4 dims[kMaxDims];  // In the result's order: the size, and each part's stride.
+  ivec4 offsets;
+  ivec4 starts;  // Along the axis.
+  int rank;
+  int axis;
+  int count;
+};
+
+// The input is [any, size, inner], and the result [any, count, inner].
+struct ResampleArguments {
+  int elements;
+  int size;
+  int count;
+  int inner;
+  int taps;
+  int input_offset;
+  int position_offset;
+  int weight_offset;
+};
+
 struct EpilogueArguments {
   int bias_offset;
   int bias_stride;
