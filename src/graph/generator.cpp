@@ -27,8 +27,11 @@ uint32_t Generator::bits32() {
   auto& words = state.words;
   if (state.used >= words.size()) {
     for (size_t i = 0; i < words.size(); ++i) {
-      const uint32_t joined = (words[i] & 0x80000000) | (words[(i + 1) % words.size()] & 0x7fffffff);
-      words[i] = words[(i + 397) % words.size()] ^ joined >> 1 ^ (joined & 1) * 0x9908b0df;
+      const auto after = [&](size_t step) {
+        return words[i + step < words.size() ? i + step : i + step - words.size()];
+      };
+      const uint32_t joined = (words[i] & 0x80000000) | (after(1) & 0x7fffffff);
+      words[i] = after(397) ^ joined >> 1 ^ (joined & 1) * 0x9908b0df;
     }
     state.used = 0;
   }

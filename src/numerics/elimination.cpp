@@ -6,28 +6,13 @@
 #include <utility>
 
 #include "numerics/matrix.h"
+#include "numerics/vectors.h"
 
 namespace penlight::impl::numerics {
 namespace {
 
-using Complex = std::complex<double>;
-
-double conjugate(double x) { return x; }
-Complex conjugate(Complex x) { return std::conj(x); }
-
-// Without the recovery from NaN that makes the standard's product a call.
-double times(double a, double b) { return a * b; }
-Complex times(Complex a, Complex b) {
-  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-}
-
 // The size by which pivots are chosen.
 double weight(Complex x) { return std::abs(x.real()) + std::abs(x.imag()); }
-
-template <class T>
-void subtract_multiple(T* target, T factor, const T* source, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) target[i] -= times(factor, source[i]);
-}
 
 template <class T>
 void divide(T* values, T divisor, int64_t count) {
@@ -95,8 +80,11 @@ void cholesky(Matrix<T> a, Factors& factors) {
 // Turns `x` into its length, signed, and a Householder vector without its leading 1. Returns the reflection's scale.
 template <class T>
 T make_reflection(T* x, int64_t count) {
-  double tail = 0;
-  for (int64_t i = 1; i < count; ++i) tail = std::hypot(tail, std::abs(x[i]));
+  double tail = std::sqrt(std::real(inner_product(x + 1, x + 1, count - 1)));
+  if (!(tail > 1e-100 && tail < 1e100)) {  // The squares may have left the range.
+    tail = 0;
+    for (int64_t i = 1; i < count; ++i) tail = std::hypot(tail, std::abs(x[i]));
+  }
   const T head = x[0];
   if (tail == 0 && std::imag(head) == 0) return 0;
   const double length = -std::copysign(std::hypot(std::abs(head), tail), std::real(head));
@@ -105,22 +93,25 @@ T make_reflection(T* x, int64_t count) {
   return (length - head) / length;
 }
 
+// Makes a reflection of column k from the diagonal down, and applies it to the later columns. Returns its scale.
+template <class T>
+T reflect_columns(Matrix<T> a, int64_t k) {
+  const int64_t below = a.rows - k - 1;
+  const T* vector = &a(k, k) + 1;
+  const T scale = make_reflection(&a(k, k), below + 1);
+  for (int64_t j = k + 1; j < a.columns; ++j) {
+    T* column = &a(k, j);
+    const T along = (column[0] + inner_product(vector, column + 1, below)) * conjugate(scale);
+    column[0] -= along;
+    subtract_multiple(column + 1, along, vector, below);
+  }
+  return scale;
+}
+
 template <class T>
 void qr(Matrix<T> a, Factors& factors) {
   std::vector<T> scales(std::min(a.rows, a.columns));
-  for (int64_t k = 0; k < std::ssize(scales); ++k) {
-    const int64_t count = a.rows - k;
-    const T* vector = &a(k, k);
-    scales[k] = make_reflection(&a(k, k), count);
-    for (int64_t j = k + 1; j < a.columns; ++j) {
-      T* column = &a(k, j);
-      T along = column[0];
-      for (int64_t i = 1; i < count; ++i) along += times(conjugate(vector[i]), column[i]);
-      along *= conjugate(scales[k]);
-      column[0] -= along;
-      subtract_multiple(column + 1, along, vector + 1, count - 1);
-    }
-  }
+  for (int64_t k = 0; k < std::ssize(scales); ++k) scales[k] = reflect_columns(a, k);
   factors.add(a.data, a.rows * a.columns);
   factors.add(scales.data(), std::ssize(scales));
 }
@@ -206,6 +197,28 @@ void eliminate(Factorization kind, Matrix<T> a, Factors& factors) {
 }
 
 template <class T>
+std::vector<double> bidiagonal_of(Matrix<T> a) {
+  std::vector<double> entries;
+  std::vector<T> row(a.columns);
+  std::vector<T> along(a.rows);
+  for (int64_t k = 0; k < a.rows; ++k) {
+    reflect_columns(a, k);
+    entries.push_back(std::abs(a(k, k)));
+    const int64_t rest = a.rows - k - 1;
+    if (rest == 0) break;
+    // The same from the right, for the row beside the diagonal.
+    for (int64_t j = 0; j < rest; ++j) row[j] = conjugate(a(k, k + 1 + j));
+    const T scale = make_reflection(row.data(), rest);
+    entries.push_back(std::abs(std::exchange(row[0], 1)));
+    std::fill_n(along.begin(), rest, 0);
+    for (int64_t j = 0; j < rest; ++j) subtract_multiple(along.data(), -row[j], &a(k + 1, k + 1 + j), rest);
+    for (int64_t j = 0; j < rest; ++j)
+      subtract_multiple(&a(k + 1, k + 1 + j), scale * conjugate(row[j]), along.data(), rest);
+  }
+  return entries;
+}
+
+template <class T>
 void substitute(const SolveTriangular& solve, const T* a, T* b, int64_t size, int64_t columns) {
   const auto row_at = [&](int64_t step) { return solve.upper != 0 ? size - 1 - step : step; };
   for (int64_t step = 0; step < size; ++step) {
@@ -219,6 +232,8 @@ void substitute(const SolveTriangular& solve, const T* a, T* b, int64_t size, in
 
 template void eliminate(Factorization, Matrix<double>, Factors&);
 template void eliminate(Factorization, Matrix<Complex>, Factors&);
+template std::vector<double> bidiagonal_of(Matrix<double>);
+template std::vector<double> bidiagonal_of(Matrix<Complex>);
 template void substitute(const SolveTriangular&, const double*, double*, int64_t, int64_t);
 template void substitute(const SolveTriangular&, const Complex*, Complex*, int64_t, int64_t);
 

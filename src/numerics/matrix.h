@@ -44,6 +44,11 @@ class Factors {
 template <class T>
 void eliminate(Factorization kind, Matrix<T> a, Factors& factors);
 
+/// The magnitudes in a bidiagonal matrix with the singular values of `a`, which is square and is overwritten: one on
+/// the diagonal and one beside it, in turn.
+template <class T>
+std::vector<double> bidiagonal_of(Matrix<T> a);
+
 /// Eigenvalues and singular values, without `info`, of a square matrix that is not empty. Returns false if it is not
 /// finite or the iteration does not converge.
 template <class T>

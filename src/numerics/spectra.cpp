@@ -3,14 +3,13 @@
 
 #include "numerics/eigen.h"
 #include "numerics/matrix.h"
+#include "numerics/vectors.h"
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
 
 namespace penlight::impl::numerics {
 namespace {
-
-using Complex = std::complex<double>;
 
 template <class T>
 using Dense = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
@@ -54,13 +53,25 @@ bool general_spectrum(const Dense<T>& a, bool with_vectors, Factors& factors) {
   return true;
 }
 
+// They are the larger half of the eigenvalues of a symmetric matrix that has the bidiagonal's entries beside its
+// diagonal.
+bool singular_values(const std::vector<double>& bidiagonal, Factors& factors) {
+  const auto size = static_cast<Eigen::Index>(bidiagonal.size() + 1);
+  const double largest = std::ranges::max(bidiagonal);
+  Eigen::VectorXd beside(size - 1);
+  for (Eigen::Index i = 0; i < size - 1; ++i) beside[i] = largest > 0 ? bidiagonal[i] / largest : 0;
+  Eigen::SelfAdjointEigenSolver<Dense<double>> solver;
+  solver.computeFromTridiagonal(Eigen::VectorXd::Zero(size), beside, Eigen::EigenvaluesOnly);
+  if (solver.info() != Eigen::Success) return false;
+  for (Eigen::Index i = size - 1; i >= size / 2; --i) factors.add(std::max(solver.eigenvalues()[i], 0.0) * largest);
+  return true;
+}
+
 template <class T>
-bool singular_values(const Dense<T>& a, bool with_vectors, Factors& factors) {
-  const Eigen::JacobiSVD<Dense<T>, Eigen::NoQRPreconditioner> solver(
-      a, with_vectors ? Eigen::ComputeFullU | Eigen::ComputeFullV : 0);
+bool singular_values_and_vectors(const Dense<T>& a, Factors& factors) {
+  const Eigen::JacobiSVD<Dense<T>, Eigen::NoQRPreconditioner> solver(a, Eigen::ComputeFullU | Eigen::ComputeFullV);
   if (solver.info() != Eigen::Success) return false;
   add(solver.singularValues(), factors);
-  if (!with_vectors) return true;
   add(solver.matrixU(), factors);
   add(solver.matrixV(), factors);
   return true;
@@ -82,7 +93,8 @@ bool find_spectrum(Factorization kind, Matrix<T> a, Factors& factors) {
     }
   }
   if (hermitian) return hermitian_spectrum(matrix, kind == Factorization::HermitianEigen, factors);
-  if (kind >= Factorization::Svd) return singular_values(matrix, kind == Factorization::Svd, factors);
+  if (kind == Factorization::Svd) return singular_values_and_vectors(matrix, factors);
+  if (kind > Factorization::Svd) return singular_values(bidiagonal_of(a), factors);
   return general_spectrum(matrix, kind == Factorization::GeneralEigen, factors);
 }
 

@@ -6,6 +6,7 @@
 #include "backends/cpu/simd/simd.h"
 #include "penlight/penlight.h"
 #include "support/model_fixture.h"
+#include "support/script_archive.h"
 
 namespace penlight {
 namespace {
@@ -62,7 +63,10 @@ TEST(Paths, FloatNetworksHaveNoSlowKernelAndOthersAreNamed) {
   for (const char* model :
        {"torchscript/residual_scripted.pt", "torchscript/lstm_scripted.pt", "executorch/classifier.pte"})
     EXPECT_THAT(kernels_of(model), Not(Contains(HasSubstr("is slow")))) << model;
-  EXPECT_THAT(kernels_of("engine/attends.pt"), Contains("sin is slow: it computes in float64, an element at a time"));
+  const Module doubles =
+      load_script("  def forward(self: __torch__.M, x: Tensor) -> Tensor:\n    return torch.sin(x)\n");
+  EXPECT_EQ(doubles.profile("forward", {Tensor::zeros(DType::Float64, {3})}).at(0).slow_path,
+            "it computes in float64, an element at a time");
 }
 
 TEST(Paths, AnExportedCacheIsWrittenWithoutACopy) {

@@ -1,10 +1,12 @@
 // Elementwise chains, copies and indexing.
 
 #include <algorithm>
+#include <bit>
 #include <numbers>
 
 #include "backends/cpu/movement/strided.h"
 #include "backends/kernel_test.h"
+#include "support/model_fixture.h"
 
 namespace penlight::impl {
 namespace {
@@ -78,6 +80,71 @@ TEST(Elementwise, BinaryFunctionsAreExactOnSpecialValues) {
       }
       const Tensor y = elementwise(op, {array({std::ssize(values), 1}, values), array({std::ssize(values)}, values)});
       ASSERT_ALL_NEAR(values_of(y), expected, 0);
+    }
+  });
+}
+
+// The maths library's float64 results, rounded, are the reference.
+TEST(Elementwise, RarerFunctionsAreRightToTheLastBitOrTheNext) {
+  if (test::tested_device() != Device::Cpu) return;  // The shaders have a test of their own.
+  on_every_target(1, [](Random& random) {
+    const auto numbers = [&](size_t repeats, size_t turns) {
+      Values values;
+      const Values special = special_values();
+      for (size_t i = 0; i < special.size() * special.size(); ++i) values.push_back(special[i / repeats % turns]);
+      for (const double x : random.numbers(3001)) {
+        const double scaled =
+            std::ldexp(x, static_cast<int>(random.coin() ? random.between(-3, 7) : random.between(-140, 60)));
+        values.push_back(random.between(0, 5) == 0 ? std::round(scaled) : scaled);
+      }
+      return array({std::ssize(values)}, values);
+    };
+    const size_t count = special_values().size();
+    for (const Op op : {Op::Sign, Op::Ceil, Op::Trunc, Op::Expm1,    Op::Log1p,     Op::Log2,  Op::Log10, Op::Sin,
+                        Op::Cos,  Op::Tan,  Op::Asin,  Op::Acos,     Op::Atan,      Op::Atan2, Op::Sinh,  Op::Cosh,
+                        Op::Erf,  Op::Pow,  Op::Hypot, Op::FloorDiv, Op::Remainder, Op::Fmod}) {
+      const Tensor x = numbers(1, count);
+      const Tensor y = numbers(count, count);
+      const auto in = [&](DType dtype) {
+        const Tensor a = cast(x, dtype);
+        return values_of(
+            cast(arity_of(op) == 1 ? elementwise(op, {a}) : elementwise(op, {a, cast(y, dtype)}), DType::Float32));
+      };
+      const Values got = in(DType::Float32);
+      const Values expected = in(DType::Float64);
+      int64_t inexact = 0;
+      for (size_t i = 0; i < got.size(); ++i) {
+        if (std::isnan(got[i]) && std::isnan(expected[i])) continue;
+        const int64_t apart = int64_t{std::bit_cast<int32_t>(static_cast<float>(got[i]))} -
+                              std::bit_cast<int32_t>(static_cast<float>(expected[i]));
+        ASSERT_LE(std::abs(apart), 1) << name_of(op) << " of " << values_of(x)[i] << " and " << values_of(y)[i];
+        inexact += std::abs(apart);
+      }
+      EXPECT_LE(inexact, op >= Op::FloorDiv && op <= Op::Fmod ? 0 : 30) << name_of(op);
+    }
+  });
+}
+
+TEST(Elementwise, NarrowIntegersAgreeWithInt64) {
+  on_every_target(1, [](Random& random) {
+    for (const DType dtype : {DType::Bool, DType::UInt8, DType::Int8, DType::Int16, DType::Int32}) {
+      const auto numbers = [&] {
+        Values values(139);
+        for (double& value : values)
+          value = static_cast<double>(random.between(INT32_MIN, INT32_MAX) >> random.between(0, 31));
+        return array({139}, values, dtype);
+      };
+      const Tensor x = numbers();
+      const Tensor y = numbers();
+      const auto wide = [](const Tensor& narrow) { return cast(narrow, DType::Int64); };
+      EXPECT_EQ(values_of(cast(x, DType::Float32)), values_of(cast(wide(x), DType::Float32)));
+      for (const Op op : {Op::Add, Op::Sub, Op::Mul, Op::Max, Op::Min, Op::And, Op::Or, Op::Xor, Op::ShiftLeft,
+                          Op::ShiftRight, Op::Equal, Op::NotEqual, Op::Less, Op::LessEqual}) {
+        if (!accepts(op, dtype)) continue;
+        const Tensor got = elementwise(op, {x, y});
+        EXPECT_EQ(values_of(got), values_of(cast(elementwise(op, {wide(x), wide(y)}), got.dtype())))
+            << name_of(op) << " of " << to_string(x);
+      }
     }
   });
 }

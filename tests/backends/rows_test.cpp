@@ -151,6 +151,30 @@ TEST(ArgSort, IsStableAndPutsNanAboveAll) {
             (std::vector<double>{0, 1}));
 }
 
+TEST(ArgSort, LongRowsMatchAStableSort) {
+  on_every_target(60, [](Random& random) {
+    const int64_t length = random.pick({1, 17, 127, 128, 700});
+    const ArgSort sort{random.coin() ? 1 : random.between(1, random.coin() ? length : ceil_div(length, 16)),
+                       random.between(0, 1)};
+    const auto dtype = static_cast<DType>(random.pick({4, 6, 6, 7}));
+    const double spread = std::ldexp(1.0, static_cast<int>(random.pick({2, 12, 31, 45})));
+    std::vector<double> values = random.numbers(length);
+    for (double& value : values) value = static_cast<float>(std::round(value * spread));
+    for (const double special : {kNan, kNan, kInfinity, -kInfinity}) {
+      if (is_floating(dtype) && random.between(0, 3) == 0) values[random.between(0, length - 1)] = special;
+    }
+    std::vector<double> expected(length);
+    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::stable_sort(expected, [&](double i, double j) {
+      const double low = values[static_cast<size_t>(sort.descending != 0 ? j : i)];
+      const double high = values[static_cast<size_t>(sort.descending != 0 ? i : j)];
+      return low < high || (std::isnan(high) && !std::isnan(low));
+    });
+    expected.resize(sort.count);
+    EXPECT_EQ(values_of(record(sort, {array({length}, values, dtype)})), expected);
+  });
+}
+
 // The first `bins` bins of each signal's transform, as pairs.
 std::vector<double> transform(const std::vector<double>& values, int64_t length, int64_t parts, int64_t bins,
                               int sign) {

@@ -125,10 +125,11 @@ bool VulkanBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) cons
   if (fused.as<Softmax>() != nullptr) return true;
   if (fused.as<Resample>() != nullptr)
     return operands[0].dtype == DType::Float32 && numel(operands[0].sizes) > 0 && operands[1].sizes[0] <= kMaxLoopSteps;
-  if (!abilities_.has_many_buffers) return false;
-  if (fused.as<Attention>() != nullptr) return has_attention_kernel(operands, abilities_.is_software);
+  if (fused.as<Attention>() != nullptr)
+    return abilities_.has_many_buffers && has_attention_kernel(operands, abilities_.is_software);
   const auto* product = fused.as<MatMul>();
   if (product == nullptr || product->quantized.kind != Quantized::Kind::Weights) return false;
+  if (!abilities_.has_many_buffers && product->quantized.shift != Quantized::Shift::None) return false;
   const TensorType& x = operands[0];
   const bool has_whole_blocks =
       product->quantized.rounding != Quantized::Rounding::Blocks || x.sizes.back() % Quantized::kBlock == 0;
@@ -168,8 +169,11 @@ bool VulkanBackend::is_too_large(const Graph& graph, const Node& node) const {
   });
 }
 
-// The bias may need room behind the result.
-bool VulkanBackend::takes_epilogue(const Node& node) const { return 2 * node.byte_size() <= abilities_.max_window; }
+// With few buffers, scales take the last, and a bias may need room behind the result.
+bool VulkanBackend::takes_epilogue(const Node& node) const {
+  return abilities_.has_many_buffers ||
+         (node.quantized().kind == Quantized::Kind::No && 2 * node.byte_size() <= abilities_.max_window);
+}
 
 bool VulkanBackend::takes_activation(const Node& /*node*/, ElementOp op) const {
   return op == ElementOp::Tanh || (op >= ElementOp::Sigmoid && op <= ElementOp::Hardswish);
@@ -195,7 +199,7 @@ std::optional<Dims> VulkanBackend::result_order(const Node& node) const {
 }
 
 void VulkanBackend::arrange_weights(Graph& graph, WeightAdvice& /*advice*/) const {
-  arrange_for_shaders(graph, float16_weights_);
+  arrange_for_shaders(graph, float16_weights_, abilities_.has_many_buffers);
 }
 
 std::unique_ptr<Upload> VulkanBackend::begin_upload() const { return std::make_unique<ConstantUpload>(channel_); }

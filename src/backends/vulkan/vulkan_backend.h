@@ -20,7 +20,7 @@ class VulkanBackend final : public Backend {
 
   bool has_kernel(PrimitiveBytes fused, OperandTypes operands) const override;
   bool reads_stored_weights(const Node& node) const override;
-  bool has_decoder_kernels() const override { return abilities_.has_many_buffers; }
+  bool has_decoder_kernels() const override { return true; }
   void arrange_weights(Graph& graph, WeightAdvice& advice) const override;
   std::unique_ptr<Upload> begin_upload() const override;
   std::shared_ptr<const CachedPlan> compile(Graph& graph, const Tape& tape) const override;

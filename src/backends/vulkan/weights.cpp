@@ -7,7 +7,8 @@ namespace {
 
 class Arranger {
  public:
-  Arranger(Graph& graph, bool as_float16) : graph_(graph), as_float16_(as_float16) {}
+  Arranger(Graph& graph, bool as_float16, bool has_many_buffers)
+      : graph_(graph), as_float16_(as_float16), has_many_buffers_(has_many_buffers) {}
 
   void run() {
     for (const int32_t id : std::exchange(graph_.schedule, {})) {
@@ -29,6 +30,11 @@ class Arranger {
     }
     const bool rounds = how.rounding == Quantized::Rounding::Rows || how.rounding == Quantized::Rounding::Blocks;
     if (rounds && graph_[id].is<MatMul>()) operands[0] = rounded(operands[0], how.rounding);
+    if (graph_[id].is<Lookup>() && !has_many_buffers_) {
+      const int64_t count = operands[1].view.sizes[1];
+      const Operand all = graph_.schedule_new(Iota{count}, {DType::Int64, {count}}, {}, origin_);
+      operands[0] = graph_.schedule_new(Gather{0}, {DType::Int64, operands[0].view.sizes}, {all, operands[0]}, origin_);
+    }
     graph_[id].operands = std::move(operands);
   }
 
@@ -93,6 +99,7 @@ class Arranger {
 
   Graph& graph_;
   const bool as_float16_;
+  const bool has_many_buffers_;
   int32_t origin_ = 0;
   Quantized::Rounding rounding_ = Quantized::Rounding::None;
   Operand input_;
@@ -103,6 +110,8 @@ class Arranger {
 
 Dims weight_order(const Node& node, int rank) { return node.is<Conv>() ? Dims{2, 3, 1, 0} : Dims::iota(rank); }
 
-void arrange_for_shaders(Graph& graph, bool as_float16) { Arranger(graph, as_float16).run(); }
+void arrange_for_shaders(Graph& graph, bool as_float16, bool has_many_buffers) {
+  Arranger(graph, as_float16, has_many_buffers).run();
+}
 
 }  // namespace penlight::impl::vulkan

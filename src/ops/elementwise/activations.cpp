@@ -22,7 +22,10 @@ Tensor relu6(const Tensor& self) { return hardtanh(self, 0, 6); }
 
 Tensor leaky_relu(const Tensor& self, const Scalar& slope) {
   const Tensor x = widen_floats(self);
-  return cast(where(x > 0, x, x * Term::fixed(slope)), self.dtype());
+  // The maximum is less work, but would have another gradient at 0.
+  const bool is_gentle = slope.to_double() > 1e-30 && slope.to_double() <= 1 && !is_tracked(x);
+  const Tensor below = x * Term::fixed(slope);
+  return cast(is_gentle ? maximum(x, below) : where(x > 0, x, below), self.dtype());
 }
 
 Tensor prelu(const Tensor& self, const Tensor& weight) {

@@ -73,10 +73,18 @@ Tensor pairwise_distance(const Tensor& x1, const Tensor& x2, double p, double ep
   return vector_norm(x1 - x2 + eps, p, Dims{-1}, keepdim);
 }
 
-Tensor cdist(const Tensor& x1, const Tensor& x2, double p, Unused /*compute_mode*/) {
+Tensor cdist(const Tensor& x1, const Tensor& x2, double p, OptionalInt compute_mode) {
   require(x1.rank() >= 2 && x2.rank() >= 2 && x1.size(-1) == x2.size(-1), "expected rows of one length, got {} and {}",
           x1, x2);
   require(p >= 0, "p must not be negative, got {}", p);
+  // As PyTorch does it for so many rows, unless it is told not to.
+  const bool multiplies = compute_mode == 1 || (compute_mode != 2 && std::max(x1.size(-2), x2.size(-2)) > 25);
+  if (p == 2 && multiplies && x1.dtype() == DType::Float32 && x2.dtype() == DType::Float32 && !is_tracked(x1) &&
+      !is_tracked(x2)) {
+    const auto squares = [](const Tensor& x) { return sum(x * x, Dims{-1}, true); };
+    const Tensor across = transpose(x2, -2, -1);
+    return contiguous(sqrt(maximum(matmul(x1 * -2, across) + squares(x1) + transpose(squares(x2), -2, -1), 0)));
+  }
   // The differences of all pairs would take the result's memory times the length of a row.
   constexpr int64_t kMostDifferences = 1 << 18;
   const Dims batch = broadcast_shapes(x1.sizes().slice(0, x1.rank() - 2), x2.sizes().slice(0, x2.rank() - 2));
@@ -136,7 +144,7 @@ void add_norms(Registry& ops) {
 Tensor pdist(const Tensor& self, double p) {
   require(self.rank() == 2, "expected a matrix, got {}", self);
   const Tensor row = iota(self.size(0));
-  return index_select(flatten(cdist(self, self, p, {})), 0, flat_nonzero(unsqueeze(row, 1) < row));
+  return index_select(flatten(cdist(self, self, p, 2)), 0, flat_nonzero(unsqueeze(row, 1) < row));
 }
 
 Tensor renorm(const Tensor& self, const Scalar& p, int64_t dim, const Scalar& limit) {

@@ -87,8 +87,12 @@ Tensor repeat_interleave(const Tensor& self, const Term& repeats, OptionalInt di
 
 Tensor triangle(const Tensor& self, int64_t diagonal, bool upper) {
   require(self.rank() >= 2, "expected at least 2 dimensions, got {}", self);
-  const Tensor above = iota(self.size(-1)) - unsqueeze(iota(self.size(-2)), 1);
-  return contiguous(where(upper ? above >= Scalar(diagonal) : above <= Scalar(diagonal), self, false));
+  const int64_t rows = self.size(-2);
+  const int64_t columns = self.size(-1);
+  const DType dtype = rows + columns < 1 << 30 ? DType::Int32 : DType::Int64;
+  const Tensor column = cast(iota(columns), dtype);
+  const Tensor edge = unsqueeze(cast(iota(rows) + Scalar(std::clamp(diagonal, -rows, columns)), dtype), 1);
+  return contiguous(where(upper ? column >= edge : column <= edge, self, false));
 }
 
 template <bool kUpper>

@@ -1,5 +1,9 @@
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <complex>
+#include <limits>
 #include <numbers>
 
 #include "graph/record.h"
@@ -11,39 +15,71 @@
 namespace penlight::impl {
 namespace {
 
-// In the boxes' own precision, which decides an overlap that equals the threshold.
+// The boxes that have been kept, a few side by side. They have their own precision, which decides an overlap that
+// equals the threshold.
 template <class T>
-double intersection_over_union(const double* first, const double* second) {
-  struct Box {
-    explicit Box(const double* corners) : left(corners[0]), top(corners[1]), right(corners[2]), bottom(corners[3]) {}
-    T area() const { return (right - left) * (bottom - top); }
+class KeptBoxes {
+ public:
+  // The nearest number below, so that comparing with it in T is comparing in double.
+  explicit KeptBoxes(double threshold) : threshold_(static_cast<T>(threshold)) {
+    if (threshold_ > threshold) threshold_ = std::nextafter(threshold_, -std::numeric_limits<T>::infinity());
+  }
 
-    T left;
-    T top;
-    T right;
-    T bottom;
+  // Unless one of them hides it.
+  bool add(const double* corners) {
+    const auto each = [&](int i) { return Vector{} + static_cast<T>(corners[i]); };
+    const Boxes box{each(0), each(1), each(2), each(3), (each(2) - each(0)) * (each(3) - each(1))};
+    for (const Boxes& kept : groups_) {
+      const Vector width = lower(kept.right, box.right) - higher(kept.left, box.left);
+      const Vector height = lower(kept.bottom, box.bottom) - higher(kept.top, box.top);
+      const Vector shared = higher(Vector{}, width) * higher(Vector{}, height);
+      const auto halves = std::bit_cast<std::array<uint64_t, 2>>(shared / (kept.area + box.area - shared) > threshold_);
+      if ((halves[0] | halves[1]) != 0) return false;
+    }
+    // A new group starts with the box in every lane.
+    const size_t lane = count_++ % (sizeof(Vector) / sizeof(T));
+    if (lane == 0) groups_.push_back(box);
+    for (const auto part : {&Boxes::left, &Boxes::top, &Boxes::right, &Boxes::bottom, &Boxes::area})
+      (groups_.back().*part)[lane] = (box.*part)[0];
+    return true;
+  }
+
+ private:
+  using Vector [[gnu::vector_size(16)]] = T;
+  struct Boxes {
+    Vector left;
+    Vector top;
+    Vector right;
+    Vector bottom;
+    Vector area;
   };
-  const Box a(first);
-  const Box b(second);
-  const T width = std::max<T>(0, std::min(a.right, b.right) - std::max(a.left, b.left));
-  const T height = std::max<T>(0, std::min(a.bottom, b.bottom) - std::max(a.top, b.top));
-  const T shared = width * height;
-  return shared / (a.area() + b.area() - shared);
+
+  // With NaN as in std::min and std::max.
+  static Vector lower(Vector a, Vector b) { return b < a ? b : a; }
+  static Vector higher(Vector a, Vector b) { return a < b ? b : a; }
+
+  T threshold_;
+  std::vector<Boxes> groups_;
+  size_t count_ = 0;
+};
+
+template <class T>
+void remove_hidden(std::vector<int64_t>& order, const std::vector<double>& corners, double threshold) {
+  KeptBoxes<T> boxes(threshold);
+  std::vector<int64_t> kept;
+  for (const int64_t i : order) {
+    if (boxes.add(&corners[4 * i])) kept.push_back(i);
+  }
+  order = std::move(kept);
 }
 
 // On the host, since each choice depends on those before it, and the result's length on them all.
 Tensor nms(const Tensor& boxes, const Tensor& scores, double threshold) {
   require(boxes.rank() == 2 && boxes.size(1) == 4 && scores.sizes() == Dims{boxes.size(0)},
           "expected boxes [N,4] and scores [N], got {} and {}", boxes, scores);
-  const Tensor order = argsort(scores, 0, true);
-  const std::vector<double> corners = read_doubles(boxes);
-  std::vector<int64_t> kept;
-  const auto overlap =
-      boxes.dtype() == DType::Float64 ? intersection_over_union<double> : intersection_over_union<float>;
-  for (const int64_t i : read_integers(order)) {
-    const auto hides = [&](int64_t better) { return overlap(&corners[4 * better], &corners[4 * i]) > threshold; };
-    if (std::ranges::none_of(kept, hides)) kept.push_back(i);
-  }
+  std::vector<int64_t> kept = read_integers(argsort(scores, 0, true));
+  (boxes.dtype() == DType::Float64 ? remove_hidden<double> : remove_hidden<float>)(kept, read_doubles(boxes),
+                                                                                   threshold);
   return host_vector(kept);
 }
 

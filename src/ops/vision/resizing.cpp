@@ -178,8 +178,11 @@ Tensor resize(const Tensor& self, Filter filter, const Dims& sizes, bool align_c
           "cannot resize {} to {}", self, sizes);
   const bool is_bytes = self.dtype() == DType::UInt8 && sizes.size() == 2;
   Tensor x = filter < Filter::Linear ? self : is_bytes ? cast(self, DType::Int32) : widen_floats(self);
-  // The innermost dimension is the dearest to gather, so it goes first, when an enlarged image is still small.
-  for (int i = sizes.size() - 1; i >= 0; --i) {
+  // The innermost dimension is the dearest to gather, so it has its turn while the image is small. Bytes are rounded
+  // after each dimension, which fixes their order.
+  const bool shrinks = !is_bytes && numel(sizes) < numel(self.sizes().slice(2, self.rank()));
+  for (int turn = 0; turn < sizes.size(); ++turn) {
+    const int i = shrinks ? turn : sizes.size() - 1 - turn;
     Axis axis{x.size(2 + i), sizes[i], factors[i].value_or(0), align_corners,
               filter >= Filter::Linear && x.dtype() != DType::Float32};
     const bool whole = axis.output == axis.input || axis.output == 2 * axis.input;

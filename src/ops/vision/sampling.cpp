@@ -54,16 +54,20 @@ Taps cross(const Taps& outer, const Taps& inner, int64_t size) {
 // the result's second dimension. With `weighs_zeros`, a tap that is not read counts as a pixel of 0, and so still
 // passes on a weight that is NaN.
 Tensor blend(const Tensor& images, const Taps& taps, bool weighs_zeros = false) {
-  const Tensor pixels = flatten(movedim(images, 1, -1), 0, -2);
-  const Tensor with_zero = pad_dim(pixels, 0, 0, 1);
+  // Many channels are copied as runs, and a few are better taken plane by plane.
+  const bool is_planar = images.size(1) < 8;
+  const int64_t dim = is_planar ? 1 : 0;
+  const Tensor pixels = is_planar ? flatten(movedim(images, 1, 0), 1, -1) : flatten(movedim(images, 1, -1), 0, -2);
+  const Tensor with_zero = pad_dim(pixels, dim, 0, 1);
   Tensor total;
   for (const Tap& tap : taps) {
-    const Tensor position = where(tap.is_read, tap.position, pixels.size(0));
-    const Tensor read = unflatten(index_select(with_zero, 0, flatten(position)), 0, position.sizes());
-    const Tensor part = read * unsqueeze(weighs_zeros ? tap.weight : where(tap.is_read, tap.weight, 0), -1);
+    const Tensor position = where(tap.is_read, tap.position, pixels.size(dim));
+    const Tensor read = unflatten(index_select(with_zero, dim, flatten(position)), dim, position.sizes());
+    const Tensor weight = weighs_zeros ? tap.weight : where(tap.is_read, tap.weight, 0);
+    const Tensor part = read * (is_planar ? weight : unsqueeze(weight, -1));
     total = total.defined() ? total + part : part;
   }
-  return contiguous(movedim(total, -1, 1));
+  return contiguous(movedim(total, is_planar ? 0 : -1, 1));
 }
 
 // The numbers are PyTorch's.

@@ -3,6 +3,7 @@
 #include "backends/cpu/elementwise/element_loops.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <numbers>
@@ -136,7 +137,7 @@ int64_t wrap_index(int64_t index, int64_t size) {
   return index < 0 ? index + size : index;
 }
 
-ElementLoop integer_loop(ElementOp op) {
+ElementLoop int64_loop(ElementOp op) {
   const auto loop = [](auto function) { return loop_of<int64_t>(function); };
   const auto wrapping = [](auto function) { return loop_of<uint64_t>(function); };
   switch (op) {
@@ -171,22 +172,38 @@ ElementLoop integer_loop(ElementOp op) {
 template <size_t kSize>
 void select(const void* conditions, const void* if_true, const void* if_false, void* out, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
-    const void* chosen = static_cast<const uint8_t*>(conditions)[i] != 0 ? if_true : if_false;
+    // By index, since a branch on the data would often be mispredicted.
+    const void* chosen = std::array{if_false, if_true}[static_cast<const uint8_t*>(conditions)[i] != 0 ? 1 : 0];
     std::memcpy(static_cast<std::byte*>(out) + i * kSize, static_cast<const std::byte*>(chosen) + i * kSize, kSize);
   }
 }
 
 }  // namespace
 
+float exact_function(ElementOp op, float a, float b) {
+  const std::array<double, 2> operands = {a, b};
+  double result = 0;
+  double_loop(op)(operands.data(), &operands[1], nullptr, &result, 1);
+  return static_cast<float>(result);
+}
+
 TypedLoop find_loop(ElementOp op, DType dtype, const Simd& simd) {
   if (op == Op::Select) {
     const size_t size = size_of(dtype);
     return {size == 1 ? select<1> : size == 2 ? select<2> : size == 4 ? simd.float_loop(op) : select<8>, dtype};
   }
-  const bool is_byte = dtype == DType::UInt8 || dtype == DType::Int8;
-  if (is_byte && (op == Op::Max || op == Op::Min)) return {simd.float_loop(op), DType::Float32};
-  if (!is_floating(dtype)) return {integer_loop(op), DType::Int64};
-  const ElementLoop vectorised = dtype == DType::Float64 ? nullptr : simd.float_loop(op);
+  if (!is_floating(dtype)) {
+    if (const ElementLoop on_flags = dtype == DType::Bool ? simd.integer_loop(op, dtype) : nullptr)
+      return {on_flags, dtype};
+    const bool fits_int32 = size_of(dtype) <= 2 || dtype == DType::Int32;
+    if (const ElementLoop loop = fits_int32 ? simd.integer_loop(op, DType::Int32) : nullptr)
+      return {loop, DType::Int32};
+    const bool is_byte = dtype == DType::UInt8 || dtype == DType::Int8;
+    if (is_byte && (op == Op::Max || op == Op::Min)) return {simd.float_loop(op), DType::Float32};
+    return {int64_loop(op), DType::Int64};
+  }
+  ElementLoop vectorised = dtype == DType::Float64 ? nullptr : simd.float_loop(op);
+  if (dtype != DType::Float64 && vectorised == nullptr) vectorised = simd.function_loop(op);
   return vectorised != nullptr ? TypedLoop{vectorised, DType::Float32} : TypedLoop{double_loop(op), DType::Float64};
 }
 

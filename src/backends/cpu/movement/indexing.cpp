@@ -49,16 +49,38 @@ class IndexedLoop {
       const int64_t dense = offset_at(sizes_, strides_[kDense], row);
       for (int64_t i = 0; i < length_; i += count) {
         const int64_t position = positions[i * steps_[kIndex]];
-        if (position < 0 || position >= axis_size_) {
-          fail(ErrorCode::InvalidArgument, "index {} is out of range for a dimension of size {}", position, axis_size_);
-        }
+        if (position < 0 || position >= axis_size_) refuse(position);
         body(Run{indexed + i * steps_[kIndexed] + position * axis_stride_, steps_[kIndexed], dense + i * steps_[kDense],
                  steps_[kDense], count});
       }
     }
   }
 
+  // The same where each element has its own index, with `body(indexed, dense)` for each.
+  bool has_single_elements() const { return steps_[kIndex] != 0 || length_ == 1; }
+  template <class Body>
+  void visit_elements(const int64_t* index, int64_t first_row, int64_t end_row, const Body& body) const {
+    // In locals, which the body's stores can't change.
+    const auto [indexed_step, index_step, dense_step] = steps_;
+    const auto size = static_cast<uint64_t>(axis_size_);
+    const int64_t stride = axis_stride_;
+    for (int64_t row = first_row; row < end_row; ++row) {
+      const int64_t* position = index + offset_at(sizes_, strides_[kIndex], row);
+      int64_t indexed = offset_at(sizes_, strides_[kIndexed], row);
+      int64_t dense = offset_at(sizes_, strides_[kDense], row);
+      for (int64_t left = length_; left > 0;
+           --left, position += index_step, indexed += indexed_step, dense += dense_step) {
+        if (static_cast<uint64_t>(*position) >= size) refuse(*position);
+        body(indexed + *position * stride, dense);
+      }
+    }
+  }
+
  private:
+  [[noreturn]] void refuse(int64_t position) const {
+    fail(ErrorCode::InvalidArgument, "index {} is out of range for a dimension of size {}", position, axis_size_);
+  }
+
   static constexpr size_t kIndexed = 0;
   static constexpr size_t kIndex = 1;
   static constexpr size_t kDense = 2;
@@ -71,13 +93,11 @@ class IndexedLoop {
   int64_t length_ = 1;
 };
 
-void move_run(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count,
-              size_t size) {
-  if (count == 1 && size == sizeof(float)) {
-    std::memcpy(to, from, sizeof(float));  // The commonest case, without a call.
-  } else {
-    copy_run(from, from_stride, to, to_stride, count, size);
-  }
+template <class T>
+void gather_elements(const IndexedLoop& loop, const KernelCall& call, int64_t first, int64_t end) {
+  loop.visit_elements(
+      call.in<int64_t>(1), first, end,
+      [from = call.in<T>(0), to = call.out<T>()](int64_t indexed, int64_t dense) { to[dense] = from[indexed]; });
 }
 
 template <class T>
@@ -101,11 +121,23 @@ BFloat16 combined(Scatter::Combine /*how*/, BFloat16 old, BFloat16 given) {
 }
 
 template <class T>
-void combine_runs(Scatter::Combine how, const IndexedLoop& loop, const KernelCall& call, std::byte* result) {
+void combine_runs(Scatter::Combine how, const IndexedLoop& loop, const KernelCall& call, std::byte* result,
+                  const Simd& simd) {
+  const T* from = call.in<T>(2);
+  auto* to = reinterpret_cast<T*>(result);
+  if (sizeof(T) >= 4 && how == Scatter::Combine::Add && loop.has_single_elements()) {
+    return loop.visit_elements(call.in<int64_t>(1), 0, loop.rows(), [=](int64_t indexed, int64_t dense) {
+      to[indexed] = combined(Scatter::Combine::Add, to[indexed], from[dense]);
+    });
+  }
+  const ElementLoop add =
+      std::is_same_v<T, float> && how == Scatter::Combine::Add ? simd.float_loop(ElementOp::Add) : nullptr;
   loop.visit(call.in<int64_t>(1), 0, loop.rows(), [&](const IndexedLoop::Run& run) {
+    if (add != nullptr && run.count >= 8 && run.indexed_stride == 1 && run.dense_stride == 1)
+      return add(to + run.indexed, from + run.dense, nullptr, to + run.indexed, run.count);
     for (int64_t i = 0; i < run.count; ++i) {
-      T& element = reinterpret_cast<T*>(result)[run.indexed + i * run.indexed_stride];
-      element = combined(how, element, call.in<T>(2)[run.dense + i * run.dense_stride]);
+      T& element = to[run.indexed + i * run.indexed_stride];
+      element = combined(how, element, from[run.dense + i * run.dense_stride]);
     }
   });
 }
@@ -135,8 +167,10 @@ Kernel compile(const Gather& gather, const Node& node, const Context& context) {
   return {[loop, &context, size = size_of(node.type.dtype)](const KernelCall& call) {
     const std::byte* from = call.in(0);
     context.for_ranges(loop.rows(), loop.row_length(), [&](int64_t first, int64_t end, int /*thread*/) {
+      if (loop.has_single_elements() && size == 4) return gather_elements<uint32_t>(loop, call, first, end);
+      if (loop.has_single_elements() && size == 8) return gather_elements<uint64_t>(loop, call, first, end);
       loop.visit(call.in<int64_t>(1), first, end, [&](const IndexedLoop::Run& run) {
-        move_run(from + run.indexed * size, run.indexed_stride, call.result + run.dense * size, run.dense_stride,
+        copy_run(from + run.indexed * size, run.indexed_stride, call.result + run.dense * size, run.dense_stride,
                  run.count, size);
       });
     });
@@ -160,9 +194,15 @@ Kernel compile(const Scatter& scatter, const Node& node, const Context& context)
     if (updates && call.result != old.start) std::memcpy(call.result, old.start, bytes);
     std::byte* result = call.result + (updates ? old.offset : 0);
     if (call.journal != nullptr) save_runs(loop, call, result, size);
-    if (combine != nullptr) return combine(how, loop, call, result);
+    if (combine == nullptr && size == 4 && loop.has_single_elements()) {
+      return loop.visit_elements(call.in<int64_t>(1), 0, loop.rows(),
+                                 [=, from = call.in(2)](int64_t indexed, int64_t dense) {
+                                   std::memcpy(result + 4 * indexed, from + 4 * dense, 4);
+                                 });
+    }
+    if (combine != nullptr) return combine(how, loop, call, result, context.simd);
     loop.visit(call.in<int64_t>(1), 0, loop.rows(), [&](const IndexedLoop::Run& run) {
-      move_run(call.in(2) + run.dense * size, run.dense_stride, result + run.indexed * size, run.indexed_stride,
+      copy_run(call.in(2) + run.dense * size, run.dense_stride, result + run.indexed * size, run.indexed_stride,
                run.count, size);
     });
   }};

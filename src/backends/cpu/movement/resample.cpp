@@ -18,7 +18,8 @@ class Resampler {
   }
 
   void operator()(const KernelCall& call) const {
-    const Tables tables{call.in<int64_t>(1), has_weights_ ? call.in<float>(2) : nullptr};
+    Tables tables{call.in<int64_t>(1), has_weights_ ? call.in<float>(2) : nullptr};
+    if (inner_ == 1 && !has_weights_) tables.copied = run_through_middle(tables.positions);
     const auto* x = call.in<float>(0);
     auto* out = call.out<float>();
     if (inner_ == 1) {
@@ -40,14 +41,27 @@ class Resampler {
   struct Tables {
     const int64_t* positions;
     const float* weights;
+    Range copied = {0, 0};
   };
+
+  // Between its borders, padding is a plain copy.
+  Range run_through_middle(const int64_t* positions) const {
+    const auto follows = [&](int64_t i) { return positions[i] == positions[i - 1] + 1 && positions[i] < size_; };
+    Range run{count_ / 2, count_ / 2 + 1};
+    while (run.first > 0 && follows(run.first)) --run.first;
+    while (run.end < count_ && follows(run.end)) ++run.end;
+    return run.size() > 1 ? run : Range{0, 0};
+  }
 
   void resample_line(Tables tables, const float* x, float* out) const {
     const int64_t size = size_;
     const int64_t count = count_;
     const auto at = [&](int64_t i) { return tables.positions[i] < size ? x[tables.positions[i]] : 0.0F; };
     if (!has_weights_) {
-      for (int64_t i = 0; i < count; ++i) out[i] = at(i);
+      const auto [first, end] = tables.copied;
+      for (int64_t i = 0; i < first; ++i) out[i] = at(i);
+      std::copy_n(x + tables.positions[first], end - first, out + first);
+      for (int64_t i = end; i < count; ++i) out[i] = at(i);
       return;
     }
     const auto term = [&](int64_t i) { return at(i) * tables.weights[i]; };

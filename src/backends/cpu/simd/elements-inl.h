@@ -37,6 +37,9 @@ HWY_INLINE FloatVector apply(FloatVector a, [[maybe_unused]] FloatVector b) {
   if constexpr (kOp == Op::Neg) return hn::Neg(a);
   if constexpr (kOp == Op::Abs) return hn::Abs(a);
   if constexpr (kOp == Op::Floor) return hn::Floor(a);
+  if constexpr (kOp == Op::Ceil) return hn::Ceil(a);
+  if constexpr (kOp == Op::Trunc) return hn::Trunc(a);
+  if constexpr (kOp == Op::Sign) return hn::IfThenElseZero(hn::Gt(hn::Abs(a), splat(0)), hn::CopySign(splat(1), a));
   if constexpr (kOp == Op::Round) return hn::Round(a);
   if constexpr (kOp == Op::Sqrt) return hn::Sqrt(a);
   if constexpr (kOp == Op::Exp) return exponential(Floats(), a);

@@ -7,10 +7,12 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numbers>
 #include <utility>
 
 #include "backends/cpu/simd/simd.h"
 #include "core/half.h"
+#include "core/selection.h"
 
 // Each target costs size and build time, and each release of Highway adds some, so these name what is wanted.
 #if defined(__x86_64__) || defined(__i386__)

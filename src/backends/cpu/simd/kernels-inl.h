@@ -8,6 +8,8 @@
 #include "backends/cpu/simd/halves-inl.h"
 #include "backends/cpu/simd/depthwise-inl.h"
 #include "backends/cpu/simd/elements-inl.h"
+#include "backends/cpu/simd/functions-inl.h"
+#include "backends/cpu/simd/integers-inl.h"
 #include "backends/cpu/simd/fft-inl.h"
 #include "backends/cpu/simd/stored-inl.h"
 #include "backends/cpu/simd/gemm-inl.h"
@@ -31,7 +33,9 @@ constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTil
                                          kKernels<Floats>,
                                          {},
                                          float_loop,
-                                         cast_loop,
+                                         function_loop,
+                                         integer_loop,
+                                         any_cast_loop,
                                          winograd_input,
                                          winograd_output,
                                          convolve_spectra,

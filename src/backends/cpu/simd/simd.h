@@ -214,6 +214,9 @@ struct RowScale {
 /// Which BlockKernel suits a target.
 enum class BlockInstructions : uint8_t { Portable, Avx2, Vnni, DotProduct, I8mm };
 
+/// An op of one or two floats, by the maths library.
+float exact_function(ElementOp op, float a, float b);
+
 struct Simd {
   std::string_view name;  // Highway's name for the target, and after a plus sign any extension for int8.
   FloatKernels<float> floats;
@@ -221,7 +224,11 @@ struct Simd {
   FloatKernels<double> doubles;
   /// Null if the op has no float32 loop here.
   ElementLoop (*float_loop)(ElementOp op);
-  /// Null for any cast but those between float32 and 8-bit integers or 16-bit floats.
+  /// The same for the rarer ops, which a selective build does without, as it does the next.
+  ElementLoop (*function_loop)(ElementOp op);
+  /// For int32 or bool, and null if the op has no such loop.
+  ElementLoop (*integer_loop)(ElementOp op, DType dtype);
+  /// Null for some casts, but never for those between float32 and 8-bit integers or 16-bit floats.
   ElementLoop (*cast_loop)(DType from, DType to);
   /// From the tile's 36 pixels, row by row, to its points.
   void (*winograd_input)(const float* const* pixels, const WinogradTile& tile);

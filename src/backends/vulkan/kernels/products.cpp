@@ -244,13 +244,13 @@ void compile(const Lookup& /*lookup*/, Kernel& kernel) {
   ProductArguments& args = dispatch.args;
   dispatch.read(0, 0, args.input_offset);
   dispatch.read(1, 1, args.weight_offset);
-  dispatch.bind(2, Dispatch::kFailureFlag);
+  if (kernel.abilities.has_many_buffers) dispatch.bind(2, Dispatch::kFailureFlag);
   args.window.strides[0] = stride_of(kernel.view(0), 0);
   args.rows = kernel.node.type.sizes[0];
   args.depth = kernel.node.type.sizes[1];
   args.columns = kernel.view(1).sizes[1];
   args.weight_strides = ivec(0, 0, stride_of(kernel.view(1), 0), stride_of(kernel.view(1), 1));
-  std::vector<int32_t> constants = {weight_dtype(kernel), has_codes(kernel)};
+  std::vector<int32_t> constants = {weight_dtype(kernel), has_codes(kernel), kernel.abilities.has_many_buffers};
   if (has_codes(kernel)) read_codes(dispatch, kernel, constants);
   dispatch.finish(constants, kernel.node.numel(), 32);
 }

@@ -7,6 +7,7 @@
 
 layout(constant_id = 0) const int kWeightDtype = kFloat32;
 layout(constant_id = 1) const bool kIsQuantized = false;
+layout(constant_id = 2) const bool kHasFlag = true;
 
 RESULT writeonly buffer Result { float result[]; };
 FIRST readonly buffer Indices { uvec2 indices[]; };
@@ -21,7 +22,7 @@ void main() {
   if (row >= args.rows) return;
   uvec2 index = indices[args.input_offset + row * args.window.strides.x];
   if (index.y != 0u || index.x >= uint(args.columns)) {
-    has_failed = 1u;
+    if (kHasFlag) has_failed = 1u;
     return;
   }
   int k = id - row * args.depth;
