@@ -64,7 +64,7 @@ TEST(Paths, FloatNetworksHaveNoSlowKernelAndOthersAreNamed) {
        {"torchscript/residual_scripted.pt", "torchscript/lstm_scripted.pt", "executorch/classifier.pte"})
     EXPECT_THAT(kernels_of(model), Not(Contains(HasSubstr("is slow")))) << model;
   const Module doubles =
-      load_script("  def forward(self: __torch__.M, x: Tensor) -> Tensor:\n    return torch.sin(x)\n");
+      test::load_script("  def forward(self: __torch__.M, x: Tensor) -> Tensor:\n    return torch.sin(x)\n");
   EXPECT_EQ(doubles.profile("forward", {Tensor::zeros(DType::Float64, {3})}).at(0).slow_path,
             "it computes in float64, an element at a time");
 }

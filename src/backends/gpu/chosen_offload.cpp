@@ -91,8 +91,12 @@ class ChosenOffload final : public Offload {
     if (verdict.kind != Kind::TooSmall || latest_.kind <= Kind::Seen) latest_ = verdict;
     has_won_ = has_won_ || verdict.kind == Kind::Faster;
     if (verdict.kind != Kind::Wrong && (has_won_ || losses_ < kMostLosses)) return;
-    last_cache_ = accelerator_->save_cache(verdicts_.save());
-    give_up(verdict.explanation(accelerator_->name()));
+    const std::shared_ptr<Accelerator> given_up = accelerator_;
+    give_up(verdict.explanation(given_up->name()));
+    try {
+      last_cache_ = given_up->save_cache(verdicts_.save());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next load will only have to try again.
+    }
   }
 
   void give_up(const std::string& reason) {

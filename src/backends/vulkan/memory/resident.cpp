@@ -32,8 +32,10 @@ void StatePool::age() {
   constexpr uint64_t kRuns = 8;
   if (++runs_ % kRuns != 0) return;
   for (auto each = by_size_.begin(); each != by_size_.end();) {
-    std::erase_if(each->second,
-                  [&](const Entry& entry) { return entry.range.use_count() == 1 && entry.last_use + kRuns < runs_; });
+    // One that stays in use is let go too in the end, so that `take` never has many to pass over.
+    std::erase_if(each->second, [&](const Entry& entry) {
+      return entry.last_use + (entry.range.use_count() == 1 ? kRuns : 16 * kRuns) < runs_;
+    });
     each = each->second.empty() ? by_size_.erase(each) : std::next(each);
   }
 }

@@ -92,7 +92,8 @@ int end_of_keys() {
       int seen = 0;
       for (int key = local; key < end; key += kGroupSize) {
         int at = query_starts[row].y + key * args.steps.w;
-        if (kMaskDtype == kBool ? is_flag_set(at) : order_of(uintBitsToFloat(mask[at])) > order_of(-1e37)) seen = key + 1;
+        bool is_seen = kMaskDtype == kBool ? is_flag_set(at) : order_of(uintBitsToFloat(mask[at])) > order_of(-1e37);
+        if (is_seen) seen = key + 1;
       }
       if (seen > 0) atomicMax(visible_ends[row], seen);
     }
@@ -106,14 +107,17 @@ int end_of_keys() {
   return count - end <= 64 ? count : end;
 }
 
-float hidden(int how, float score) { return how == kReplaces || is_finite(score) || has_sign(score) && !is_nan(score) ? -INFINITY : NAN; }
+float hidden(int how, float score) {
+  return how == kReplaces || order_of(score) < order_of(INFINITY) ? -INFINITY : NAN;
+}
 
 float masked(float score, int r, int key, int visible, int end) {
   if (key >= end) return -INFINITY;
   if (key >= visible) score = hidden(args.later_keys, score);
   if (kMaskDtype < 0) return score;
   int at = query_starts[row_of(r)].y + key * args.steps.w;
-  return kMaskDtype != kBool ? score + uintBitsToFloat(mask[at]) : is_flag_set(at) ? score : hidden(args.masking, score);
+  if (kMaskDtype != kBool) return score + uintBitsToFloat(mask[at]);
+  return is_flag_set(at) ? score : hidden(args.masking, score);
 }
 
 vec4 scores[kMaxRows];
@@ -131,10 +135,9 @@ void score_tile(int first_key, int end) {
       staged[key * (kStagedVectors + 1) + vector] = FOUR_OF(key, start, args.steps.y, k, args.depth);
     }
     barrier();
-    if (!exists(0)) continue;
     [[unroll]] for (int vector = 0; vector < kStagedVectors; ++vector) {
       int k = first + 4 * vector;
-      if (k >= args.depth) continue;
+      if (k >= args.depth || !exists(0)) continue;
       const int kApart = kLanes * (kStagedVectors + 1);
       int at = lane * (kStagedVectors + 1) + vector;
       mat4 keys = transpose(mat4(staged[at], staged[at + kApart], staged[at + 2 * kApart], staged[at + 3 * kApart]));

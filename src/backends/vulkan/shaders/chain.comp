@@ -40,8 +40,9 @@ uvec2 values[kFirstScalarSource];
 
 int step_at(int i) {
   if (!kIsFixed) return component(args.steps[i / 4], i % 4);
-  return component(i < 4 ? ivec4(kStep0, kStep1, kStep2, kStep3) : i < 8 ? ivec4(kStep4, kStep5, kStep6, kStep7)
-                                                                         : ivec4(kStep8, kStep9, kStep10, kStep11), i % 4);
+  if (i < 4) return component(ivec4(kStep0, kStep1, kStep2, kStep3), i);
+  if (i < 8) return component(ivec4(kStep4, kStep5, kStep6, kStep7), i - 4);
+  return component(ivec4(kStep8, kStep9, kStep10, kStep11), i - 8);
 }
 
 int field(int bits, int from, int count) { return bits >> from & ((1 << count) - 1); }

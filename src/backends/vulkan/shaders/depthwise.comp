@@ -9,7 +9,7 @@
 #include "epilogue.glsl"
 
 layout(constant_id = 3) const int kPixels = 1;
-// The filter's size and stride are built in if it is small and not dilated. Otherwise they are 0, and there is one pixel.
+// A small filter that is not dilated has its size and stride built in. Otherwise they are 0, and there is one pixel.
 layout(constant_id = 4) const int kHeight = 0;
 layout(constant_id = 5) const int kWidth = 0;
 layout(constant_id = 6) const int kStride = 0;

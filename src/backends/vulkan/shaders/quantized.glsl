@@ -20,7 +20,8 @@ vec4 levels_in(uvec4 words, int bit) {
 }
 
 vec4 dequantized(vec4 levels, vec4 scales, vec4 shifts) {
-  return kShift == kZeroPoints ? (levels - shifts) * scales : kShift == kOffsets ? levels * scales + shifts : levels * scales;
+  if (kShift == kZeroPoints) return (levels - shifts) * scales;
+  return kShift == kOffsets ? levels * scales + shifts : levels * scales;
 }
 
 float quantized_weight(int k, int column) {

@@ -22,7 +22,8 @@ uvec4 words_at(int line) {
 void add_eight(int k) {
   int group = k / args.group_length * args.columns;
   ivec4 at = group + columns_of(0);
-  vec4 scales = kColumnsInVectors ? four_scales_at(at.x) : vec4(scale_at(at.x), scale_at(at.y), scale_at(at.z), scale_at(at.w));
+  vec4 scales = kColumnsInVectors ? four_scales_at(at.x)
+                                  : vec4(scale_at(at.x), scale_at(at.y), scale_at(at.z), scale_at(at.w));
   vec4 shifts = kShift != kNoShift ? vec4(shift_at(at.x), shift_at(at.y), shift_at(at.z), shift_at(at.w)) : vec4(0);
   uvec4 words = words_at(k / kCodesInWord);
   // For a single row it is less work to scale the sum.
@@ -49,7 +50,8 @@ void add_eight(int k) {
 
 void add_one(int k) {
   ivec4 at = columns_of(0);
-  vec4 w = vec4(quantized_weight(k, at.x), quantized_weight(k, at.y), quantized_weight(k, at.z), quantized_weight(k, at.w));
+  vec4 w = vec4(quantized_weight(k, at.x), quantized_weight(k, at.y),
+                quantized_weight(k, at.z), quantized_weight(k, at.w));
   [[unroll]] for (int r = 0; r < kRows; ++r) sums[r] += inputs[rows[r] + k * args.window.strides.w] * w;
 }
 
