@@ -1,11 +1,10 @@
 #include <cmath>
 
 #include "numerics/special_functions.h"
+#include "numerics/vectors.h"
 
 namespace penlight::impl::numerics {
 namespace {
-
-using Complex = std::complex<double>;
 
 Complex expm1(Complex z) {
   const double half_sine = std::sin(z.imag() / 2);

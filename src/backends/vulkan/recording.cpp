@@ -32,13 +32,12 @@ Owned<VkDescriptorPool> pool_for(Device& device, const DevicePlan& plan) {
 }  // namespace
 
 VkDescriptorBufferInfo Bindings::window_of(const DevicePlan::Place& place, const DevicePlan& plan) const {
-  using Area = DevicePlan::Place::Area;
   const auto whole_vectors = static_cast<VkDeviceSize>(round_up(place.bytes, 16));
   switch (place.area) {
-    case Area::Constant: return Resident::of(*plan.constants[place.index]).range()->window();
-    case Area::State:
+    case DevicePlan::Place::Area::Constant: return Resident::of(*plan.constants[place.index]).range()->window();
+    case DevicePlan::Place::Area::State:
       return {states[place.index]->window().buffer, states[place.index]->window().offset, whole_vectors};
-    case Area::Log: return {log->window().buffer, log->window().offset + place.index, whole_vectors};
+    case DevicePlan::Place::Area::Log: return {log->window().buffer, log->window().offset + place.index, whole_vectors};
     default: return {arena.on_device.handle(), plan.offset_in_arena(place), whole_vectors};
   }
 }

@@ -49,8 +49,8 @@ final class Module {
           bool eval = false,
           Quantize quantize = Quantize.none,
           bool mapFiles = false}) =>
-      _load(threads, device, dataFiles, float16Weights, float16Arithmetic, pipelineCache, limits, verifyChecksums, eval, quantize,
-          (scratch, options) {
+      _load(threads, device, dataFiles, float16Weights, float16Arithmetic, pipelineCache, limits, verifyChecksums, eval,
+          quantize, (scratch, options) {
         c.optionsSetMapFiles(options, mapFiles);
         return _loadFile(scratch.name(path), options);
       });
@@ -67,7 +67,17 @@ final class Module {
           bool verifyChecksums = true,
           bool eval = false,
           Quantize quantize = Quantize.none}) =>
-      _load(threads, device, dataFiles, float16Weights, float16Arithmetic, pipelineCache, limits, verifyChecksums, eval, quantize,
+      _load(
+          threads,
+          device,
+          dataFiles,
+          float16Weights,
+          float16Arithmetic,
+          pipelineCache,
+          limits,
+          verifyChecksums,
+          eval,
+          quantize,
           (scratch, options) => _loadMemory(scratch.bytes(Uint8List.sublistView(bytes)), bytes.lengthInBytes, options));
 
   static Future<Module> _load(
