@@ -70,7 +70,8 @@ file(CONFIGURE OUTPUT ${selection}/penlight_selection.h
      CONTENT "#pragma once\n\nstatic constexpr std::string_view kSelectedNames[] = {\n${names}};\n")
 
 # Only the files that ask what is selected, so that the others stay as they are in a whole build.
-set(askers backends/cpu/cpu_backend.cpp runtime/all_operators.cpp formats/load.cpp formats/missing_operator.cpp ops/operators.cpp
+set(askers backends/cpu/cpu_backend.cpp backends/cpu/movement/indexing.cpp backends/cpu/rows/sort.cpp backends/cpu/simd/targets.cpp
+           runtime/all_operators.cpp formats/load.cpp formats/missing_operator.cpp ops/operators.cpp
            ops/quantized/operators.cpp plan/planner.cpp program/builtins/builtins.cpp)
 set_property(SOURCE ${askers} APPEND PROPERTY COMPILE_DEFINITIONS PENLIGHT_SELECTIVE)
 set_property(SOURCE ${askers} APPEND PROPERTY INCLUDE_DIRECTORIES ${selection})

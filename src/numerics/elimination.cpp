@@ -81,7 +81,7 @@ void cholesky(Matrix<T> a, Factors& factors) {
 template <class T>
 T make_reflection(T* x, int64_t count) {
   double tail = std::sqrt(std::real(inner_product(x + 1, x + 1, count - 1)));
-  if (!(tail > 1e-100 && tail < 1e100)) {  // The squares may have left the range.
+  if (tail < 1e-100 || tail > 1e100) {  // The squares may have left the range.
     tail = 0;
     for (int64_t i = 1; i < count; ++i) tail = std::hypot(tail, std::abs(x[i]));
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/gpu/regions.h"
 #include "core/convert.h"
 
 namespace penlight::impl {

@@ -6,6 +6,7 @@
 #include "graph/history.h"
 #include "graph/record.h"
 #include "graph/recorder.h"
+#include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"

@@ -4,9 +4,14 @@
 
 #include "backends/cpu/compile.h"
 #include "core/half.h"
+#include "core/selection.h"
 
 namespace penlight::impl::cpu {
 namespace {
+
+// A selective build has the loops for single elements only if its models index.
+constexpr bool kHasElementLoops =
+    is_selected("add_indexing") || is_selected("add_subscripts") || is_selected("add_sampling");
 
 // The loop that Gather and Scatter share. It walks the index, and with it a dense side (the result or the source) and
 // an indexed side, whose position along the axis is what the index says.
@@ -57,7 +62,7 @@ class IndexedLoop {
   }
 
   // The same where each element has its own index, with `body(indexed, dense)` for each.
-  bool has_single_elements() const { return steps_[kIndex] != 0 || length_ == 1; }
+  bool has_single_elements() const { return kHasElementLoops && (steps_[kIndex] != 0 || length_ == 1); }
   template <class Body>
   void visit_elements(const int64_t* index, int64_t first_row, int64_t end_row, const Body& body) const {
     // In locals, which the body's stores can't change.
@@ -125,7 +130,8 @@ void combine_runs(Scatter::Combine how, const IndexedLoop& loop, const KernelCal
                   const Simd& simd) {
   const T* from = call.in<T>(2);
   auto* to = reinterpret_cast<T*>(result);
-  if (sizeof(T) >= 4 && how == Scatter::Combine::Add && loop.has_single_elements()) {
+  if ((std::is_same_v<T, float> || std::is_same_v<T, int64_t>)&&how == Scatter::Combine::Add &&
+      loop.has_single_elements()) {
     return loop.visit_elements(call.in<int64_t>(1), 0, loop.rows(), [=](int64_t indexed, int64_t dense) {
       to[indexed] = combined(Scatter::Combine::Add, to[indexed], from[dense]);
     });

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/cpu/compile.h"
+#include "core/selection.h"
 
 namespace penlight::impl::cpu {
 namespace {
@@ -23,6 +24,8 @@ struct Keyed {
 // The same in one word, for a key and a position of 32 bits each.
 using Packed = uint64_t;
 constexpr int64_t kLongestPackedRow = std::numeric_limits<uint32_t>::max();
+
+constexpr bool kPacksKeys = is_selected("add_sorting") || is_selected("add_sets") || is_selected("add_detection");
 
 // The bits of a magnitude rise with it, and both zeros get the key 0.
 template <class T>
@@ -67,7 +70,7 @@ class RowSorter {
     if constexpr (std::is_same_v<T, float>) {
       if (count_ == 1 && is_descending_) return find_largest(row, out);
     }
-    if constexpr (!std::is_same_v<T, double>) {
+    if constexpr (kPacksKeys && !std::is_same_v<T, double>) {
       int64_t least = std::numeric_limits<int32_t>::min();
       bool fits = length_ <= kLongestPackedRow;
       if constexpr (std::is_integral_v<T>) {
