@@ -117,7 +117,8 @@ void free_memory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallb
 VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks* callbacks,
                        VkShaderModule* module) {
   if (allocation_fails()) return VK_ERROR_OUT_OF_HOST_MEMORY;
-  std::vector<uint32_t> words(info->pCode, info->pCode + info->codeSize / sizeof(uint32_t));
+  std::vector<uint32_t> words(info->codeSize / sizeof(uint32_t));
+  std::copy_n(info->pCode, words.size(), words.begin());
   std::ranges::replace(words, std::bit_cast<uint32_t>(6.0F), std::bit_cast<uint32_t>(driver().six));
   VkShaderModuleCreateInfo changed = *info;
   changed.pCode = words.data();
