@@ -57,8 +57,20 @@ class Converter:
     def litert(self, path: Path) -> None:
         import litert_torch
 
-        self.refuse_int8()
         litert_torch.convert(self.network.module, self.network.inputs).export(str(path))
+        if not self.is_int8:
+            return
+        from ai_edge_quantizer import quantizer, recipe
+
+        is_dynamic = self.name in models.OTHERS
+        tool = quantizer.Quantizer(
+            bytearray(path.read_bytes()), recipe.dynamic_wi8_afp32() if is_dynamic else recipe.static_wi8_ai8()
+        )
+        for edge in ("INPUT", "OUTPUT"):  # Every contender takes and gives floats.
+            tool.update_quantization_recipe(".*", edge, algorithm_key="no_quantize")
+        sample = {f"args_{i}": x.numpy() for i, x in enumerate(self.network.inputs)}
+        ranges = None if is_dynamic else tool.calibrate({"serving_default": [sample]}, num_threads=1)
+        tool.quantize(ranges).export_model(path, overwrite=True)
 
     def exported(self, path: Path) -> None:
         self.refuse_int8()

@@ -13,8 +13,10 @@ import numpy as np
 import torch
 from conversions import Converter
 from language_files import SMOLLM
-from versus_peers import MODELS
 
+# As many as fit in a small bundle.
+MODELS = ["mobilenet_v2", "mobilenet_v3_small", "resnet18", "efficientnet_b0"]
+MODELS += ["bert_minilm", "whisper_tiny_encoder", "conv1d_long", "bilstm"]
 # Within the reach of gzip, and whole blocks of quantized weights.
 PERIOD = 32 * 127
 CONTEXT, POSITION = 1024, 500

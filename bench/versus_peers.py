@@ -34,8 +34,11 @@ from measuring import (
     print_row,
 )
 
-MODELS = ["mobilenet_v2", "mobilenet_v3_small", "resnet18", "efficientnet_b0"]
-MODELS += ["bert_minilm", "whisper_tiny_encoder", "conv1d_long", "bilstm"]
+MODELS = [
+    *("mobilenet_v2", "mobilenet_v3_small", "resnet18", "resnet50", "efficientnet_b0", "shufflenet_v2_x1_0"),
+    *("squeezenet1_1", "convnext_tiny", "vit_tiny", "ssdlite", "yolo", "deeplabv3", "unet", "style_transfer"),
+    *("super_resolution", "whisper_tiny_encoder", "wav2vec2_small", "hifigan", "bert_minilm", "gpt2_small", "bilstm"),
+]
 # Of the result's norm. They catch a wrong result, not rounding; random weights quantize badly.
 TOLERANCE, INT8_TOLERANCE = 2e-3, 0.7
 WARM_UP_CALLS = 3  # PyTorch's executor profiles and recompiles during the first few.

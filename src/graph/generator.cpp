@@ -3,10 +3,30 @@
 #include <cmath>
 #include <numbers>
 #include <utility>
+#include <cstring>
 
 #include "graph/recorder.h"
 
 namespace penlight::impl {
+namespace {
+
+using FourWords = uint32_t __attribute__((vector_size(16)));
+
+FourWords four_at(const uint32_t* words) {
+  FourWords four;
+  std::memcpy(&four, words, sizeof(four));
+  return four;
+}
+
+template <class Words>
+Words tempered(Words bits) {
+  bits ^= bits >> 11;
+  bits ^= bits << 7 & 0x9d2c5680;
+  bits ^= bits << 15 & 0xefc60000;
+  return bits ^ bits >> 18;
+}
+
+}  // namespace
 
 Generator& Generator::for_drawing() {
   Recorder& recorder = Recorder::current();
@@ -23,23 +43,47 @@ void Generator::seed(uint64_t value) {
   }
 }
 
-uint32_t Generator::bits32() {
-  auto& words = state.words;
-  if (state.used >= words.size()) {
-    for (size_t i = 0; i < words.size(); ++i) {
-      const auto after = [&](size_t step) {
-        return words[i + step < words.size() ? i + step : i + step - words.size()];
-      };
-      const uint32_t joined = (words[i] & 0x80000000) | (after(1) & 0x7fffffff);
-      words[i] = after(397) ^ joined >> 1 ^ (joined & 1) * 0x9908b0df;
+void Generator::twist() {
+  constexpr size_t kWords = 624;
+  constexpr size_t kFar = 397;
+  const auto next = [](auto word, auto after, auto far) {
+    const auto joined = (word & 0x80000000) | (after & 0x7fffffff);
+    return far ^ joined >> 1 ^ ((0 - (joined & 1)) & 0x9908b0df);
+  };
+  uint32_t* words = state.words.data();
+  for (size_t i = 0; i < kWords;) {
+    const size_t far = i + kFar < kWords ? i + kFar : i + kFar - kWords;
+    if (far + 4 <= kWords && i + 5 <= kWords) {
+      const FourWords four = next(four_at(words + i), four_at(words + i + 1), four_at(words + far));
+      std::memcpy(words + i, &four, sizeof(four));
+      i += 4;
+    } else {
+      words[i] = next(words[i], words[(i + 1) % kWords], words[far]);
+      ++i;
     }
-    state.used = 0;
   }
-  uint32_t bits = words[state.used++];
-  bits ^= bits >> 11;
-  bits ^= bits << 7 & 0x9d2c5680;
-  bits ^= bits << 15 & 0xefc60000;
-  return bits ^ bits >> 18;
+  state.used = 0;
+}
+
+uint32_t Generator::bits32() {
+  if (state.used >= state.words.size()) twist();
+  return tempered(state.words[state.used++]);
+}
+
+void Generator::fill_uniform(std::span<float> values) {
+  using FourIntegers = int32_t __attribute__((vector_size(16)));
+  using FourFloats = float __attribute__((vector_size(16)));
+  for (size_t i = 0; i < values.size();) {
+    if (i + 4 > values.size() || state.used + 4 > state.words.size()) {
+      values[i++] = uniform_float();
+      continue;
+    }
+    const auto bits = __builtin_convertvector(tempered(four_at(&state.words[state.used])) & 0xffffff, FourIntegers);
+    const FourFloats four = __builtin_convertvector(bits, FourFloats) * 0x1p-24F;
+    std::memcpy(&values[i], &four, sizeof(four));
+    state.used += 4;
+    i += 4;
+  }
 }
 
 uint64_t Generator::bits64() {

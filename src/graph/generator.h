@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 namespace penlight::impl {
 
@@ -28,11 +29,15 @@ class Generator {
   uint64_t bits64();
   /// In [0, 1).
   float uniform_float();
+  void fill_uniform(std::span<float> values);
   double uniform_double();
   /// With mean 0 and variance 1.
   double normal();
 
   State state{};
+
+ private:
+  void twist();
 };
 
 }  // namespace penlight::impl

@@ -86,6 +86,19 @@ TensorType Gather::infer(OperandTypes in) const {
   return {in[0].dtype, in[1].sizes};
 }
 
+TensorType Sample::infer(OperandTypes in) {
+  require_rank(in[0], 4);
+  ensure(in[1].rank() == 2 && in[1].sizes == in[2].sizes && in[1].sizes[0] == in[0].sizes[0],
+         "the places do not fit the pictures");
+  return {in[0].dtype, {in[0].sizes[0], in[0].sizes[1], in[1].sizes[1]}};
+}
+
+TensorType Bags::infer(OperandTypes in) {
+  require_rank(in[0], 2);
+  for (const TensorType& vector : in.subspan(1)) require_rank(vector, 1);
+  return {in[0].dtype, {in[2].sizes[0], in[0].sizes[1]}};
+}
+
 TensorType Resample::infer(OperandTypes in) const {
   require_rank(in[1], 2);
   TensorType result = in[0];

@@ -114,8 +114,27 @@ struct Resample {
   int64_t axis;
   /// If set, a position may be just past the end, where there is a zero. No other lies outside x.
   int64_t reads_past_end = 0;
+  /// Only the planner sets this, to the axis that lies next inside `axis`. The third operand is then its positions.
+  int64_t inner_axis = -1;
 
   TensorType infer(OperandTypes in) const;
+};
+
+/// Fused. (floats x [N, C, H, W], rows [N, P], columns [N, P]): the pictures at places between their pixels, weighed
+/// bilinearly, as [N, C, P]. Outside are zeros, and a place that is not finite gives NaN.
+struct Sample {
+  static constexpr std::string_view name = "sample";
+
+  static TensorType infer(OperandTypes in);
+};
+
+/// Fused. (floats table [R, D], int64 indices [I], int64 starts [B], and perhaps weights [I]): for each bag, the sum of
+/// the rows that its run of the indices names, as [B, D]. The last bag ends with the indices.
+struct Bags {
+  static constexpr std::string_view name = "bags";
+  int64_t averages;
+
+  static TensorType infer(OperandTypes in);
 };
 
 enum class Reduction : int64_t { Sum, Product, Max, Min };
@@ -381,7 +400,7 @@ struct PrimitiveList {
 };
 
 using AllPrimitives =
-    PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather, Scatter, Resample,
+    PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather, Scatter, Resample, Sample, Bags,
                   Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Correlate, Pool, AdaptivePool, Lstm, Gru,
                   Attention, Fft, Factorize, SolveTriangular, Pack>;
 

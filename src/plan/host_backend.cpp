@@ -6,6 +6,7 @@
 #include "core/platform/input_file.h"
 #include "plan/passes/passes.h"
 #include "plan/plan.h"
+#include "core/selection.h"
 
 namespace penlight::impl {
 namespace {
@@ -41,6 +42,7 @@ void HostBackend::arrange_weights(Graph& graph, WeightAdvice& advice) const { pa
 
 std::shared_ptr<const CachedPlan> HostBackend::compile(Graph& graph, const Tape& tape) const {
   refuse_what_cannot_fit(graph, tape, true);  // Their tables are made to try them in strips.
+  if constexpr (is_selected("add_resizing") || is_selected("add_padding")) join_resampling(graph);
   join_strips(graph, *this);
   refuse_what_cannot_fit(graph, tape, false);
   return std::make_shared<Plan>(graph, *this);

@@ -34,6 +34,7 @@ class Planner {
       : backend_(backend), host_(host), limits_(limits) {}
 
   const HostBackend& host() const { return host_; }
+  bool quantizes() const { return quantize_ != Quantize::None; }
   bool has_plan(const Tape& tape);
   /// It is of the back end's own type.
   std::shared_ptr<const CachedPlan> plan_for(const Tape& tape);
@@ -75,6 +76,8 @@ class PlannedEvaluator final : public Evaluator {
 
   std::vector<Buffer> evaluate(const Tape& tape, Journal* journal) override;
   bool has_kernel(PrimitiveBytes fused, OperandTypes operands) override {
+    // Only a plain lookup's table can be quantized.
+    if (fused.as<Bags>() != nullptr && planner_.quantizes()) return false;
     return planner_.host().has_kernel(fused, operands);
   }
   const std::weak_ptr<const Plan>& last_plan() const { return last_plan_; }

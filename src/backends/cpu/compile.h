@@ -15,6 +15,10 @@ Kernel compile(const Concat& concat, const Node& node, const Context& context);
 Kernel compile(const Gather& gather, const Node& node, const Context& context);
 Kernel compile(const Scatter& scatter, const Node& node, const Context& context);
 Kernel compile(const Resample& resample, const Node& node, const Context& context);
+Kernel compile(const Sample& sample, const Node& node, const Context& context);
+Kernel compile(const Bags& bags, const Node& node, const Context& context);
+Kernel compile(const Softmax& softmax, const Node& node, const Context& context);
+Kernel compile(const Normalize& normalize, const Node& node, const Context& context);
 Kernel compile(const Reduce& reduce, const Node& node, const Context& context);
 Kernel compile(const Scan& scan, const Node& node, const Context& context);
 Kernel compile(const ArgSort& sort, const Node& node, const Context& context);
@@ -61,6 +65,15 @@ StagePointer int8_product_stage(const Node& node, const Context& context);
 Kernel compile_attention_step(const Attention& attention, const Node& node, const Context& context);
 
 bool gains_by_strips(std::span<const StripStage> stages, const Context& context);
+
+/// Whether a Sample has so many channels that it reads and writes them side by side.
+bool samples_runs(const Node& sample);
+
+/// Whether a Softmax or a Normalize takes neighbouring rows in the lanes of a vector, as its operand lies so.
+bool works_across_rows(const Node& node);
+
+/// Whether a MatMul is a batch of matrices so small that packing them would cost more than multiplying.
+bool has_tiny_matrices(const Node& node);
 
 /// Whether Reduce can read its operand where it lies.
 bool reduces_in_place(const Reduce& reduce, const Operand& operand);

@@ -24,7 +24,7 @@ template <class P, class... Some>
 constexpr bool kIsOneOf = (std::is_same_v<P, Some> || ...);
 template <class P>
 constexpr bool kIsLeftOut = (!is_selected("factorizations") && kIsOneOf<P, Factorize, SolveTriangular>) ||
-                            (!kHasAttention && kIsOneOf<P, Attention>) || (!kHasResampling && kIsOneOf<P, Resample>) ||
+                            (!kHasAttention && kIsOneOf<P, Attention>) || (!kHasResampling && kIsOneOf<P, Resample>) || (kIsSelectiveBuild && kIsOneOf<P, Sample, Bags>) ||
                             (!kHasRecurrence && kIsOneOf<P, Planned<Lstm>, Planned<Gru>>) ||
                             (!kHasFourier && kIsOneOf<P, Fft>) || (!kHasGradients && kIsOneOf<P, Correlate>) ||
                             (!kHasDecoderKernels && kIsOneOf<P, Lookup, RoundInput, Siblings, RmsNorm, Rotary>);
@@ -48,7 +48,9 @@ bool reads_any_strides(const Node& node, int index) {
   if (const auto* rotary = node.as<Rotary>())
     return (index == 0 && rotary->pairs_neighbours) || has_adjacent_columns(operand.view);
   if (const auto* reduce = node.as<Reduce>()) return reduces_in_place(*reduce, operand);
-  if (!node.is<MatMul>() || node.is_int8()) return false;
+  if (node.is<Softmax>() || node.is<Normalize>()) return works_across_rows(node);
+  if (node.is<Sample>()) return index == 0 && !samples_runs(node);
+  if (!node.is<MatMul>() || node.is_int8() || has_tiny_matrices(node)) return false;
   return operand.dtype == DType::Int64 || (index == 0 && has_adjacent_columns(operand.view));
 }
 
@@ -57,14 +59,14 @@ bool reads_any_strides(const Node& node, int index) {
 CpuBackend::CpuBackend(int threads, const Simd& simd, const Cores& cores)
     : context_(threads > 0 ? threads : std::min(static_cast<int>(cores.fast.size()), kMaxThreads), simd, cores) {}
 
-bool CpuBackend::takes_epilogue(const Node& node) const { return node.type.dtype == DType::Float32; }
+bool CpuBackend::takes_epilogue(const Node& node) const { return node.type.dtype == DType::Float32 && !has_tiny_matrices(node); }
 
 bool CpuBackend::takes_activation(const Node& /*node*/, ElementOp op) const {
   return context_.simd.float_loop(op) != nullptr;
 }
 
 std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights, WeightAdvice::Range codes) const {
-  if (node.type.dtype == DType::Int64) return std::nullopt;
+  if (node.type.dtype == DType::Int64 || has_tiny_matrices(node)) return std::nullopt;
   if constexpr (kHasDecoderKernels) {
     if (node.rounds_input()) return block_packing(node, weights, codes, context_.simd);
   }
@@ -73,7 +75,10 @@ std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights, W
     return plain_packing(node.as<Conv>(), {node.is_int8() ? DType::Float32 : stored, weights.sizes}, context_.simd);
   if (node.is_int8()) return int8_packing(node.is<Conv>(), weights.sizes, *context_.simd.int8);
   if (is_integer(stored)) return integer_packing(node, weights, codes, context_.simd);
-  return plain_packing(node.as<Conv>(), {stored, weights.sizes}, context_.simd);
+  const Pack plain = plain_packing(node.as<Conv>(), {stored, weights.sizes}, context_.simd);
+  const bool is_product = (node.is<Conv>() || node.is<MatMul>()) && static_cast<WeightForm>(plain.form) != WeightForm::Depthwise;
+  if (!is_product || stored != DType::Float32) return plain;
+  return column_packing(node.as<Conv>(), weights.sizes, context_.simd).value_or(plain);
 }
 
 std::optional<Pack> CpuBackend::larger_packing(const Node& node, const View& weights) const {
@@ -86,6 +91,8 @@ bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   if (std::ranges::any_of(operands, [](const TensorType& x) { return numel(x.sizes) == 0; })) return false;
   if (fused.as<Softmax>() != nullptr || fused.as<Scatter>() != nullptr) return true;
   if (fused.as<Resample>() != nullptr) return kHasResampling && operands[0].dtype == DType::Float32;
+  if (fused.as<Sample>() != nullptr || fused.as<Bags>() != nullptr)
+    return !kIsSelectiveBuild && operands[0].dtype == DType::Float32 && (operands.size() == 3 || operands[3].dtype == DType::Float32);
   if (!kHasAttention && fused.as<Attention>() != nullptr) return false;
   const auto* conv = fused.as<Conv>();
   const auto* matmul = fused.as<MatMul>();
@@ -94,14 +101,14 @@ bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   if (how.rounding != Quantized::Rounding::None)
     return kHasDecoderKernels &&
            how.has_blocks(operands[1].dtype, operands[0].sizes.back(), operands[kScalesOperand].sizes[0]);
-  if (how.kind != Quantized::Kind::Int8) return operands[0].dtype == DType::Float32 && !is_depthwise(conv, weights);
+  if (how.kind != Quantized::Kind::Int8) return operands[0].dtype == DType::Float32 && !runs_as_depthwise(conv, weights, context_.simd);
   if (context_.simd.int8 == nullptr) return false;
   if (conv == nullptr) return weights[weights.size() - 2] <= kMaxInt8Depth;
   return is_depthwise(conv, weights) || (conv->groups == 1 && numel(weights.slice(1, 4)) <= kMaxInt8Depth);
 }
 
 bool CpuBackend::reads_stored_weights(const Node& node) const {
-  return !is_depthwise(node.as<Conv>(), node.operands[1].view.sizes);
+  return !runs_as_depthwise(node.as<Conv>(), node.operands[1].view.sizes, context_.simd);
 }
 
 bool CpuBackend::has_decoder_kernels() const { return kHasDecoderKernels; }
@@ -113,13 +120,15 @@ std::optional<Dims> CpuBackend::operand_order(const Node& node, int operand) con
   if (view.numel() == 0 || reads_any_strides(node, operand)) return std::nullopt;
   if (node.is<Resample>() && operand == 0) return view.is_dense() ? std::nullopt : std::optional(view.memory_order());
   const Dims order =
-      (is_spatial(node) || node.is<Correlate>()) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
+      (is_spatial(node) || node.is<Correlate>() || node.is<Sample>()) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
   return view.is_dense_in(order) ? std::nullopt : std::optional(order);
 }
 
 std::optional<Dims> CpuBackend::result_order(const Node& node) const {
   if (node.is<Chain>() || node.is<Concat>() || node.is<Gather>()) return std::nullopt;
-  if (node.is<Resample>()) return node.operands[0].view.memory_order();
+  if (node.is<Sample>()) return samples_runs(node) ? std::optional<Dims>({0, 2, 1}) : std::nullopt;
+  const bool is_across_rows = (node.is<Softmax>() || node.is<Normalize>()) && works_across_rows(node);
+  if (node.is<Resample>() || is_across_rows) return node.operands[0].view.memory_order();
   return is_spatial(node) ? channels_last_order(4) : Dims::iota(node.type.rank());
 }
 
@@ -147,8 +156,9 @@ Kernel CpuBackend::kernel_for(const Node& node) const {
       node.primitive);
   const bool only_moves =
       node.is<Chain>() || node.is<Update>() || node.is<Concat>() || node.is<Gather>() || node.is<Pack>();
+  const bool has_vectors = (node.is<MatMul>() || node.is<Conv>()) && context_.simd.doubles.lanes > 1;
   const bool is_numerics = node.is<Special>() || node.is<Factorize>() || node.is<SolveTriangular>();
-  if (is_numerics || (node.type.dtype == DType::Float64 && !only_moves))
+  if (is_numerics || (node.type.dtype == DType::Float64 && !only_moves && !has_vectors))
     kernel.slow_path = "it computes in float64, an element at a time";
   return kernel;
 }

@@ -30,6 +30,9 @@ class DeviceEvaluator final : public Evaluator {
   }
 
   bool has_kernel(PrimitiveBytes fused, OperandTypes operands) override {
+    // Spelled out, these two cost the CPU little, and let a GPU keep the data.
+    const bool only_gathers = fused.as<Sample>() != nullptr || fused.as<Bags>() != nullptr;
+    if (only_gathers && offload != nullptr && offload->accelerator()) return false;
     return (offload == nullptr || !offload->takes_decomposition(fused, operands)) && host.has_kernel(fused, operands);
   }
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 #include <span>
+#include <utility>
 
 #include "core/function_ref.h"
 #include "graph/generator.h"
@@ -14,6 +15,7 @@
 #include "ops/creation/options.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/shapes/views.h"
+#include "ops/shapes/joining.h"
 
 namespace penlight::impl {
 namespace {
@@ -88,6 +90,26 @@ void normal_blocks(Generator& generator, DType dtype, std::span<double> values) 
   box_muller(values.last<kNormalBlock>());
 }
 
+// The same for many float32, with the arithmetic on the tape, where it has vectors.
+Tensor many_normal_floats(int64_t count) {
+  constexpr auto kHalf = static_cast<int64_t>(kNormalBlock / 2);
+  Generator& generator = Generator::for_drawing();
+  const int64_t whole = count / (2 * kHalf);
+  const int64_t blocks = ceil_div(count, 2 * kHalf);
+  Buffer buffer = Buffer::allocate(blocks * kNormalBlock * sizeof(float));
+  auto* halves = reinterpret_cast<float*>(buffer.mutable_data());
+  for (int64_t block = 0; block < blocks; ++block) {
+    // PyTorch draws for the last few elements, and then for a whole block that ends with them.
+    for (int64_t i = block * 2 * kHalf; block == whole && i < count; ++i) generator.bits32();
+    for (const int64_t half : {block, blocks + block}) generator.fill_uniform({halves + half * kHalf, kHalf});
+  }
+  const Tensor uniform = Tensor::from_buffer(std::move(buffer), DType::Float32, {2, blocks, kHalf});
+  const Tensor radius = sqrt(-2 * log(1 - select(uniform, 0, 0)));
+  const Tensor angle = select(uniform, 0, 1) * (2 * std::numbers::pi);
+  const Tensor all = flatten(cat({radius * unary(ElementOp::Cos, angle), radius * unary(ElementOp::Sin, angle)}, 1));
+  return whole == blocks ? all : cat({narrow(all, 0, 0, count - 2 * kHalf), narrow(all, 0, whole * 2 * kHalf, 2 * kHalf)}, 0);
+}
+
 Tensor normal_(const Tensor& self, double mean, double deviation, Unused generator = {}) {
   require(deviation >= 0, "the standard deviation must not be negative, got {}", deviation);
   if (is_complex(self.dtype())) {
@@ -95,6 +117,13 @@ Tensor normal_(const Tensor& self, double mean, double deviation, Unused generat
     return self;
   }
   require_fractional(self);
+  constexpr int64_t kMany = 4096;
+  if (self.dtype() == DType::Float32 && self.numel() >= kMany && self.view().is_contiguous()) {
+    Tensor values = many_normal_floats(self.numel());
+    if (deviation != 1 || mean != 0) values = values * Scalar(deviation) + Scalar(mean);
+    write(self, reshape(std::exchange(values, {}), self.sizes()));
+    return self;
+  }
   return fill_all<double>(self, [&](Generator& source, std::span<double> values) {
     const bool in_blocks = values.size() >= kNormalBlock && self.view().is_contiguous();
     if (in_blocks) normal_blocks(source, self.dtype(), values);

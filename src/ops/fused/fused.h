@@ -16,6 +16,9 @@ namespace penlight::impl {
 Tensor decompose(const Attention& attention, std::span<const Tensor> operands);
 Tensor decompose(const Gru& gru, std::span<const Tensor> operands);
 Tensor decompose(const Resample& resample, std::span<const Tensor> operands);
+// These two are beside their operators, whose other forms they share code with.
+Tensor decompose(const Sample& sample, std::span<const Tensor> operands);
+Tensor decompose(const Bags& bags, std::span<const Tensor> operands);
 // This one combines a narrow dtype.
 Tensor decompose(const Scatter& scatter, std::span<const Tensor> operands);
 // These two are quantized.

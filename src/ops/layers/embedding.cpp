@@ -10,6 +10,7 @@
 #include "ops/reductions/statistics.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
+#include "ops/fused/fused.h"
 
 namespace penlight::impl {
 namespace {
@@ -31,6 +32,12 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding = 
   return reshape(rows, concat(indices.sizes(), {weight.size(1)}));
 }
 
+// Each element's bag is the number of offsets up to it. So bag 0 is spare, and can take the padding.
+Tensor bag_numbers(const Tensor& offsets, int64_t count) {
+  const Tensor starts = index_update(repeated(0, {count + 1}, DType::Int64), 0, offsets, literal(1, DType::Int64), true);
+  return narrow(cumsum(starts, 0), 0, 0, count);
+}
+
 // The last three results are PyTorch's notes for the gradient, which `F.embedding_bag` drops. Here they are empty.
 Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets, bool scale_by_frequency,
                     int64_t mode, Unused /*sparse*/, const OptionalTensor& sample_weights, bool include_last_offset,
@@ -39,14 +46,19 @@ Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& o
   require(mode >= 0 && mode < std::ssize(kModes), "there is no mode {} for bags", mode);
   require(indices.rank() == 1 && offsets.rank() == 1 && (offsets.numel() > 0 || !include_last_offset),
           "expected vectors of indices and offsets, got {} and {}", indices, offsets);
+  const auto results = [&](const Tensor& bags, int64_t first) {
+    return Value::tuple({narrow(bags, 0, first, offsets.numel() - (include_last_offset ? 1 : 0)), iota(0), iota(0), iota(0)});
+  };
+  if (kModes[mode] != "amax" && !padding && !scale_by_frequency && weight.rank() == 2) {
+    Tensors operands = {weight, as_indices(indices), as_indices(offsets)};
+    if (sample_weights) operands.push_back(expand(*sample_weights, indices.sizes()));
+    return results(record_fused(Bags{mode}, operands), 0);
+  }
   Tensor rows = embedding(weight, indices);
   // PyTorch's own scaling of bags does not follow the counts of the indices.
   if (scale_by_frequency) rows = with_gradient(rows, {rows}, {}, no_gradient("bags with scale_grad_by_freq"));
   if (sample_weights) rows = rows * unsqueeze(expand(*sample_weights, indices.sizes()), 1);
-  // Each element's bag is the number of offsets up to it. So bag 0 is spare, and takes the padding.
-  const Tensor starts =
-      index_update(repeated(0, {indices.numel() + 1}, DType::Int64), 0, offsets, literal(1, DType::Int64), true);
-  Tensor bags = narrow(cumsum(starts, 0), 0, 0, indices.numel());
+  Tensor bags = bag_numbers(offsets, indices.numel());
   if (padding) bags = where(eq(indices, *padding < 0 ? *padding + weight.size(0) : *padding), 0, bags);
   const Tensor zeros = repeated(0, {offsets.numel() + 1, weight.size(1)}, rows.dtype());
   Tensor all_bags = index_reduce(zeros, 0, bags, rows, kModes[mode], mode == 0);
@@ -57,8 +69,7 @@ Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& o
     const Tensor first = index_reduce(repeated(count, zeros.sizes(), DType::Int64), 0, bags, places, "amin", true);
     all_bags = gather(pad_dim(rows, 0, 0, 1), 0, first);
   }
-  const Tensor result = narrow(all_bags, 0, 1, offsets.numel() - (include_last_offset ? 1 : 0));
-  return Value::tuple({result, iota(0), iota(0), iota(0)});
+  return results(all_bags, 1);
 }
 
 Tensor embedding_renorm_(const Tensor& self, const Tensor& indices, double max_norm, double order) {
@@ -72,6 +83,16 @@ Tensor embedding_renorm_(const Tensor& self, const Tensor& indices, double max_n
 }
 
 }  // namespace
+
+Tensor decompose(const Bags& bags, std::span<const Tensor> operands) {
+  Tensor rows = embedding(operands[0], operands[1]);
+  if (operands.size() > 3) rows = rows * unsqueeze(operands[3], 1);
+  const int64_t count = operands[2].numel();
+  const Tensor zeros = repeated(0, {count + 1, rows.size(1)}, rows.dtype());
+  const Tensor all = index_reduce(zeros, 0, bag_numbers(operands[2], rows.size(0)), rows,
+                                  bags.averages != 0 ? "mean" : "sum", bags.averages == 0);
+  return narrow(all, 0, 1, count);
+}
 
 void add_embedding(Registry& ops) {
   ops.declare(Trait::Decodes);

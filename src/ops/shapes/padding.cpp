@@ -1,6 +1,7 @@
 #include "ops/shapes/padding.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/function_ref.h"
 #include "graph/record.h"
@@ -40,7 +41,14 @@ Tensor pad_pairs(const Tensor& self, const Amounts& amounts,
 
 Tensor constant_pad(const Tensor& self, const Amounts& amounts, const Scalar& value) {
   require_fits(value, self.dtype());
+  // As resampling, two dimensions take one pass.
+  const bool resamples = self.dtype() == DType::Float32 && self.numel() > 0 && value.equals(0) &&
+                         !std::signbit(value.to_double()) && amounts.size() >= 4 && std::ranges::min(amounts) > 0;
   return pad_pairs(self, amounts, [&](const Tensor& x, int64_t dim, int64_t before, int64_t after) {
+    if (resamples && !is_tracked(x)) {
+      const Tensor place = unsqueeze(iota(padded_size(x, dim, before, after)) - before, 0);
+      return record_fused(Resample{dim, 1}, {x, where(place < 0, x.size(dim), minimum(place, x.size(dim)))});
+    }
     return pad_dim(x, dim, before, after, Term::fixed(value));
   });
 }

@@ -198,7 +198,7 @@ Tensor flip(const Tensor& self, const Dims& dims) {
   Tensor result = self;
   for (const int64_t dim : wrap_dims(dims, self.rank())) {
     const int64_t size = self.rank() == 0 ? 1 : self.size(dim);
-    if (size > 1) result = index_select(result, dim, size - 1 - iota(size));
+    if (size > 1) result = take_along(result, dim, size - 1 - iota(size));
   }
   return result.is(self) ? clone(self) : in_order(result, self.view().memory_order());
 }

@@ -15,6 +15,7 @@
 #include "ops/shapes/joining.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
+#include "ops/fused/fused.h"
 
 namespace penlight::impl {
 namespace {
@@ -58,19 +59,23 @@ Tensor blend(const Tensor& images, const Taps& taps, bool weighs_zeros = false) 
   const bool is_planar = images.size(1) < 8;
   const int64_t dim = is_planar ? 1 : 0;
   const Tensor pixels = is_planar ? flatten(movedim(images, 1, 0), 1, -1) : flatten(movedim(images, 1, -1), 0, -2);
-  const Tensor with_zero = pad_dim(pixels, dim, 0, 1);
-  Tensor total;
+  Dims sizes;
   for (const Tap& tap : taps) {
-    const Tensor position = where(tap.is_read, tap.position, pixels.size(dim));
-    const Tensor read = unflatten(index_select(with_zero, dim, flatten(position)), dim, position.sizes());
-    const Tensor weight = weighs_zeros ? tap.weight : where(tap.is_read, tap.weight, 0);
-    const Tensor part = read * (is_planar ? weight : unsqueeze(weight, -1));
-    total = total.defined() ? total + part : part;
+    for (const Tensor& part : {tap.position, tap.weight, tap.is_read}) sizes = broadcast_shapes(sizes, part.sizes());
   }
-  return contiguous(movedim(total, is_planar ? 0 : -1, 1));
+  Tensors positions;
+  Tensors weights;
+  for (const Tap& tap : taps) {
+    positions.push_back(flatten(expand(where(tap.is_read, tap.position, pixels.size(dim)), sizes)));
+    weights.push_back(flatten(expand(weighs_zeros ? tap.weight : where(tap.is_read, tap.weight, 0), sizes)));
+  }
+  const Tensor total = record_fused(Resample{dim, weighs_zeros ? 0 : 1},
+                                    {weighs_zeros ? pad_dim(pixels, dim, 0, 1) : pixels, stack(positions, 0), stack(weights, 0)});
+  return contiguous(movedim(unflatten(total, dim, sizes), is_planar ? 0 : -1, 1));
 }
 
 // The numbers are PyTorch's.
+constexpr int64_t kBilinear = 0;
 constexpr int64_t kNearest = 1;
 constexpr int64_t kBicubic = 2;
 constexpr int64_t kZeros = 0;
@@ -97,8 +102,10 @@ struct Extent {
                              : clamp(place, 0, size - 1);
   }
 
+  Tensor distance_of(const Tensor& coordinate) const { return (coordinate + 1) * (span / 2); }
+
   Taps taps(const Tensor& coordinate, int64_t interpolation) const {
-    const Tensor from_edge = (coordinate + 1) * (span / 2);
+    const Tensor from_edge = distance_of(coordinate);
     if (interpolation == kNearest) return {tap_at(unary(ElementOp::Round, read_at(from_edge)), 1, size)};
     if (interpolation != kBicubic) return linear_taps(read_at(from_edge), size);
     const Tensor place = from_edge + edge;
@@ -130,6 +137,14 @@ Tensor grid_sampler(const Tensor& input, const Tensor& grid, int64_t interpolati
   require(padding >= kZeros && padding <= kReflection, "there is no padding mode {}", padding);
   require(interpolation >= 0 && interpolation <= kBicubic, "there is no interpolation mode {}", interpolation);
   const Tensor x = widen_floats(input);
+  if (spatial == 2 && interpolation == kBilinear) {
+    const auto places = [&](int dim) {
+      const Extent extent(x.size(2 + dim), padding, align_corners, false);
+      return flatten(extent.read_at(extent.distance_of(cast(select(grid, -1, 1 - dim), x.dtype()))), 1);
+    };
+    const Tensor samples = record_fused(Sample{}, {x, places(0), places(1)});
+    return contiguous(cast(unflatten(samples, 2, grid.sizes().slice(1, 3)), input.dtype()));
+  }
   Taps taps = {{along(iota(x.size(0)), 0, spatial + 1), literal(1, x.dtype())}};
   for (int i = 0; i < spatial; ++i) {
     const int64_t size = x.size(2 + i);
@@ -280,6 +295,13 @@ Tensor deform_conv2d(const Tensor& input, const Tensor& weight, const Tensor& of
 }
 
 }  // namespace
+
+Tensor decompose(const Sample& /*sample*/, std::span<const Tensor> operands) {
+  const Tensor& x = operands[0];
+  Taps taps = {{along(iota(x.size(0)), 0, 2), literal(1, x.dtype())}};
+  for (const int dim : {2, 3}) taps = cross(taps, linear_taps(operands[dim - 1], x.size(dim)), x.size(dim));
+  return blend(x, taps, true);
+}
 
 void add_sampling(Registry& ops) {
   ops.add(

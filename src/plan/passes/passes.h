@@ -75,6 +75,9 @@ void fuse_chains(Graph& graph, const Target& target);
 /// Chooses how each node lies in memory, points views at that memory, and adds copies where strides can't express it.
 void lay_out(Graph& graph, const Target& target);
 
+/// Makes one Resample of two that only move elements, along axes that are neighbours in memory.
+void join_resampling(Graph& graph);
+
 /// Joins a large node and its only reader into Strips.
 void join_strips(Graph& graph, const HostBackend& backend);
 

@@ -19,9 +19,8 @@ typename Product<T>::Shape shape_of(const Conv& conv, const Node& node, const Co
   typename Product<T>::Shape shape;
   shape.rows = {{output.batch, output.height, output.width},
                 {padded.offset(1, 0, 0), padded.offset(0, down.stride, 0), padded.offset(0, 0, across.stride)}};
-  // Without groups or dilation, a whole row of the window is adjacent in memory.
-  const bool whole_rows = conv.groups == 1 && across.dilation == 1;
-  shape.depth = whole_rows ? filter[3] * filter[1] : filter[1];
+  shape.depth = adjacent_inputs(conv, filter);
+  const bool whole_rows = shape.depth > filter[1];
   shape.taps.clear();
   for (int64_t y = 0; y < filter[2]; ++y) {
     for (int64_t x = 0; x < (whole_rows ? 1 : filter[3]); ++x) {
@@ -32,7 +31,7 @@ typename Product<T>::Shape shape_of(const Conv& conv, const Node& node, const Co
   shape.out_stride = output.channels;
   shape.batch_sizes = {conv.groups};
   shape.batch_row_strides = {filter[1]};
-  shape.batch_weight_strides = {panels_size(numel(filter.slice(1, 4)), shape.columns, context.simd.of<T>().lanes)};
+  shape.batch_weight_strides = {matrix_size<T>(node.packed_weights().pack, numel(filter.slice(1, 4)), shape.columns, context.simd)};
   shape.batch_out_stride = shape.batch_bias_stride = shape.columns;
   return shape;
 }
@@ -144,6 +143,7 @@ StagePointer stage_of(const Conv& conv, const Node& node, int streamed, const Co
   switch (form_of(node)) {
     case WeightForm::Depthwise: return depthwise_stage(conv, node, context);
     case WeightForm::Int8Filters: return int8_product_stage(node, context);
+    case WeightForm::FilterColumns:
     case WeightForm::Filters: return std::make_shared<ConvStage>(conv, node, context);
     case WeightForm::Spectra: return fft_conv_stage(conv, node, context);
     default: return nullptr;

@@ -17,10 +17,12 @@ class Depthwise : public Stage {
         output_(node.type.sizes),
         kernel_height_(node.packed_weights().sizes[2]),
         kernel_width_(node.packed_weights().sizes[3]),
+        group_inputs_(node.packed_weights().sizes[1]),
+        group_outputs_(output_.channels / conv.groups),
         pointers_(layout_.add<const T*>(kernel_height_)) {
     units = output_.batch * output_.height;
     unit_size = output_.row_size();
-    unit_cost = unit_size * kernel_height_;
+    unit_cost = unit_size * kernel_height_ * group_inputs_;
   }
 
   Range reads(Range some) const override { return rows_under(window_[0], kernel_height_, input_, output_, some); }
@@ -48,14 +50,16 @@ class Depthwise : public Stage {
     context_.simd.of<T>().depthwise({
         .input = rows,
         .input_width = input_.width,
-        .weights = call.kernel.in<T>(1) + taps.first * kernel_width_ * input_.channels,
+        .weights = call.kernel.in<T>(1) + taps.first * kernel_width_ * group_inputs_ * output_.channels,
         .kernel_rows = taps.count,
         .kernel_width = kernel_width_,
         .window = window_[1],
-        .channels = input_.channels,
+        .channels = output_.channels,
         .out = out,
         .out_width = output_.width,
         .finish = finish,
+        .group_inputs = group_inputs_,
+        .group_outputs = group_outputs_,
     });
   }
 
@@ -66,6 +70,8 @@ class Depthwise : public Stage {
   Image output_;
   int64_t kernel_height_;
   int64_t kernel_width_;
+  int64_t group_inputs_;
+  int64_t group_outputs_;
   ScratchLayout layout_;
   ScratchLayout::Part<const T*> pointers_;
 };

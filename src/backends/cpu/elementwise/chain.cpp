@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <optional>
 
 #include "backends/cpu/compile.h"
 #include "backends/cpu/elementwise/element_loops.h"
@@ -33,8 +34,12 @@ class ChainProgram final : public Stage {
     tile_ = std::min(tile_for(operands_), count_);
     slots.reserve(node.operands.size() + chain.ops.size());
     for (const Operand& operand : node.operands) slots.push_back(add_slot(operand.dtype));
-    for (const Chain::Op& each : chain.ops) slots.push_back(add_op(each, slots));
+    for (const Chain::Op& each : chain.ops) {
+      const std::optional<int32_t> choice = add_choice(chain, each, slots);
+      slots.push_back(choice ? *choice : add_op(each, slots));
+    }
     if (code_.empty() || code_.back().target != slots.back()) add_conversion(slots.back(), node.type.dtype);
+    remove_unread_instructions();
     tiles_ = scratch_.add<std::byte>(tile_bytes_);
     pointers_ = scratch_.add<const std::byte*>(std::ssize(slots_));
     units = count_;
@@ -58,11 +63,13 @@ class ChainProgram final : public Stage {
   struct Slot {
     DType dtype;
     int64_t offset;  // Of its tile.
+    int32_t widened = -1;  // The slot that has it as float32.
   };
   struct Instruction {
     ElementLoop loop;  // Null for a conversion that has no SIMD loop.
-    std::array<int32_t, 3> sources;
+    std::array<int32_t, 4> sources;
     int32_t target;
+    ChoiceLoop choice = nullptr;  // In place of `loop`.
   };
 
   int32_t add_slot(DType dtype) {
@@ -79,16 +86,44 @@ class ChainProgram final : public Stage {
   }
 
   int32_t converted(int32_t slot, DType dtype) {
-    return slots_[slot].dtype == dtype ? slot : add_conversion(slot, dtype);
+    if (slots_[slot].dtype == dtype) return slot;
+    if (dtype != DType::Float32) return add_conversion(slot, dtype);
+    if (slots_[slot].widened < 0) {
+      const int32_t widened = add_conversion(slot, dtype);
+      slots_[slot].widened = widened;
+    }
+    return slots_[slot].widened;
+  }
+
+  // Where a Select's condition compares float32, it does so itself, and need not go through bytes.
+  std::optional<int32_t> add_choice(const Chain& chain, const Chain::Op& each, const std::vector<int32_t>& slots) {
+    const int64_t condition = each.sources[0] - std::ssize(operands_);
+    if (each.op != ElementOp::Select || each.dtype != DType::Float32 || condition < 0) return std::nullopt;
+    const Chain::Op& comparison = chain.ops[condition];
+    const ChoiceLoop loop = simd_.choice_loop(comparison.op);
+    if (loop == nullptr || slots_[slots[comparison.sources[0]]].dtype != DType::Float32) return std::nullopt;
+    const std::array sources = {slots[comparison.sources[0]], slots[comparison.sources[1]], slots[each.sources[1]],
+                                slots[each.sources[2]]};
+    code_.push_back({nullptr, sources, add_slot(each.dtype), loop});
+    return code_.back().target;
+  }
+
+  void remove_unread_instructions() {
+    std::vector<bool> is_read(slots_.size());
+    is_read[code_.back().target] = true;
+    for (auto each = code_.rbegin(); each != code_.rend(); ++each) {
+      for (const int32_t source : each->sources) is_read[source] = is_read[source] || is_read[each->target];
+    }
+    std::erase_if(code_, [&](const Instruction& each) { return !is_read[each.target]; });
   }
 
   int32_t add_op(const Chain::Op& each, const std::vector<int32_t>& slots) {
     if (each.op == ElementOp::Cast) return converted(slots[each.sources[0]], each.dtype);
     const int arity = arity_of(each.op);
     const TypedLoop typed = find_loop(each.op, slots_[slots[each.sources[arity - 1]]].dtype, simd_);
-    if (typed.dtype == DType::Float64) slow_path = "it computes in float64, an element at a time";
+    if (typed.dtype == DType::Float64 && typed.loop != simd_.double_loop(each.op)) slow_path = "it computes in float64, an element at a time";
     if (typed.dtype == DType::Int64) slow_path = "it computes in int64, an element at a time";
-    std::array<int32_t, 3> sources{};
+    std::array<int32_t, 4> sources{};
     for (int i = 0; i < arity; ++i) {
       const bool is_condition = each.op == ElementOp::Select && i == 0;
       sources[i] = converted(slots[each.sources[i]], is_condition ? DType::Bool : typed.dtype);
@@ -112,6 +147,9 @@ class ChainProgram final : public Stage {
       const bool repeats = view.strides[0] == 0 && tile_ % (count_ / view.sizes[0]) == 0;
       pointers[i] = tiles + slots_[i].offset;
       if (repeats && !is_first) continue;
+      // So is a channel's number, until its plane ends.
+      const int64_t run = view.sizes.back();
+      if (!is_first && view.strides.back() == 0 && start % run >= tile_ && start % run + count <= run) continue;
       if (!repeats && view.strides.back() == 1 && start % view.sizes.back() + count <= view.sizes.back()) {
         pointers[i] = source + offset_at(view.sizes, view.strides, start) * size;
       } else {
@@ -119,11 +157,14 @@ class ChainProgram final : public Stage {
       }
     }
     for (const Instruction& instruction : code_) {
-      const auto [a, b, c] = instruction.sources;
+      const auto [a, b, c, d] = instruction.sources;
       const Slot& target = slots_[instruction.target];
       std::byte* out = &instruction == &code_.back() ? result : tiles + target.offset;
       if (instruction.loop != nullptr) {
         instruction.loop(pointers[a], pointers[b], pointers[c], out, count);
+      } else if (instruction.choice != nullptr) {
+        const auto floats = [&](int32_t slot) { return reinterpret_cast<const float*>(pointers[slot]); };
+        instruction.choice(floats(a), floats(b), floats(c), floats(d), reinterpret_cast<float*>(out), count);
       } else {
         convert(pointers[a], slots_[a].dtype, out, target.dtype, count);
       }

@@ -202,6 +202,7 @@ TypedLoop find_loop(ElementOp op, DType dtype, const Simd& simd) {
     if (is_byte && (op == Op::Max || op == Op::Min)) return {simd.float_loop(op), DType::Float32};
     return {int64_loop(op), DType::Int64};
   }
+  if (const ElementLoop loop = dtype == DType::Float64 ? simd.double_loop(op) : nullptr) return {loop, dtype};
   ElementLoop vectorised = dtype == DType::Float64 ? nullptr : simd.float_loop(op);
   if (dtype != DType::Float64 && vectorised == nullptr) vectorised = simd.function_loop(op);
   return vectorised != nullptr ? TypedLoop{vectorised, DType::Float32} : TypedLoop{double_loop(op), DType::Float64};

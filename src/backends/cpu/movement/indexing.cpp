@@ -73,6 +73,14 @@ class IndexedLoop {
       const int64_t* position = index + offset_at(sizes_, strides_[kIndex], row);
       int64_t indexed = offset_at(sizes_, strides_[kIndexed], row);
       int64_t dense = offset_at(sizes_, strides_[kDense], row);
+      if (indexed_step == 0 && index_step == 1 && stride == 1) {  // The usual case, in fewer instructions.
+#pragma GCC unroll 4
+        for (int64_t i = 0, length = length_; i < length; ++i) {
+          if (static_cast<uint64_t>(position[i]) >= size) refuse(position[i]);
+          body(indexed + position[i], dense + i * dense_step);
+        }
+        continue;
+      }
       for (int64_t left = length_; left > 0;
            --left, position += index_step, indexed += indexed_step, dense += dense_step) {
         if (static_cast<uint64_t>(*position) >= size) refuse(*position);

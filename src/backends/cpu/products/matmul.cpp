@@ -1,6 +1,9 @@
 #include "backends/cpu/compile.h"
 #include "backends/cpu/products/pack.h"
 #include "backends/cpu/products/product.h"
+#include "core/selection.h"
+#include <algorithm>
+#include <array>
 
 namespace penlight::impl::cpu {
 namespace {
@@ -22,7 +25,7 @@ typename Product<T>::Shape shape_of(const Node& node, const Context& context) {
     shape.batch_row_strides = a.strides.slice(0, batch);
     shape.batch_weight_strides = View::contiguous(weight_batch).broadcast_to(shape.batch_sizes).strides;
     for (int64_t& stride : shape.batch_weight_strides) {
-      stride *= panels_size(shape.depth, shape.columns, context.simd.of<T>().lanes);
+      stride *= matrix_size<T>(node.packed_weights().pack, shape.depth, shape.columns, context.simd);
     }
     shape.batch_out_stride = a.sizes[batch] * shape.columns;
   }
@@ -98,16 +101,53 @@ Kernel compile_integers(const Node& node) {
           0, 0, "products of int64 have no SIMD kernel"};
 }
 
+// Both operands are dense. A row of the result is at most one short vector, which every processor has.
+template <int kColumns>
+void multiply_tiny(const float* a, const float* b, int64_t count, int64_t rows, int64_t depth, float* out) {
+  for (; count > 0; --count, b += depth * kColumns) {
+    for (int64_t row = 0; row < rows; ++row, out += kColumns) {
+      std::array<float, kColumns> sums{};
+      for (int64_t k = 0; k < depth; ++k, ++a) {
+        for (int column = 0; column < kColumns; ++column) sums[column] += *a * b[k * kColumns + column];
+      }
+      std::ranges::copy(sums, out);
+    }
+  }
+}
+
+Kernel compile_tiny(const Node& node, const Context& context) {
+  const Dims& sizes = node.operands[0].view.sizes;
+  const int64_t rows = sizes[sizes.size() - 2];
+  const int64_t depth = sizes.back();
+  const int64_t columns = node.type.sizes.back();
+  const auto run = std::array{multiply_tiny<1>, multiply_tiny<2>, multiply_tiny<3>, multiply_tiny<4>}[columns - 1];
+  return {[=, &context, count = node.numel() / rows / columns](const KernelCall& call) {
+    context.for_ranges(count, 2 * rows * depth, [&](int64_t first, int64_t end, int /*thread*/) {
+      run(call.in<float>(0) + first * rows * depth, call.in<float>(1) + first * depth * columns, end - first, rows, depth,
+          call.out<float>() + first * rows * columns);
+    });
+  }};
+}
+
 }  // namespace
 
+bool has_tiny_matrices(const Node& node) {
+  if (kIsSelectiveBuild || !node.is<MatMul>() || node.type.rank() < 3 || node.fusion().weights) return false;
+  const View& b = node.operands[1].view;
+  const int64_t depth = node.operands[0].view.sizes.back();
+  return node.operands[1].dtype == DType::Float32 && node.operands[0].dtype == DType::Float32 && !b.is_broadcast() &&
+         b.sizes.back() <= 4 && depth > 0 && depth <= 8 && node.type.sizes[b.rank() - 2] <= 8 && b.numel() >= 1024;
+}
+
 Kernel compile(const MatMul& /*matmul*/, const Node& node, const Context& context) {
+  if (has_tiny_matrices(node)) return compile_tiny(node, context);
   if (node.is_int8()) return compile_int8_product(node, context);
   if (node.type.dtype == DType::Int64) return compile_integers(node);
   return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) { return compile_packed<T>(node, context); });
 }
 
 StagePointer stage_of(const MatMul& /*matmul*/, const Node& node, int streamed, const Context& context) {
-  if (node.rounds_input() || streamed > 0 || (streamed == 0 && !node.operands[0].view.is_contiguous())) return nullptr;
+  if (has_tiny_matrices(node) || node.rounds_input() || streamed > 0 || (streamed == 0 && !node.operands[0].view.is_contiguous())) return nullptr;
   if (node.is_int8()) return int8_product_stage(node, context);
   if (node.type.dtype != DType::Float32) return nullptr;
   return std::make_shared<MatMulStage>(shape_of<float>(node, context), node, context);

@@ -9,6 +9,7 @@
 #include "backends/cpu/convolution/fast_methods.h"
 #include "backends/cpu/products/integer_panels.h"
 #include "core/convert.h"
+#include "core/selection.h"
 
 namespace penlight::impl::cpu {
 namespace {
@@ -190,8 +191,30 @@ Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd
     return pack_as(WeightForm::Matrices, 1, panels_size(numel(sizes.slice(0, sizes.size() - 1)), sizes.back(), lanes));
   }
   const int64_t groups = conv->groups;
-  if (is_depthwise(conv, sizes)) return pack_as(WeightForm::Depthwise, groups, numel(sizes));
+  if (is_depthwise(conv, sizes) || (weights.dtype == DType::Float32 && runs_as_depthwise(conv, sizes, simd)))
+    return pack_as(WeightForm::Depthwise, groups, numel(sizes) + lanes);
   return pack_as(WeightForm::Filters, groups, groups * panels_size(numel(sizes.slice(1, 4)), sizes[0] / groups, lanes));
+}
+
+bool runs_as_depthwise(const Conv* conv, const Dims& weights, const Simd& simd) {
+  if (kIsSelectiveBuild || conv == nullptr || conv->groups == 1 || numel(weights) == 0) return is_depthwise(conv, weights);
+  const int64_t lanes = simd.floats.lanes;
+  const int64_t outputs = weights[0] / conv->groups;
+  return is_depthwise(conv, weights) ||
+         (outputs < lanes && lanes % outputs == 0 && weights[1] <= outputs && weights[1] * conv->groups >= lanes);
+}
+
+std::optional<Pack> column_packing(const Conv* conv, const Dims& sizes, const Simd& simd) {
+  constexpr int64_t kStepsToAddLanes = 8;
+  const int64_t lanes = simd.floats.lanes;
+  if (kIsSelectiveBuild || lanes == 1 || numel(sizes) == 0) return std::nullopt;
+  const int64_t columns = conv != nullptr ? sizes[0] / conv->groups : sizes.back();
+  const int64_t length = conv != nullptr ? numel(sizes.slice(1, 4)) : sizes[sizes.size() - 2];
+  const int64_t depth = conv != nullptr ? adjacent_inputs(*conv, sizes) : length;
+  const int64_t steps = columns * (length / depth * ceil_div(depth, lanes) + kStepsToAddLanes);
+  if (columns >= lanes || depth < lanes || 4 * steps > 3 * length) return std::nullopt;
+  return Pack{static_cast<int64_t>(conv != nullptr ? WeightForm::FilterColumns : WeightForm::MatrixColumns), 1,
+              numel(sizes), static_cast<int64_t>(DType::Float32)};
 }
 
 std::optional<Pack> winograd_packing(const Conv& conv, const Dims& sizes, const Simd& simd) {
@@ -252,12 +275,22 @@ Kernel compile(const Pack& pack, const Node& node, const Context& context) {
     case WeightForm::Depthwise: {
       // These are few, so an int8 layer's are kept as floats too.
       const DType stored = node.operands[0].dtype;
-      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {1, 2, 3, 0}).strides, size_of(stored));
+      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {2, 3, 1, 0}).strides, size_of(stored));
+      const auto bytes = static_cast<size_t>(pack.size) * size_of(stored);
       return {[=, dtype = node.type.dtype](const KernelCall& call) {
+                std::memset(call.scratch, 0, bytes);
                 copy.run(call.in(0), call.scratch);
                 convert(call.scratch, stored, call.result, dtype, pack.size);
               },
-              static_cast<uint64_t>(pack.size) * size_of(stored)};
+              bytes};
+    }
+    case WeightForm::MatrixColumns:
+    case WeightForm::FilterColumns: {
+      Dims order = Dims::iota(view.rank());
+      std::swap(order[view.rank() - 2], order.back());
+      if (static_cast<WeightForm>(pack.form) == WeightForm::FilterColumns) order = channels_last_order(4);
+      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, order).strides, sizeof(float));
+      return {[copy, &context](const KernelCall& call) { context.copy(copy, call.in(0), call.result); }};
     }
     case WeightForm::Blocks:
     case WeightForm::Winograd: break;

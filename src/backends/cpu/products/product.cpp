@@ -27,13 +27,14 @@ void multiply(const Gemm<T>& whole, const Simd& simd) {
   // A part is several short taps, or a piece of a long one. Parts depend only on the shape, and so does the result.
   const int64_t most = std::max(kLongestRunningSum, static_cast<int64_t>(std::sqrt(static_cast<double>(length))));
   const int64_t part_taps = std::max<int64_t>(most / whole.depth, 1);
-  const int64_t part_depth = ceil_div(whole.depth, ceil_div(whole.depth, most));
+  const int64_t pieces = ceil_div(whole.depth, most);
   Gemm<T> part = whole;
   for (int64_t tap = 0; tap < tap_count; tap += part_taps) {
-    for (int64_t done = 0; done < whole.depth; done += part_depth) {
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      const int64_t done = whole.depth / pieces * piece + std::min(piece, whole.depth % pieces);
       const int64_t start = whole.taps[tap] + done;
       part.taps = done > 0 ? std::span(&start, 1) : whole.taps.subspan(tap, std::min(part_taps, tap_count - tap));
-      part.depth = std::min(part_depth, whole.depth - done);
+      part.depth = whole.depth / pieces + (piece < whole.depth % pieces ? 1 : 0);
       part.rows_before = tap * whole.depth + done;
       part.rows_after = length - part.rows_before - std::ssize(part.taps) * part.depth;
       part.finish.clamps = whole.finish.clamps && part.rows_after == 0;
@@ -47,7 +48,7 @@ void multiply(const Gemm<T>& whole, const Simd& simd) {
 
 template <class T>
 Product<T>::Product(Shape shape, const Pack& pack, const Context& context)
-    : shape_(std::move(shape)), context_(context), row_count_(shape_.rows.numel()) {
+    : shape_(std::move(shape)), context_(context), by_columns_(is_by_columns(pack)), row_count_(shape_.rows.numel()) {
   shape_.rows = coalesced(shape_.rows);
   const int64_t length = std::ssize(shape_.taps) * shape_.depth;
   if (size_of(static_cast<DType>(pack.dtype)) < sizeof(T)) stored_.emplace(pack, length, shape_.columns, context.simd);
@@ -132,7 +133,7 @@ void Product<T>::run_block(int64_t product, Range rows, Range columns, const Mem
                !shape_.repeats,
                0,
                0,
-               stored_ ? &stored : nullptr},
+               stored_ ? &stored : nullptr, by_columns_},
               context_.simd);
   epilogue.activate(out, count, columns.size(), shape_.out_stride);
 }

@@ -58,6 +58,7 @@ class Product {
 
   Shape shape_;
   const Context& context_;
+  bool by_columns_;
   std::optional<StoredMatrices> stored_;
   int64_t row_count_;
   int64_t most_rows_;

@@ -5,27 +5,42 @@ namespace penlight::impl::cpu::HWY_NAMESPACE {
 namespace {
 
 // Any kernel width, stride and dilation, one pixel at a time.
-template <class D>
-void depthwise_any(const DepthwiseRow<Lane<D>>& row) {
+template <class D, int kVectors>
+HWY_INLINE void depthwise_each(const DepthwiseRow<Lane<D>>& row, Stretch pixels) {
+  constexpr int64_t kStep = kVectors * kLanes<D>;
   const D d;
   const int64_t channels = row.channels;
   const Window& window = row.window;
-  for (int64_t x = 0; x < row.out_width; ++x) {
+  for (int64_t x = pixels.first; x < pixels.end; ++x) {
     const int64_t left = x * window.stride - window.pad_before;
-    const int64_t first = left < 0 ? ceil_div(-left, window.dilation) : 0;
-    const int64_t last = HWY_MIN(row.kernel_width, ceil_div(HWY_MAX(row.input_width - left, 0), window.dilation));
-    for (int64_t start = 0; start < channels; start += kLanes<D>) {
-      const int64_t c = kept_inside(d, start, channels);
-      auto sum = bias_of(d, row.finish, c);
+    const Stretch taps = taps_of(row, x);
+    for (int64_t start = 0; start < channels; start += kStep) {
+      const int64_t c = HWY_MIN(start, channels - kStep);
+      hn::Vec<D> sums[kVectors];
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] = bias_of(d, row.finish, c + v * kLanes<D>);
       for (int64_t ky = 0; ky < row.kernel_rows; ++ky) {
-        for (int64_t kx = first; kx < last; ++kx) {
-          const auto in = hn::LoadU(d, row.input[ky] + ((left + kx * window.dilation) * channels + c));
-          sum = hn::MulAdd(in, hn::LoadU(d, row.weights + (ky * row.kernel_width + kx) * channels + c), sum);
+        for (int64_t kx = taps.first; kx < taps.end; ++kx) {
+          const Lane<D>* in = row.input[ky] + ((left + kx * window.dilation) * channels + c);
+          const Lane<D>* weights = row.weights + (ky * row.kernel_width + kx) * channels + c;
+          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
+              hn::MulAdd(hn::LoadU(d, in + v * kLanes<D>), hn::LoadU(d, weights + v * kLanes<D>), sums[v]);
         }
       }
-      hn::StoreU(finished(d, sum, row.finish, x * channels + c), d, row.out + x * channels + c);
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const int64_t at = x * channels + c + v * kLanes<D>;
+        hn::StoreU(finished(d, sums[v], row.finish, at), d, row.out + at);
+      }
     }
   }
+}
+
+template <class D>
+HWY_NOINLINE void depthwise_any(const DepthwiseRow<Lane<D>>& row, Stretch pixels) {
+  // Several sums hide the latency of a multiply-add.
+  if constexpr (kLanes<D> != 1) {
+    if (row.channels >= 4 * kLanes<D>) return depthwise_each<D, 4>(row, pixels);
+  }
+  depthwise_each<D, 1>(row, pixels);
 }
 
 // kPixels adjacent results from `x` on, which share their loads of inputs and weights.
@@ -68,7 +83,7 @@ template <class D, int kWidth, int kStride>
 void depthwise_unrolled(const DepthwiseRow<Lane<D>>& row) {
   // Enough independent sums to hide the latency of a multiply-add, and a divisor of the usual widths.
   constexpr int kPixels = 7;
-  if (row.out_width < kPixels) return depthwise_any<D>(row);
+  if (row.out_width < kPixels) return depthwise_any<D>(row, {0, row.out_width});
   for (int64_t start = 0; start < row.out_width; start += kPixels) {
     const int64_t x = HWY_MIN(start, row.out_width - kPixels);
     const int64_t left = x * kStride - row.window.pad_before;
@@ -141,7 +156,21 @@ HWY_INLINE bool slides(const DepthwiseRow<Lane<D>>& row) {
 template <class D>
 void depthwise(const DepthwiseRow<Lane<D>>& row) {
   if constexpr (kLanes < D >> 1) {
-    if (row.channels < kLanes<D>) return depthwise_any<hn::CappedTag<Lane<D>, 1>>(row);
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (!kIsSelectiveBuild) {
+      if (row.group_outputs > 1) return small_groups(row);
+    }
+    if (row.channels < kLanes<D>) {
+      Stretch flat = inner_pixels(row);
+      if (kIsSelectiveBuild || row.window.stride > 1 || (flat.end - flat.first) * row.channels < kLanes<D>) {
+        flat = {0, 0};
+      } else {
+        depthwise_flat(row, flat);
+      }
+      depthwise_any<hn::CappedTag<float, 1>>(row, {0, flat.first});
+      return depthwise_any<hn::CappedTag<float, 1>>(row, {flat.end, row.out_width});
+    }
+#endif
     const int64_t stride = row.window.dilation == 1 ? row.window.stride : 0;
     if (row.kernel_width == 3 && stride == 1 && slides<D, 3, 1>(row)) return;
     if (row.kernel_width == 3 && stride == 2 && slides<D, 3, 2>(row)) return;
@@ -155,7 +184,7 @@ void depthwise(const DepthwiseRow<Lane<D>>& row) {
     }
     if (row.kernel_width == 7 && stride == 1) return depthwise_unrolled<D, 7, 1>(row);
   }
-  depthwise_any<D>(row);
+  depthwise_any<D>(row, {0, row.out_width});
 }
 
 template <class D>

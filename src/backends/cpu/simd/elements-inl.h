@@ -154,8 +154,8 @@ ElementLoop cast_loop(DType from, DType to) {
 }
 
 template <template <ElementOp> class Loop, ElementOp... kOps>
-ElementLoop loop_among(ElementOp op) {
-  ElementLoop loop = nullptr;
+auto loop_among(ElementOp op) {
+  std::common_type_t<decltype(&Loop<kOps>::run)...> loop = nullptr;
   static_cast<void>(((op == kOps && (loop = Loop<kOps>::run) != nullptr) || ...));
   return loop;
 }
@@ -177,6 +177,27 @@ struct PlainLoop {
 };
 
 ElementLoop float_loop(ElementOp op) { return op == ElementOp::Select ? select_loop : loop_of<PlainLoop>(op); }
+
+template <ElementOp kOp>
+struct Choice {
+  static void run(const float* a, const float* b, const float* if_true, const float* if_false, float* out, int64_t count) {
+    const Floats d;
+    const auto step = [&](int64_t i, int64_t left) HWY_ATTR {
+      const auto x = load_some(d, a + i, left);
+      const auto y = load_some(d, b + i, left);
+      const auto holds = kOp == ElementOp::Less ? hn::Lt(x, y) : kOp == ElementOp::LessEqual ? hn::Le(x, y) : hn::Eq(x, y);
+      store_some(hn::IfThenElse(holds, load_some(d, if_true + i, left), load_some(d, if_false + i, left)), d, out + i, left);
+    };
+    int64_t i = 0;
+    for (; i + kLanes<Floats> <= count; i += kLanes<Floats>) step(i, kLanes<Floats>);
+    if (i < count) step(i, count - i);
+  }
+};
+
+ChoiceLoop choice_loop(ElementOp comparison) {
+  if constexpr (kIsSelectiveBuild) return nullptr;
+  return loop_among<Choice, ElementOp::Less, ElementOp::LessEqual, ElementOp::Equal>(comparison);
+}
 
 }  // namespace
 }  // namespace penlight::impl::cpu::HWY_NAMESPACE

@@ -202,9 +202,45 @@ ElementLoop function_loop(ElementOp op) {
                     Op::Fmod>(op);
 }
 
+// Of float64 itself: the arithmetic, and the one function that models use much.
+template <ElementOp kOp>
+struct DoubleLoop {
+  static void run(const void* a, const void* b, const void* /*c*/, void* out, int64_t count) {
+    const Doubles d;
+    for (int64_t i = 0; i < count; i += kLanes<Doubles>) {
+      DoubleVector x = load_some(d, static_cast<const double*>(a) + i, count - i);
+      const DoubleVector y = load_some(d, static_cast<const double*>(arity_of(kOp) == 1 ? a : b) + i, count - i);
+      if constexpr (kOp == ElementOp::Add) x = hn::Add(x, y);
+      if constexpr (kOp == ElementOp::Sub) x = hn::Sub(x, y);
+      if constexpr (kOp == ElementOp::Mul) x = hn::Mul(x, y);
+      if constexpr (kOp == ElementOp::Div) x = hn::Div(x, y);
+      if constexpr (kOp == ElementOp::Sqrt) x = hn::Sqrt(x);
+      if constexpr (kOp == ElementOp::Exp) x = hn::AllTrue(d, is_within(x, 700)) ? hn::Exp(d, x) : exact_exp(x);
+      store_some(x, d, static_cast<double*>(out) + i, count - i);
+    }
+  }
+
+  static HWY_NOINLINE DoubleVector exact_exp(DoubleVector x) {
+    const Doubles d;
+    HWY_ALIGN double lanes[kLanes<Doubles>];
+    hn::Store(x, d, lanes);
+    for (double& lane : lanes) lane = std::exp(lane);
+    // A lane's result must not depend on its neighbours.
+    const DoubleMask is_ordinary = is_within(x, 700);
+    return hn::IfThenElse(is_ordinary, hn::Exp(d, hn::IfThenElseZero(is_ordinary, x)), hn::Load(d, lanes));
+  }
+};
+
+ElementLoop double_loop(ElementOp op) {
+  using Op = ElementOp;
+  if constexpr (kIsSelectiveBuild) return nullptr;
+  return loop_among<DoubleLoop, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Sqrt, Op::Exp>(op);
+}
+
 #else
 
 ElementLoop function_loop(ElementOp /*op*/) { return nullptr; }
+ElementLoop double_loop(ElementOp /*op*/) { return nullptr; }
 
 #endif
 

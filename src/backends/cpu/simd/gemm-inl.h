@@ -13,7 +13,7 @@ HWY_INLINE const T* panel_start(const Gemm<T>& gemm, int64_t column, int64_t wid
 
 // NEON multiplies by any lane of a vector, so one load serves four steps of a row. That takes a register for each row.
 template <class D>
-constexpr bool kMultipliesByLanes = HWY_ARCH_ARM_A64&& kLanes<D> == 4;
+constexpr bool kMultipliesByLanes = HWY_ARCH_ARM_A64&& kLanes<D> > 1;
 
 // A tile's sums stay in registers: 6 by 4 vectors on AVX-512, 5 by 4 on 64-bit NEON, and otherwise 6 by 2.
 template <class D>
@@ -324,6 +324,7 @@ template <class D>
 void gemm(const Gemm<Lane<D>>& gemm) {
   if constexpr (std::is_same_v<D, Floats>) {
     if (gemm.stored != nullptr) return gemm_stored(gemm);
+    if (gemm.by_columns) return gemm_by_columns(gemm);
   }
   gemm_packed<D>(gemm);
 }

@@ -6,15 +6,18 @@
 
 #include "backends/cpu/simd/vectors-inl.h"
 #include "backends/cpu/simd/halves-inl.h"
+#include "backends/cpu/simd/few_channels-inl.h"
 #include "backends/cpu/simd/depthwise-inl.h"
 #include "backends/cpu/simd/elements-inl.h"
 #include "backends/cpu/simd/functions-inl.h"
 #include "backends/cpu/simd/integers-inl.h"
 #include "backends/cpu/simd/fft-inl.h"
 #include "backends/cpu/simd/stored-inl.h"
+#include "backends/cpu/simd/dots-inl.h"
 #include "backends/cpu/simd/gemm-inl.h"
 #include "backends/cpu/simd/rescale-inl.h"
 #include "backends/cpu/simd/rows-inl.h"
+#include "backends/cpu/simd/columns-inl.h"
 #include "backends/cpu/simd/attention-inl.h"
 #include "backends/cpu/simd/decoder-inl.h"
 #include "backends/cpu/simd/rounding-inl.h"
@@ -29,12 +32,27 @@ constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTil
                                             depthwise<D>, add_products<D>,  reduce_row<D>, reduce_rows<D>,
                                             softmax<D>,   normalize<D>,     lstm_cell<D>,  fft_pass<D>};
 
+// The rest comes from the baseline.
+constexpr FloatKernels<double> double_product() {
+  FloatKernels<double> kernels{};
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64
+  if constexpr (!kIsSelectiveBuild) {
+    kernels.lanes = kLanes<Doubles>;
+    kernels.panel_columns = kPanelColumns<Doubles>;
+    kernels.tile_rows = kTileRows<Doubles>;
+    kernels.gemm = gemm<Doubles>;
+  }
+#endif
+  return kernels;
+}
+
 [[maybe_unused]] constexpr Simd kSimd = {{},
                                          kKernels<Floats>,
-                                         {},
+                                         double_product(),
                                          float_loop,
                                          function_loop,
                                          integer_loop,
+ double_loop,
                                          any_cast_loop,
                                          winograd_input,
                                          winograd_output,
@@ -48,7 +66,10 @@ constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTil
                                          center,
                                          rescale<int32_t>,
                                          rescale<float>,
-                                         add_weighted,
+                                         sum_rows,
+ on_columns<ColumnSoftmax, bool>,
+ on_columns<ColumnNormalization, float>,
+ choice_loop,
                                          rms_norm,
                                          rotate_halves,
                                          rotate_neighbours,

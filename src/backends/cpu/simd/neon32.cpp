@@ -64,6 +64,7 @@ ElementLoop exact_float_loop(ElementOp op) {
 constexpr Simd kNeon32 = [] {
   Simd simd = HWY_NAMESPACE::kSimd;
   simd.float_loop = exact_float_loop;
+  simd.choice_loop = [](ElementOp /*comparison*/) -> ChoiceLoop { return nullptr; };
   return simd;
 }();
 

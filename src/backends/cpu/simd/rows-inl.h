@@ -14,26 +14,6 @@ constexpr T identity_of() {
   return kIdentities[static_cast<size_t>(kReduction)];
 }
 
-template <Reduction kReduction, class V>
-HWY_INLINE V combine(V a, V b) {
-  if constexpr (kReduction == Reduction::Sum) return hn::Add(a, b);
-  if constexpr (kReduction == Reduction::Product) return hn::Mul(a, b);
-  if constexpr (kReduction == Reduction::Max) return maximum(a, b);
-  if constexpr (kReduction == Reduction::Min) return minimum(a, b);
-}
-
-template <Reduction kReduction, class D>
-HWY_INLINE Lane<D> combine_lanes(D /*d*/, hn::Vec<D> vector) {
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (kLanes<D> != 1) {
-    const hn::Half<D> half;
-    return combine_lanes<kReduction>(half,
-                                     combine<kReduction>(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
-  }
-#endif
-  return hn::GetLane(vector);
-}
-
 template <class D, Reduction kReduction>
 Lane<D> reduce_row_with(const Lane<D>* row, int64_t count) {
   constexpr Lane<D> kIdentity = identity_of<kReduction, Lane<D>>();
@@ -231,12 +211,28 @@ void gru_cell(const float* of_input, const float* of_state, const float* state, 
   }
 }
 
-void add_weighted(const float* x, float weight, int64_t count, bool is_first, float* out) {
+template <int kVectors>
+HWY_INLINE void sum_columns(const WeightedRows& job, int64_t column, int64_t left) {
   const Floats d;
-  for (int64_t i = 0; i < count; i += kLanes<Floats>) {
-    const FloatVector term = hn::Mul(load_some(d, x + i, count - i), splat(weight));
-    store_some(is_first ? term : hn::Add(load_some(d, out + i, count - i), term), d, out + i, count - i);
+  FloatVector sums[kVectors];
+  PENLIGHT_UNROLL for (auto& sum : sums) sum = splat(0);
+  for (int64_t i = 0; i < job.count; ++i) {
+    const float* row = job.rows[i] + column;
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
+        hn::MulAdd(load_some(d, row + v * kLanes<Floats>, left), splat(job.weights[i]), sums[v]);
   }
+  PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+    float* out = job.out + column + v * kLanes<Floats>;
+    store_some(job.adds ? hn::Add(load_some(d, out, left), sums[v]) : sums[v], d, out, left);
+  }
+}
+
+void sum_rows(const WeightedRows& shared) {
+  constexpr int64_t kStep = kLanes<Floats>;
+  const WeightedRows job = shared;  // A copy, which the stores can't change.
+  int64_t column = 0;
+  for (; kStep > 1 && column + 4 * kStep <= job.width; column += 4 * kStep) sum_columns<4>(job, column, kStep);
+  for (; column < job.width; column += kStep) sum_columns<1>(job, column, job.width - column);
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ namespace penlight::impl::cpu {
 /// One ElementOp on `count` adjacent elements. `out` may be one of the inputs.
 using ElementLoop = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count);
 
+using ChoiceLoop = void (*)(const float* a, const float* b, const float* if_true, const float* if_false, float* out,
+                            int64_t count);
+
 /// What happens to the sums of a block of results, which are rows of channels, before they are stored.
 template <class T>
 struct Finish {
@@ -78,14 +81,20 @@ struct Gemm {
   int64_t rows_after = 0;
   /// If it is set, it stands for `weights`. Only float32 has it.
   const StoredWeights* stored = nullptr;
+  /// If it is set, `weights` lie column by column, and vectors run along a sum, which is at least one deep. That suits
+  /// a few columns. Only float32 has it.
+  bool by_columns = false;
 };
 
-/// One row of a depthwise convolution's result, in channels-last.
+/// One row of a depthwise convolution's result, in channels-last. In float32 a group may have more channels, as long as
+/// a vector holds whole groups.
 template <class T>
 struct DepthwiseRow {
   const T* const* input;  // The start of each of the `kernel_rows` rows that the kernel touches.
   int64_t input_width;
-  const T* weights;  // [kernel_rows, kernel_width, channels], from the first row that is not over padding.
+  /// [kernel_rows, kernel_width, group_inputs, channels], from the first row that is not over padding. A vector's room
+  /// follows them.
+  const T* weights;
   int64_t kernel_rows;
   int64_t kernel_width;
   Window window;  // Along the row.
@@ -93,6 +102,8 @@ struct DepthwiseRow {
   T* out;
   int64_t out_width;
   Finish<T> finish;
+  int64_t group_inputs = 1;
+  int64_t group_outputs = 1;
 };
 
 /// A grid of rows, each of `width` adjacent elements.
@@ -104,6 +115,24 @@ struct RowGrid {
   int64_t inner_count;
   int64_t inner_stride;
   int64_t width;
+};
+
+/// The first `width` columns of a matrix with `length` rows, and those of a result that lies alike.
+struct ColumnBand {
+  const float* in;
+  int64_t length;
+  int64_t stride;
+  int64_t width;
+  float* out;
+};
+
+struct WeightedRows {
+  const float* const* rows;
+  const float* weights;
+  int64_t count;
+  int64_t width;
+  bool adds;  // Whether their sum is added to `out`, or replaces it.
+  float* out;
 };
 
 /// The last step of a layer on 8-bit integers: from a block of its sums, which are rows of channels, to its results.
@@ -220,7 +249,7 @@ float exact_function(ElementOp op, float a, float b);
 struct Simd {
   std::string_view name;  // Highway's name for the target, and after a plus sign any extension for int8.
   FloatKernels<float> floats;
-  /// The same source, one element at a time: float64 is rare on devices, and not worth a copy for each target.
+  /// The same source. float64 is rare on devices, so only its product has a copy for each target.
   FloatKernels<double> doubles;
   /// Null if the op has no float32 loop here.
   ElementLoop (*float_loop)(ElementOp op);
@@ -228,6 +257,8 @@ struct Simd {
   ElementLoop (*function_loop)(ElementOp op);
   /// For int32 or bool, and null if the op has no such loop.
   ElementLoop (*integer_loop)(ElementOp op, DType dtype);
+  /// The same for float64, or null.
+  ElementLoop (*double_loop)(ElementOp op);
   /// Null for some casts, but never for those between float32 and 8-bit integers or 16-bit floats.
   ElementLoop (*cast_loop)(DType from, DType to);
   /// From the tile's 36 pixels, row by row, to its points.
@@ -249,8 +280,12 @@ struct Simd {
   void (*center)(const uint8_t* bytes, int64_t count, uint8_t flip, float zero_point, float* out);
   void (*rescale_integers)(const int32_t* sums, const Rescale& rescale, void* out);
   void (*rescale_floats)(const float* sums, const Rescale& rescale, void* out);
-  /// Adds `x` times `weight` to `out`, or, if it is the first, puts it there.
-  void (*add_weighted)(const float* x, float weight, int64_t count, bool is_first, float* out);
+  void (*sum_rows)(const WeightedRows& rows);
+  // A selective build does without these three.
+  void (*softmax_columns)(const ColumnBand& columns, bool logarithm);
+  void (*normalize_columns)(const ColumnBand& columns, float epsilon);
+  /// Compares float32 and selects in one loop. Null if it can't.
+  ChoiceLoop (*choice_loop)(ElementOp comparison);
   /// `weights` may be null.
   void (*rms_norm)(const float* row, const float* weights, int64_t count, float epsilon, bool adds_in_order,
                    float* out);

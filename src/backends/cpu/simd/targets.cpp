@@ -32,6 +32,12 @@ std::vector<Simd> list_supported() {
     Simd& simd = list.emplace_back(*kernels);
     simd.name = name;
     simd.doubles = HWY_NAMESPACE::kKernels<HWY_NAMESPACE::hn::CappedTag<double, 1>>;
+    if (const FloatKernels<double>& own = kernels->doubles; own.gemm != nullptr) {
+      simd.doubles.lanes = own.lanes;
+      simd.doubles.panel_columns = own.panel_columns;
+      simd.doubles.tile_rows = own.tile_rows;
+      simd.doubles.gemm = own.gemm;
+    }
     simd.int8 = int8;
     simd.blocks = blocks;
   };

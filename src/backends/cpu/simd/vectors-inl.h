@@ -79,6 +79,26 @@ HWY_INLINE V minimum(V a, V b) {
   return hn::IfThenElse(hn::Eq(b, b), at_most(a, b), b);
 }
 
+template <Reduction kReduction, class V>
+HWY_INLINE V combine(V a, V b) {
+  if constexpr (kReduction == Reduction::Sum) return hn::Add(a, b);
+  if constexpr (kReduction == Reduction::Product) return hn::Mul(a, b);
+  if constexpr (kReduction == Reduction::Max) return maximum(a, b);
+  if constexpr (kReduction == Reduction::Min) return minimum(a, b);
+}
+
+template <Reduction kReduction, class D>
+HWY_INLINE Lane<D> combine_lanes(D /*d*/, hn::Vec<D> vector) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kLanes<D> != 1) {
+    const hn::Half<D> half;
+    return combine_lanes<kReduction>(half,
+                                     combine<kReduction>(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
+  }
+#endif
+  return hn::GetLane(vector);
+}
+
 // Correctly rounded. On 32-bit NEON, Highway's Div only refines an estimate.
 template <class V>
 HWY_INLINE V quotient(V a, V b) {
