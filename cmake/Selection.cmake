@@ -64,14 +64,21 @@ if(PENLIGHT_TRAINING STREQUAL ON)
   string(APPEND names "    \"factorizations\",\n    \"training\",\n")
 endif()
 if(PENLIGHT_QUANTIZE)
-  string(APPEND names "    \"decoders\",\n")
+  string(APPEND names "    \"decoders\",\n    \"bytes\",\n    \"halves\",\n")
 endif()
 file(CONFIGURE OUTPUT ${selection}/penlight_selection.h
      CONTENT "#pragma once\n\nstatic constexpr std::string_view kSelectedNames[] = {\n${names}};\n")
 
 # Only the files that ask what is selected, so that the others stay as they are in a whole build.
-set(askers backends/cpu/cpu_backend.cpp backends/cpu/movement/indexing.cpp backends/cpu/rows/sort.cpp backends/cpu/simd/targets.cpp
-           runtime/all_operators.cpp formats/load.cpp formats/missing_operator.cpp ops/operators.cpp
-           ops/quantized/operators.cpp plan/planner.cpp program/builtins/builtins.cpp)
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+set(askers ops/operators.cpp ops/quantized/operators.cpp program/builtins/builtins.cpp backends/cpu/simd/targets.cpp
+           backends/cpu/simd/neon32.cpp)
+foreach(source IN LISTS sources)
+  file(STRINGS ${source} includes REGEX "#include \"core/selection.h\"")
+  if(includes)
+    list(APPEND askers ${source})
+  endif()
+endforeach()
+list(REMOVE_DUPLICATES askers)
 set_property(SOURCE ${askers} APPEND PROPERTY COMPILE_DEFINITIONS PENLIGHT_SELECTIVE)
 set_property(SOURCE ${askers} APPEND PROPERTY INCLUDE_DIRECTORIES ${selection})

@@ -141,6 +141,26 @@ void check_device(const Request& request) {
           calls.size());
 }
 
+/// Says how far 16-bit arithmetic moves each result. Each side has a module of its own, since calls may change state.
+void report_rounding(const Request& request) {
+  Request exact = request;
+  exact.load.float16_arithmetic = false;
+  const Module rounding = load_model_for_report(request);
+  const Module reference = load_model_for_report(exact);
+  const std::vector<Call> calls = has_calls(request) ? load_calls(request) : example_calls(reference);
+  if (calls.empty()) return print("the error of 16-bit arithmetic depends on the input: give a call's arguments, or --calls\n");
+  for (const Call& call : calls) {
+    concerning(request.model, [&] {
+      print(fmt::format("{}{}, in 16 bits against 32:\n", printable(call.method), has_calls(request) ? "" : ", on zeros"));
+      const std::vector<Tensor> got = leaves(rounding.call(call.method, call.arguments));
+      const std::vector<Tensor> wanted = leaves(reference.call(call.method, call.arguments));
+      if (got.size() != wanted.size()) return print(fmt::format("  {} results in place of {}\n", got.size(), wanted.size()));
+      for (size_t i = 0; i < got.size(); ++i)
+        print(fmt::format("  result {}: {}\n", i, difference(got[i], wanted[i], request.tolerance).description));
+    });
+  }
+}
+
 }  // namespace
 
 void check(const Request& request) {
@@ -151,6 +171,7 @@ void check(const Request& request) {
   for (const std::string& warning : info.warnings) print(fmt::format("warning: {}\n", printable(warning)));
 
   if (request.load.device != Device::Cpu) check_device(request);
+  if (request.load.float16_arithmetic) report_rounding(request);
 
   // With calls, the question is whether those work. Without, any method might be called.
   if (has_calls(request)) {

@@ -57,8 +57,9 @@ struct LoadOptions {
   bool map_files = false;
   /// Makes the model smaller and faster, and changes its results a little.
   Quantize quantize = Quantize::None;
-  /// On a GPU that can, multiplies in float16 in convolutions and products. That is faster, keeps about three digits,
-  /// and overflows above 65,504. It implies `float16_weights`.
+  /// Multiplies 16-bit floats in convolutions and products, where the hardware can. That is faster. A GPU or an Arm CPU
+  /// uses float16, which keeps about three digits and overflows above 65,504, and an x86 CPU bfloat16, which keeps two.
+  /// On a GPU it implies `float16_weights`.
   bool float16_arithmetic = false;
 };
 

@@ -65,6 +65,8 @@ constexpr Limits kDefaults;
 
 Allowance::Scope::Scope(Allowance& allowance) : previous_(std::exchange(current, &allowance)) {}
 
+Allowance::Scope::Scope() : previous_(std::exchange(current, nullptr)) {}
+
 Allowance::Scope::~Scope() { current = previous_; }
 
 Allowance::Allowance(const Limits& limits) : limits_(limits), most_(limits.memory_bytes) { raise_default(0); }

@@ -22,6 +22,8 @@ class Allowance {
   class Scope {
    public:
     explicit Scope(Allowance& allowance);
+    /// For no module.
+    Scope();
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope();

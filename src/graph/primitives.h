@@ -385,6 +385,8 @@ struct Pack {
   int64_t least_code = 0;
   int64_t scale_groups = 0;
   int64_t scale_bytes = 0;
+  /// Of an int8 product: how many of a sum's inputs lie side by side.
+  int64_t run = 0;
 };
 
 template <class... Primitives>

@@ -10,6 +10,7 @@
 #include "ops/quantized/rules.h"
 #include "ops/term.h"
 #include "ops/tracked_call.h"
+#include "core/allowance.h"
 
 namespace penlight::impl {
 namespace {
@@ -127,9 +128,16 @@ Value Operator::compute(std::span<const Value> arguments) const {
 
 std::span<const Operator* const> Registry::overloads(std::string_view name) const {
   if (on_lookup != nullptr) on_lookup(name);
-  const auto found = by_name_.find(name);
+  const std::lock_guard lock(mutex_);
+  const auto found = by_name_.find(std::string(name));
   if (found == by_name_.end()) return {};
-  return found->second;
+  return make(found->second, recipe_count_).made;
+}
+
+const std::deque<Operator>& Registry::all() const {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, overloads] : by_name_) make(overloads, recipe_count_);
+  return operators_;
 }
 
 const Operator* Registry::find(std::string_view name, std::string_view overload) const {
@@ -138,8 +146,6 @@ const Operator* Registry::find(std::string_view name, std::string_view overload)
   }
   return nullptr;
 }
-
-bool Registry::admits(std::string_view name) const { return filter == nullptr || filter(name); }
 
 void Registry::add_family(const char* name, void (*add_operators)(Registry& ops)) {
   const char* outer = std::exchange(family_, name);
@@ -153,72 +159,91 @@ void Registry::declare(Trait trait, std::initializer_list<std::string_view> name
   for (const std::string_view name : names) declared_traits_[name] |= 1U << static_cast<int>(trait);
 }
 
-const Operator& Registry::plain_operator(std::string_view full_name) const {
-  const size_t dot = std::min(full_name.find('.'), full_name.size());
-  const Operator* found = find(full_name.substr(0, dot), full_name.substr(std::min(dot + 1, full_name.size())));
-  require(found != nullptr && found->form_ == Operator::Form::Plain, "nothing can be derived from {}", full_name);
-  return *found;
-}
-
 void Registry::add_alias(std::string_view schema, std::string_view original) {
-  if (!admits(name_in(schema))) return;
-  const Operator& same = plain_operator(original);
-  Schema parsed = parse_schema(schema);
-  check_signature(parsed, same.function_);
-  insert(std::move(parsed), same.function_, Operator::Form::Plain, {.family = family_, .original = &same});
+  note(name_in(schema), {std::string(schema), std::string(original), std::nullopt, Operator::Form::Plain});
 }
 
 void Registry::add_copying_form(std::string_view original) {
-  if (!admits(name_in(original) + "_copy")) return;
-  const Operator& view = plain_operator(original);
-  Schema schema = view.schema();
-  schema.name += "_copy";
-  insert(std::move(schema), view.function_, Operator::Form::CopyOfResult, {.family = family_, .original = &view});
+  note(name_in(original) + "_copy", {{}, std::string(original), std::nullopt, Operator::Form::CopyOfResult});
 }
 
 void Registry::add_functional_form(std::string_view original) {
-  if (const std::string name = name_in(original); !admits(name.substr(0, name.size() - 1))) return;
-  const Operator& in_place = plain_operator(original);
-  Schema schema = in_place.schema();
-  schema.name.pop_back();
-  schema.arguments.at(0).is_written = false;
-  insert(std::move(schema), in_place.function_, Operator::Form::OnCopyOfSelf,
-         {.family = family_, .original = &in_place});
+  std::string name = name_in(original);
+  name.pop_back();
+  note(std::move(name), {{}, std::string(original), std::nullopt, Operator::Form::OnCopyOfSelf});
 }
 
 void Registry::add_boxed(std::string_view text, const BoxedFunction& function, const Derive& derive) {
-  // Before parsing, as the schema may name a class of a family that was left out.
-  if (const std::string name = name_in(text); !admits(name) && !(derive.in_place && admits(name + "_"))) return;
-  const Origin origin{family_};
-  Schema schema = parse_schema(text);
-  check_signature(schema, function);
-  if (derive.in_place) {
-    Schema in_place = schema;
-    in_place.name += "_";
-    if (derive.in_place_name != nullptr) in_place.overload = derive.in_place_name;
-    in_place.arguments.at(0).is_written = true;
-    insert(std::move(in_place), function, Operator::Form::InPlace, origin);
-  }
-  Schema out = derive.out ? schema : Schema();
-  insert(std::move(schema), function, Operator::Form::Plain, origin);
-  if (derive.out) {
-    out.overload = out.overload.empty() ? "out" : out.overload + "_out";
-    if (derive.out_name != nullptr) out.overload = derive.out_name;
-    out.arguments.push_back({.name = "out", .type = {Type::Kind::Tensor}, .keyword_only = true, .is_written = true});
-    insert(std::move(out), function, Operator::Form::Out, origin);
-  }
+  if (derive.in_place) note(name_in(text) + "_", {std::string(text), {}, function, Operator::Form::InPlace, derive});
+  note(name_in(text), {std::string(text), {}, function, Operator::Form::Plain, derive});
 }
 
-void Registry::insert(Schema schema, const BoxedFunction& function, Operator::Form form, const Origin& origin) {
-  if (!admits(schema.name)) return;
-  require(find(schema.name, schema.overload) == nullptr, "{}.{} is registered twice", schema.name, schema.overload);
-  Operator& added = operators_.emplace_back(std::move(schema), function, form, origin);
-  added.traits_ = family_traits_ | (origin.original != nullptr ? origin.original->traits_ : 0);
-  const std::string_view name = added.schema().name;
-  for (const std::string_view key : {name, name.substr(0, name.find("::") + 2)}) {
-    if (const auto found = declared_traits_.find(key); found != declared_traits_.end()) added.traits_ |= found->second;
+void Registry::note(std::string name, Recipe recipe) {
+  if (filter != nullptr && !filter(name)) return;
+  recipe.family = family_;
+  recipe.traits = family_traits_;
+  const std::string_view whole = name;
+  for (const std::string_view key : {whole, whole.substr(0, whole.find("::") + 2)}) {
+    if (const auto found = declared_traits_.find(key); found != declared_traits_.end()) recipe.traits |= found->second;
   }
-  by_name_[added.schema().name].push_back(&added);
+  recipe.number = recipe_count_++;
+  Overloads& overloads = by_name_[std::move(name)];
+  if (defers) return overloads.recipes.push_back(std::move(recipe));
+  make(overloads, recipe.number);
+  follow(recipe, overloads);
+}
+
+const Registry::Overloads& Registry::make(Overloads& overloads, size_t end) const {
+  while (overloads.followed < overloads.recipes.size() && overloads.recipes[overloads.followed].number < end) {
+    follow(overloads.recipes[overloads.followed], overloads);
+    ++overloads.followed;
+  }
+  return overloads;
+}
+
+const Operator& Registry::plain_operator(std::string_view full_name, size_t end) const {
+  const std::string name = name_in(full_name);
+  const std::string_view overload = full_name.substr(std::min(name.size() + 1, full_name.size()));
+  if (const auto found = by_name_.find(name); found != by_name_.end()) {
+    for (const Operator* each : make(found->second, end).made) {
+      if (each->schema().overload == overload && each->form_ == Operator::Form::Plain) return *each;
+    }
+  }
+  fail(ErrorCode::InvalidArgument, "nothing can be derived from {}", full_name);
+}
+
+void Registry::follow(const Recipe& recipe, Overloads& overloads) const {
+  using Form = Operator::Form;
+  // The operators outlive the model that first asks for them, and are no part of its memory.
+  const Allowance::Scope uncharged;
+  const Operator* original = recipe.function ? nullptr : &plain_operator(recipe.original, recipe.number);
+  const BoxedFunction& function = recipe.function ? *recipe.function : original->function_;
+  Schema schema = original != nullptr && recipe.schema.empty() ? original->schema() : parse_schema(recipe.schema);
+  check_signature(schema, function);
+  if (recipe.form == Form::CopyOfResult) schema.name += "_copy";
+  if (recipe.form == Form::OnCopyOfSelf) schema.name.pop_back();
+  if (recipe.form == Form::InPlace) schema.name += "_";
+  if (recipe.form == Form::InPlace && recipe.derive.in_place_name != nullptr) schema.overload = recipe.derive.in_place_name;
+  if (recipe.form == Form::InPlace || recipe.form == Form::OnCopyOfSelf)
+    schema.arguments.at(0).is_written = recipe.form == Form::InPlace;
+
+  // All or none, so that a recipe can be followed again after a lack of memory.
+  std::vector<const Operator*> made = overloads.made;
+  const auto insert = [&](const Schema& each, Form form) {
+    const auto is_same = [&](const Operator* other) { return other->schema().overload == each.overload; };
+    require(std::ranges::none_of(made, is_same), "{}.{} is registered twice", each.name, each.overload);
+    Operator& added = operators_.emplace_back(each, function, form, Origin{recipe.family, original});
+    added.traits_ = recipe.traits | (original != nullptr ? original->traits_ : 0);
+    made.push_back(&added);
+  };
+  insert(schema, recipe.form);
+  if (recipe.form == Form::Plain && recipe.derive.out) {
+    schema.overload = schema.overload.empty() ? "out" : schema.overload + "_out";
+    if (recipe.derive.out_name != nullptr) schema.overload = recipe.derive.out_name;
+    schema.arguments.push_back({.name = "out", .type = {Type::Kind::Tensor}, .keyword_only = true, .is_written = true});
+    insert(schema, Form::Out);
+  }
+  overloads.made = std::move(made);
 }
 
 }  // namespace penlight::impl

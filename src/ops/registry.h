@@ -6,6 +6,9 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
 
 #include "ops/boxing.h"
 #include "ops/schema.h"
@@ -91,7 +94,11 @@ class Registry {
   /// If set, it hears each name that is looked up.
   void (*on_lookup)(std::string_view name) = nullptr;
 
-  /// Binds a function, or a lambda without captures, to a schema. Throws if their parameters disagree.
+  /// While it is set, an added operator is only noted, and made when its name is first looked up. A model uses a few
+  /// dozen of the thousands, whose schemas would take milliseconds to read.
+  bool defers = false;
+
+  /// Binds a function, or a lambda without captures, to a schema. Throws, once it is made, if their parameters disagree.
   /// A script's call takes the first overload that matches, so add them in PyTorch's order.
   template <class Function>
   void add(std::string_view schema, Function function, const Derive& derive = kNoOtherForm) {
@@ -116,19 +123,41 @@ class Registry {
   std::span<const Operator* const> overloads(std::string_view name) const;
   /// Null if there is none.
   const Operator* find(std::string_view name, std::string_view overload) const;
-  const std::deque<Operator>& all() const { return operators_; }
+  /// In no particular order.
+  const std::deque<Operator>& all() const;
 
  private:
-  bool admits(std::string_view name) const;
-  const Operator& plain_operator(std::string_view full_name) const;
+  /// How to make an operator, and perhaps its `out` form.
+  struct Recipe {
+    std::string schema;    // Empty if it follows from the original's.
+    std::string original;  // Empty unless it shares that one's function.
+    std::optional<BoxedFunction> function;
+    Operator::Form form;
+    Derive derive = kNoOtherForm;
+    const char* family = nullptr;
+    uint32_t traits = 0;
+    size_t number = 0;  // In the order of adding.
+  };
+  struct Overloads {
+    std::vector<Recipe> recipes;
+    size_t followed = 0;
+    std::vector<const Operator*> made;
+  };
+
   void add_boxed(std::string_view text, const BoxedFunction& function, const Derive& derive);
-  void insert(Schema schema, const BoxedFunction& function, Operator::Form form, const Origin& origin);
+  void note(std::string name, Recipe recipe);
+  /// Follows the recipes whose numbers are below `end`.
+  const Overloads& make(Overloads& overloads, size_t end) const;
+  void follow(const Recipe& recipe, Overloads& overloads) const;
+  const Operator& plain_operator(std::string_view full_name, size_t end) const;
 
   const char* family_ = nullptr;
   uint32_t family_traits_ = 0;
   std::map<std::string_view, uint32_t> declared_traits_;
-  std::deque<Operator> operators_;
-  std::map<std::string, std::vector<const Operator*>, std::less<>> by_name_;
+  size_t recipe_count_ = 0;
+  mutable std::mutex mutex_;  // Several loads may look names up at once.
+  mutable std::deque<Operator> operators_;
+  mutable std::unordered_map<std::string, Overloads> by_name_;
 };
 
 }  // namespace penlight::impl

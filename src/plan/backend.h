@@ -44,6 +44,8 @@ class Backend : public Target {
   /// Whether it has the primitives that only the planner makes for language models, from Lookup to Rotary. Only the
   /// host gets Siblings, and converts weights as it packs them.
   virtual bool has_decoder_kernels() const { return false; }
+  /// Whether it has Requantize, and takes the maximum of 8-bit integers in a Pool.
+  virtual bool has_byte_kernels() const { return false; }
 
   /// Puts nodes before the weights, to be folded, that give them the form that its kernels read.
   virtual void arrange_weights(Graph& graph, WeightAdvice& advice) const = 0;

@@ -42,6 +42,7 @@ bool reads_moving_part(const Operand& operand, const Node& source) {
 
 std::string describe_weights(const Node& node) {
   if (node.is_int8()) return "(int8)";
+  if (node.multiplies_halves()) return fmt::format("({})", node.operands[1].dtype);
   const std::optional<PackedWeights>& weights = node.fusion().weights;
   if (weights && weights->pack.bits > 0)
     return fmt::format("(int{} {})", weights->pack.bits, node.rounds_input() ? "blocks" : "weights");

@@ -73,6 +73,8 @@ struct Fusion {
   std::optional<PackedWeights> weights = std::nullopt;
   /// What float weights become as they are packed.
   Quantize converts_to = Quantize::None;
+  /// Whether it rounds both operands to 16 bits, and multiplies those. Its input and its result may then be such.
+  bool multiplies_halves = false;
 };
 template <class P>
 struct WithFusion : P, Fusion {};
@@ -114,6 +116,19 @@ struct Rotary {
   bool pairs_neighbours;
 };
 
+/// (a, and perhaps b), of float32 or 8-bit integers: their real values' sum, as 8-bit integers on another scale.
+struct Requantize {
+  static constexpr std::string_view name = "requantize";
+  /// An operand's real value is (x - zero_point) * scale.
+  std::array<float, 2> zero_points = {0, 0};
+  std::array<float, 2> scales = {1, 1};
+  /// The sum is multiplied, held between the bounds, rounded, and shifted.
+  float factor = 1;
+  float lower = 0;
+  float upper = 0;
+  int32_t shift = 0;
+};
+
 struct TapeInput : Input {
   int32_t index = -1;  // Among the tape's buffers.
 };
@@ -126,7 +141,7 @@ using Planned = std::conditional_t<std::is_same_v<P, Input>, TapeInput,
                                                       WithFusion<P>, P>>;
 
 template <class... Recorded>
-std::variant<Planned<Recorded>..., Chain, Folded, Strips, Lookup, RoundInput, Siblings, RmsNorm, Rotary> variant_of(
+std::variant<Planned<Recorded>..., Chain, Folded, Strips, Lookup, RoundInput, Siblings, RmsNorm, Rotary, Requantize> variant_of(
     PrimitiveList<Recorded...>);
 /// A recorded primitive has the index here that it has on the tape.
 using Primitive = decltype(variant_of(AllPrimitives{}));
@@ -183,6 +198,7 @@ struct Node {
   /// Quantized weights stay small, so that is never folded.
   bool widens_integers() const { return widens() && is_integer(operands[0].dtype); }
   bool is_int8() const { return quantized().kind == Quantized::Kind::Int8; }
+  bool multiplies_halves() const { return has_weights() && fusion().multiplies_halves; }
   bool is_elementwise(ElementOp op) const { return is<Elementwise>() && as<Elementwise>()->op == op; }
   /// Returns the new operand's index.
   int append(const Operand& operand);

@@ -38,7 +38,10 @@ void KernelCall::release(int operand, size_t first, size_t end) const {
   if (sources[operand].is_mapped && first < end) release_mapped_pages({in(operand) + first, end - first});
 }
 
-void HostBackend::arrange_weights(Graph& graph, WeightAdvice& advice) const { pack_weights(graph, *this, advice); }
+void HostBackend::arrange_weights(Graph& graph, WeightAdvice& advice) const {
+  if constexpr (is_selected("halves")) multiply_halves(graph, *this);
+  pack_weights(graph, *this, advice);
+}
 
 std::shared_ptr<const CachedPlan> HostBackend::compile(Graph& graph, const Tape& tape) const {
   refuse_what_cannot_fit(graph, tape, true);  // Their tables are made to try them in strips.

@@ -56,6 +56,15 @@ class HostBackend : public Backend {
   /// A form that is faster but larger, for constant weights, if there is one.
   virtual std::optional<Pack> larger_packing(const Node& node, const View& weights) const = 0;
 
+  /// The 16-bit float that it was asked to multiply, if it can.
+  virtual std::optional<DType> half_dtype() const = 0;
+  enum class HalfKernel : uint8_t {
+    None,
+    Any,      // Its input and its result may each be float32 or halves.
+    Between,  // Both must be halves.
+  };
+  virtual HalfKernel half_kernel(const Node& node) const = 0;
+
   /// The bytes of a RoundInput's row for that many elements.
   virtual int64_t rounded_row_bytes(int64_t depth) const = 0;
 

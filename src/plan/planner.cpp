@@ -9,6 +9,7 @@ namespace penlight::impl {
 namespace {
 
 constexpr bool kKeepsDecoders = is_selected("decoders");
+constexpr bool kKeepsBytes = is_selected("bytes");
 
 std::shared_ptr<const CachedPlan> lower(Graph& graph, const Tape& tape, const Backend& backend) {
   fuse_chains(graph, backend);
@@ -98,6 +99,7 @@ Planner::Statistics Planner::statistics() {
 std::shared_ptr<const CachedPlan> Planner::make_plan(const Tape& tape) {
   Graph graph(tape);
   const bool is_for_decoders = kKeepsDecoders && backend_.has_decoder_kernels();
+  const bool has_bytes = kKeepsBytes && backend_.has_byte_kernels();
   skip_copies(graph);
   update_in_place(graph);
   if constexpr (kKeepsDecoders) skip_unread_rows(graph);
@@ -107,7 +109,8 @@ std::shared_ptr<const CachedPlan> Planner::make_plan(const Tape& tape) {
     read_caches_in_place(graph, tape);
     fuse_decoder_rows(graph, tape);
   }
-  find_int8_products(graph, backend_);
+  if (has_bytes) keep_bytes(graph, tape);
+  if constexpr (is_selected("bytes")) find_int8_products(graph, backend_);
   find_stored_weights(graph, tape, backend_);
   if (is_for_decoders) {
     round_inputs(graph, tape, quantize_);
@@ -115,7 +118,8 @@ std::shared_ptr<const CachedPlan> Planner::make_plan(const Tape& tape) {
   }
   look_up_stored_tables(graph, tape);
   fuse_epilogues(graph, backend_);
-  narrow_int8_results(graph);
+  if constexpr (is_selected("bytes")) narrow_int8_results(graph);
+  if (has_bytes) fuse_requantizing(graph, tape);
   Advice advice(*this, tape);
   backend_.arrange_weights(graph, advice);
   replace_constants(graph, tape);
@@ -168,7 +172,7 @@ Buffer Planner::compute_constant(const Tape& tape, PlanRunner& runner) {
   Graph graph(tape);
   for (const int32_t id : graph.schedule) graph[id].is_constant = false;  // This is where they are computed.
   Advice advice(*this, tape);
-  host_.arrange_weights(graph, advice);
+  pack_weights(graph, host_, advice);
   Buffer value =
       std::move(runner.run(static_cast<const Plan&>(*lower(graph, tape, host_)), tape, tape.inputs(), nullptr)[0]);
   for (int32_t id = 0; id < tape.size(); ++id) {

@@ -29,12 +29,14 @@ Registry& the_registry() {
   static Registry* const registry = [] {
     auto ops = std::make_unique<Registry>();
     if (kIsSelectiveBuild) ops->filter = is_selected;
+    ops->defers = true;
     add_tensor_operators(*ops);
     add_quantized_operators(*ops);
     PENLIGHT_FAMILY(*ops, add_prepacked_operators);
     if constexpr (kHasAutograd) ops->add_family("add_autograd", add_autograd);
     add_builtins(*ops);
     ops->filter = nullptr;  // An app may add any operator of its own.
+    ops->defers = false;
     return ops.release();
   }();
   return *registry;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <vector>
+#include <string_view>
 
 namespace penlight::python {
 namespace {
@@ -74,6 +75,37 @@ Tensor::Tensor(Array array, bool is_writable, bool is_bfloat16) : array_(std::mo
 
 void Tensor::quantize(double scale, int64_t zero_point) {
   value_.reset(checked(penlight_tensor_quantized, value(), scale, zero_point));
+}
+
+PlainArrays::PlainArrays(const nb::tuple& arguments) {
+  const size_t count = arguments.size();
+  for (size_t i = 0; i < count; ++i) {
+    PyObject* const array = PyTuple_GetItem(arguments.ptr(), static_cast<Py_ssize_t>(i));
+    const bool is_repeated = std::ranges::any_of(held_, [&](const Held& held) { return held.buffer.obj == array; });
+    if (i == kMost || is_repeated || std::string_view(Py_TYPE(array)->tp_name) != "numpy.ndarray" || !borrow(array, held_[i])) return;
+    values_[i] = held_[i].value.get();
+  }
+  count_ = count;
+}
+
+bool PlainArrays::borrow(PyObject* array, Held& held) {
+  Py_buffer& buffer = held.buffer;
+  if (PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  // NumPy gives one letter only for aligned elements in the machine's byte order.
+  const std::string_view format = buffer.format;
+  const auto is_among = [&](std::string_view letters) { return format.size() == 1 && letters.find(format) != std::string_view::npos; };
+  constexpr int kMostDims = 8;
+  if (buffer.len == 0 || buffer.ndim > kMostDims || !is_among("efdbhilqB?")) return false;
+  const Code code = is_among("efd") ? Code::Float : is_among("B") ? Code::UInt : is_among("?") ? Code::Bool : Code::Int;
+  const penlight_dtype dtype = element_type(&ElementType::dlpack, dlpack_type(code, static_cast<uint8_t>(8 * buffer.itemsize))).penlight;
+  std::array<int64_t, kMostDims> shape{};
+  std::copy_n(buffer.shape, buffer.ndim, shape.begin());
+  held.value.reset(checked(penlight_tensor_borrow, buffer.buf, static_cast<size_t>(buffer.len), true, dtype, shape.data(), nullptr,
+                           static_cast<size_t>(buffer.ndim)));
+  return true;
 }
 
 nb::object to_array(const penlight_value* tensor) {

@@ -2,6 +2,9 @@
 
 #include <nanobind/ndarray.h>
 
+#include <array>
+#include <span>
+
 #include "handles.h"
 
 // Tensors over NumPy's memory, and NumPy arrays over others'. Nothing here copies elements.
@@ -25,6 +28,36 @@ class Tensor {
  private:
   Array array_;
   Owned<penlight_value> value_;
+};
+
+/// A short cut for the usual call, whose arguments are a few different arrays that need no conversion.
+class PlainArrays {
+ public:
+  explicit PlainArrays(const nb::tuple& arguments);
+
+  /// Empty unless they all are.
+  std::span<const penlight_value* const> values() const { return {values_.data(), count_}; }
+
+ private:
+  static constexpr size_t kMost = 8;
+  struct Held {
+    Held() = default;
+    Held(const Held&) = delete;
+    Held& operator=(const Held&) = delete;
+    ~Held() {
+      value.reset();
+      if (buffer.obj != nullptr) PyBuffer_Release(&buffer);
+    }
+
+    Py_buffer buffer{};
+    Owned<penlight_value> value;
+  };
+
+  static bool borrow(PyObject* array, Held& held);
+
+  std::array<Held, kMost> held_;
+  std::array<const penlight_value*, kMost> values_{};
+  size_t count_ = 0;
 };
 
 /// A NumPy array or a QuantizedTensor that shares in the ownership of a result.

@@ -26,15 +26,12 @@ class Module {
   nb::object call(const char* method, const nb::list& arguments, const Cancellation& cancellation,
                   bool is_interruptible) {
     const Values values(arguments);
-    const CancelOnInterrupt on_interrupt(is_interruptible ? cancellation.handle.get() : nullptr);
-    throw_pending_signal();
-    penlight_error* error = nullptr;
-    const Owned<penlight_value> result(
-        without_gil(penlight_call)(open(), method, values.data(), values.size(), cancellation.handle.get(), &error));
-    if (result) return to_python(result.get());
-    Owned<penlight_error> failure(error);
-    throw_pending_signal();
-    throw_error(failure.release());
+    return run(method, {values.data(), values.size()}, cancellation, is_interruptible);
+  }
+
+  nb::object call_plainly(const char* method, const nb::tuple& arguments, bool is_interruptible) {
+    const PlainArrays arrays(arguments);
+    return arrays.values().empty() ? nb::not_implemented() : run(method, arrays.values(), {}, is_interruptible);
   }
 
   nb::object info() { return ask(penlight_module_info); }
@@ -66,6 +63,19 @@ class Module {
   bool is_closed() const { return is_closed_; }
 
  private:
+  nb::object run(const char* method, std::span<const penlight_value* const> values, const Cancellation& cancellation,
+                 bool is_interruptible) {
+    const CancelOnInterrupt on_interrupt(is_interruptible ? cancellation.handle.get() : nullptr);
+    throw_pending_signal();
+    penlight_error* error = nullptr;
+    const Owned<penlight_value> result(
+        without_gil(penlight_call)(open(), method, values.data(), values.size(), cancellation.handle.get(), &error));
+    if (result) return to_python(result.get());
+    Owned<penlight_error> failure(error);
+    throw_pending_signal();
+    throw_error(failure.release());
+  }
+
   template <class Function, class... Arguments>
   nb::object ask(Function function, Arguments... arguments) {
     return to_python(Owned<penlight_value>(checked(without_gil(function), open(), arguments...)).get());
@@ -117,6 +127,7 @@ void define(nb::module_& module) {
       .def("set_flat_arguments", &Options::set_flat_arguments);
   nb::class_<Module>(module, "Module")
       .def("call", &Module::call)
+      .def("call_plainly", &Module::call_plainly)
       .def("info", &Module::info)
       .def("device_status", &Module::device_status)
       .def("check_device", &Module::check_device)

@@ -94,18 +94,6 @@ class Arguments:
         return _native.Tensor(array.view(np.int16) if is_bfloat16 else array, array.flags.writeable, is_bfloat16)
 
 
-def plain_tensors(values: tuple[Any, ...]) -> list[Any] | None:
-    """A short cut for the usual call, whose arguments are different arrays that need no conversion."""
-    tensors = []
-    for value in values:
-        if type(value) is not np.ndarray or value.dtype not in _NUMPY_DTYPES or value.size == 0:
-            return None
-        if not value.flags.carray or min(value.strides, default=0) < 0:  # Aligned, writable and row-major.
-            return None
-        tensors.append(_native.Tensor(value, True, False))
-    return tensors if len(values) < 2 or len(set(map(id, values))) == len(values) else None
-
-
 def _can_borrow(array: NDArray[Any]) -> bool:
     """Whether PyTorch's strides can describe the array. NumPy calls any empty one aligned."""
     if array.size == 0 or not array.flags.aligned or not array.dtype.isnative:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from . import _native
 
-_in_force: ContextVar[tuple["Cancellation", ...]] = ContextVar("penlight.cancellations", default=())
+in_force: ContextVar[tuple["Cancellation", ...]] = ContextVar("penlight.cancellations", default=())
 
 
 class Cancellation:
@@ -32,30 +32,30 @@ class Cancellation:
         return self._cancelled
 
     def __enter__(self) -> Self:
-        _in_force.set((*_in_force.get(), self))
+        in_force.set((*in_force.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _in_force.set(_in_force.get()[:-1])
+        in_force.set(in_force.get()[:-1])
 
 
 def call_cancellably(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function` also gets the call's cancellation, and whether Ctrl-C is to stop it."""
     # Each call has its own, since Ctrl-C must not cancel the user's for good.
     call = _native.Cancellation()
-    cancellations = _in_force.get()
+    cancellations = in_force.get()
     try:
         for cancellation in cancellations:
             cancellation._calls.add(call)
             if cancellation.cancelled:
                 call.cancel()
-        return function(*arguments, call, _is_interruptible())
+        return function(*arguments, call, is_interruptible())
     finally:
         for cancellation in cancellations:
             cancellation._calls.discard(call)
 
 
-def _is_interruptible() -> bool:
+def is_interruptible() -> bool:
     """Whether SIGINT would raise here. A program's own handler may want the call to finish."""
     # The `signal` module's own wrapper takes longer than a small model does.
     is_default = _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler

@@ -57,7 +57,7 @@ def load(
         flat_arguments: The methods of a .pte take the leaves of nested arguments one by one, as in ExecuTorch.
         map_files: Maps the files themselves, and not private copies. They must then not change while it is open.
         quantize: What the weights of linear layers and embeddings become. It changes the results a little.
-        float16_arithmetic: On a GPU that can, multiplies in float16, which is faster and keeps three digits.
+        float16_arithmetic: Multiplies 16-bit floats where the hardware can, which is faster and keeps 2 or 3 digits.
     """
     paths = _paths(data_files)
     options = native_options(

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 from . import _native
-from ._arguments import Arguments, plain_tensors
-from ._cancellation import call_cancellably
+from ._arguments import Arguments
+from ._cancellation import call_cancellably, in_force, is_interruptible
 from ._device import DeviceMismatch, DeviceStatus, report
 from ._errors import ClosedError, InvalidArgumentError
 from ._info import ModelInfo, model_info
@@ -25,21 +25,25 @@ class Module:
             raise TypeError("a Module comes from penlight.load")
         self._native = native
         self._info = model_info(native.info())
+        self._entry = "__call__" if "__call__" in self._info.methods else "forward"
+        self._arities = {name: len(method.parameters) for name, method in self._info.methods.items()}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Calls `forward`, with the hooks that were scripted on the root module, as `model(x)` does in PyTorch."""
-        return self.call("__call__" if "__call__" in self._info.methods else "forward", *args, **kwargs)
+        return self._call(self._entry, args, kwargs)
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.call("forward", *args, **kwargs)
+        return self._call("forward", args, kwargs)
 
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Calls a method by its name. Other Python threads run meanwhile."""
-        signature = self._info.methods.get(method) if isinstance(method, str) else None
-        if signature is not None and not kwargs and len(args) == len(signature.parameters):
-            tensors = plain_tensors(args)
-            if tensors is not None:
-                return call_cancellably(self._native.call, method, tensors)
+        return self._call(method, args, kwargs)
+
+    def _call(self, method: str, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        if not kwargs and type(method) is str and len(args) == self._arities.get(method) and not in_force.get():
+            result = self._native.call_plainly(method, args, is_interruptible())
+            if result is not NotImplemented:
+                return result
         arguments = self._arguments(method, args, kwargs)
         result = call_cancellably(self._native.call, method, arguments.values)
         arguments.write_back()

@@ -41,7 +41,9 @@ Kernel compile(const Rotary& rotary, const Node& node, const Context& context);
 
 // The other forms of Conv and MatMul, as their weights were packed.
 Kernel compile_winograd(const Conv& conv, const Node& node, const Context& context);
-Kernel compile_int8_product(const Node& node, const Context& context);
+Kernel compile_clipped_conv(const Conv& conv, const Node& node, const Context& context);
+bool is_mostly_over_padding(const Conv& conv, const Node& node);
+Kernel compile_narrow_product(const Node& node, const Context& context);
 Kernel compile_block_product(const Node& node, const Context& context);
 /// None if the direct method is faster for this input.
 std::optional<Kernel> compile_fft_conv(const Conv& conv, const Node& node, const Context& context);
@@ -51,6 +53,7 @@ Kernel pack_spectra(const View& weights, const Context& context);
 // The primitives that can be stages. Each gives null for a node that can't. Those without a `compile` never do.
 // `streamed` is as in StripStage.
 StagePointer stage_of(const Chain& chain, const Node& node, int streamed, const Context& context);
+StagePointer stage_of(const Requantize& requantize, const Node& node, int streamed, const Context& context);
 StagePointer stage_of(const Softmax& softmax, const Node& node, int streamed, const Context& context);
 StagePointer stage_of(const Normalize& normalize, const Node& node, int streamed, const Context& context);
 StagePointer stage_of(const MatMul& matmul, const Node& node, int streamed, const Context& context);
@@ -59,12 +62,15 @@ StagePointer stage_of(const Pool& pool, const Node& node, int streamed, const Co
 StagePointer stage_of(const AdaptivePool& pool, const Node& node, int streamed, const Context& context);
 StagePointer depthwise_stage(const Conv& conv, const Node& node, const Context& context);
 StagePointer fft_conv_stage(const Conv& conv, const Node& node, const Context& context);
-StagePointer int8_product_stage(const Node& node, const Context& context);
+StagePointer narrow_product_stage(const Node& node, const Context& context);
 
 /// Attention with so few queries for each head that it reads the keys and values where they lie.
 Kernel compile_attention_step(const Attention& attention, const Node& node, const Context& context);
 
 bool gains_by_strips(std::span<const StripStage> stages, const Context& context);
+
+/// Whether `kernel` can run this depthwise layer, if that gives the elements that it takes.
+bool slides_on_narrow(const Node& node, const Dims& weights, const NarrowKernel& kernel);
 
 /// Whether a Sample has so many channels that it reads and writes them side by side.
 bool samples_runs(const Node& sample);

@@ -50,14 +50,14 @@ bool reads_any_strides(const Node& node, int index) {
   if (const auto* reduce = node.as<Reduce>()) return reduces_in_place(*reduce, operand);
   if (node.is<Softmax>() || node.is<Normalize>()) return works_across_rows(node);
   if (node.is<Sample>()) return index == 0 && !samples_runs(node);
-  if (!node.is<MatMul>() || node.is_int8() || has_tiny_matrices(node)) return false;
+  if (!node.is<MatMul>() || node.is_int8() || node.multiplies_halves() || has_tiny_matrices(node)) return false;
   return operand.dtype == DType::Int64 || (index == 0 && has_adjacent_columns(operand.view));
 }
 
 }  // namespace
 
-CpuBackend::CpuBackend(int threads, const Simd& simd, const Cores& cores)
-    : context_(threads > 0 ? threads : std::min(static_cast<int>(cores.fast.size()), kMaxThreads), simd, cores) {}
+CpuBackend::CpuBackend(int threads, const Simd& simd, const Cores& cores, bool multiplies_halves)
+    : context_(threads > 0 ? threads : std::min(static_cast<int>(cores.fast.size()), kMaxThreads), simd, cores), multiplies_halves_(multiplies_halves && simd.halves != nullptr) {}
 
 bool CpuBackend::takes_epilogue(const Node& node) const { return node.type.dtype == DType::Float32 && !has_tiny_matrices(node); }
 
@@ -70,10 +70,17 @@ std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights, W
   if constexpr (kHasDecoderKernels) {
     if (node.rounds_input()) return block_packing(node, weights, codes, context_.simd);
   }
+  if (node.multiplies_halves()) {
+    const NarrowKernel& kernel = *context_.simd.halves;
+    return is_depthwise(node.as<Conv>(), weights.sizes) ? plain_packing(node.as<Conv>(), {kernel.row_dtype, weights.sizes}, context_.simd)
+                                                        : narrow_packing(node.as<Conv>(), weights.sizes, kernel);
+  }
   const DType stored = node.fusion().converts_to == Quantize::Float16 ? DType::Float16 : node.operands[1].dtype;
-  if (is_depthwise(node.as<Conv>(), weights.sizes))
-    return plain_packing(node.as<Conv>(), {node.is_int8() ? DType::Float32 : stored, weights.sizes}, context_.simd);
-  if (node.is_int8()) return int8_packing(node.is<Conv>(), weights.sizes, *context_.simd.int8);
+  if (is_depthwise(node.as<Conv>(), weights.sizes)) {
+    const bool widens = node.is_int8() && !(node.type.dtype != DType::Float32 && slides_on_narrow(node, weights.sizes, *context_.simd.int8));
+    return plain_packing(node.as<Conv>(), {widens ? DType::Float32 : stored, weights.sizes}, context_.simd);
+  }
+  if (node.is_int8()) return narrow_packing(node.as<Conv>(), weights.sizes, *context_.simd.int8);
   if (is_integer(stored)) return integer_packing(node, weights, codes, context_.simd);
   const Pack plain = plain_packing(node.as<Conv>(), {stored, weights.sizes}, context_.simd);
   const bool is_product = (node.is<Conv>() || node.is<MatMul>()) && static_cast<WeightForm>(plain.form) != WeightForm::Depthwise;
@@ -82,7 +89,7 @@ std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights, W
 }
 
 std::optional<Pack> CpuBackend::larger_packing(const Node& node, const View& weights) const {
-  if (!node.is<Conv>() || node.operands[1].dtype != DType::Float32) return std::nullopt;
+  if (!node.is<Conv>() || node.operands[1].dtype != DType::Float32 || node.multiplies_halves()) return std::nullopt;
   const std::optional<Pack> winograd = winograd_packing(*node.as<Conv>(), weights.sizes, context_.simd);
   return winograd ? winograd : spectra_packing(*node.as<Conv>(), weights.sizes, context_.simd);
 }
@@ -102,14 +109,40 @@ bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
     return kHasDecoderKernels &&
            how.has_blocks(operands[1].dtype, operands[0].sizes.back(), operands[kScalesOperand].sizes[0]);
   if (how.kind != Quantized::Kind::Int8) return operands[0].dtype == DType::Float32 && !runs_as_depthwise(conv, weights, context_.simd);
-  if (context_.simd.int8 == nullptr) return false;
+  if (!has_byte_kernels() || context_.simd.int8 == nullptr) return false;
   if (conv == nullptr) return weights[weights.size() - 2] <= kMaxInt8Depth;
-  return is_depthwise(conv, weights) || (conv->groups == 1 && numel(weights.slice(1, 4)) <= kMaxInt8Depth);
+  // Groups that fill little of a vector are faster as floats.
+  const bool is_sparse = runs_as_depthwise(conv, weights, context_.simd) && weights[1] < 4;
+  return is_depthwise(conv, weights) || (!is_sparse && numel(weights.slice(1, 4)) <= kMaxInt8Depth);
 }
 
 bool CpuBackend::reads_stored_weights(const Node& node) const {
   return !runs_as_depthwise(node.as<Conv>(), node.operands[1].view.sizes, context_.simd);
 }
+
+std::optional<DType> CpuBackend::half_dtype() const {
+  return multiplies_halves_ ? std::optional(context_.simd.halves->row_dtype) : std::nullopt;
+}
+
+HostBackend::HalfKernel CpuBackend::half_kernel(const Node& node) const {
+  const Conv* conv = node.as<Conv>();
+  const Operand& weights = node.operands[1];
+  const Dims& sizes = weights.view.sizes;
+  if (node.type.dtype != DType::Float32 || !is_floating(weights.dtype) || node.numel() == 0 || node.operands[0].view.numel() == 0 ||
+      (conv == nullptr && sizes.size() > 2)) {
+    return HalfKernel::None;
+  }
+  if (is_depthwise(conv, sizes)) {
+    const bool has_kernel = slides_on_narrow(node, sizes, *context_.simd.halves) && !node.fusion().epilogue.activation;
+    return has_kernel ? HalfKernel::Between : HalfKernel::None;
+  }
+  // The other methods save more than half.
+  const bool has_better = runs_as_depthwise(conv, sizes, context_.simd) || larger_packing(node, weights.view) ||
+                          column_packing(conv, sizes, context_.simd);
+  return has_better ? HalfKernel::None : HalfKernel::Any;
+}
+
+bool CpuBackend::has_byte_kernels() const { return is_selected("bytes"); }
 
 bool CpuBackend::has_decoder_kernels() const { return kHasDecoderKernels; }
 
@@ -118,8 +151,7 @@ bool CpuBackend::runs_in_strips(std::span<const StripStage> stages) const { retu
 std::optional<Dims> CpuBackend::operand_order(const Node& node, int operand) const {
   const View& view = node.operands[operand].view;
   if (view.numel() == 0 || reads_any_strides(node, operand)) return std::nullopt;
-  if (node.is<Resample>() && operand == 0) return view.is_dense() ? std::nullopt : std::optional(view.memory_order());
-  const Dims order =
+  const Dims order = node.is<Requantize>() || (node.is<Resample>() && operand == 0) ? node.operands[0].view.memory_order() :
       (is_spatial(node) || node.is<Correlate>() || node.is<Sample>()) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
   return view.is_dense_in(order) ? std::nullopt : std::optional(order);
 }
@@ -128,7 +160,7 @@ std::optional<Dims> CpuBackend::result_order(const Node& node) const {
   if (node.is<Chain>() || node.is<Concat>() || node.is<Gather>()) return std::nullopt;
   if (node.is<Sample>()) return samples_runs(node) ? std::optional<Dims>({0, 2, 1}) : std::nullopt;
   const bool is_across_rows = (node.is<Softmax>() || node.is<Normalize>()) && works_across_rows(node);
-  if (node.is<Resample>() || is_across_rows) return node.operands[0].view.memory_order();
+  if (node.is<Resample>() || node.is<Requantize>() || is_across_rows) return node.operands[0].view.memory_order();
   return is_spatial(node) ? channels_last_order(4) : Dims::iota(node.type.rank());
 }
 

@@ -31,8 +31,8 @@ class Pipeline {
       if (!stage) return;
       const size_t element_size = size_of(node.type.dtype);
       const bool follows = !links_.empty();
-      // A chain's units can be of any size, so it takes those of the stage before.
-      if (follows && node.is<Chain>()) {
+      // An elementwise stage's units can be of any size, so it takes those of the stage before.
+      if (follows && (node.is<Chain>() || node.is<Requantize>())) {
         stage->units = links_.back().stage->units;
         stage->unit_size = links_.back().stage->unit_size;
       }

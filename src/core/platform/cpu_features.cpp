@@ -22,9 +22,9 @@ struct Leaf {
 };
 
 // All zeros if the CPU lacks the leaf.
-Leaf cpuid(unsigned number) {
+Leaf cpuid(unsigned number, unsigned part = 0) {
   Leaf leaf;
-  __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+  __get_cpuid_count(number, part, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
   return leaf;
 }
 
@@ -54,6 +54,7 @@ CpuFeatures detect_cpu_features() {
   has.avx512 = has.avx2 && has_all(saved, kZmmRegisters) &&
                has_all(structured.ebx, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW | bit_AVX512CD);
   has.vnni = has.avx512 && has_all(structured.ecx, bit_AVX512VNNI);
+  has.bfloat16 = has.avx512 && structured.eax >= 1 && has_all(cpuid(7, 1).eax, bit_AVX512BF16);
   return has;
 }
 
@@ -70,7 +71,10 @@ CpuFeatures detect_cpu_features() {
 CpuFeatures detect_cpu_features() {
   constexpr unsigned long kDotProduct = 1UL << 20;
   constexpr unsigned long kI8mm = 1UL << 13;
-  return {.dot_product = (getauxval(AT_HWCAP) & kDotProduct) != 0, .i8mm = (getauxval(AT_HWCAP2) & kI8mm) != 0};
+  constexpr unsigned long kHalfVectors = 1UL << 10;
+  const bool dot_product = (getauxval(AT_HWCAP) & kDotProduct) != 0;
+  // Exynos 9810 reports float16, which only its little cores have. It has no dot product.
+  return {.dot_product = dot_product, .i8mm = (getauxval(AT_HWCAP2) & kI8mm) != 0, .float16 = dot_product && (getauxval(AT_HWCAP) & kHalfVectors) != 0};
 }
 
 #elif defined(__APPLE__)
@@ -81,7 +85,7 @@ CpuFeatures detect_cpu_features() {
     size_t size = sizeof(value);
     return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
   };
-  return {.dot_product = has("hw.optional.arm.FEAT_DotProd"), .i8mm = has("hw.optional.arm.FEAT_I8MM")};
+  return {.dot_product = has("hw.optional.arm.FEAT_DotProd"), .i8mm = has("hw.optional.arm.FEAT_I8MM"), .float16 = has("hw.optional.arm.FEAT_FP16")};
 }
 
 #else

@@ -10,11 +10,13 @@ struct CpuFeatures {
   bool avx2 = false;
   bool avx512 = false;
   bool vnni = false;
+  bool bfloat16 = false;
   // 32-bit Arm.
   bool neon_with_fma = false;
   // 64-bit Arm.
   bool dot_product = false;
   bool i8mm = false;
+  bool float16 = false;
 };
 
 CpuFeatures detect_cpu_features();

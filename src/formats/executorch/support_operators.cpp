@@ -61,9 +61,9 @@ bool is_true(const Value& condition) {
   return std::ranges::count(read_integers(condition.to_tensor()), 0) == 0;
 }
 
-Tensor centered_integers(const Tensor& x, double scale, int64_t zero_point, DType dtype) {
+Tensor centered_integers(const Tensor& x, double scale, int64_t zero_point, int64_t low, int64_t high, DType dtype) {
   // By way of the integers, which the planner can then multiply as they are.
-  return centered(quantize(x, scale, zero_point, range_of(dtype), dtype), zero_point);
+  return centered(quantize(x, scale, zero_point, {low, high}, dtype), zero_point);
 }
 
 TensorPair quantize_rows(const Tensor& x, int64_t row_dims) {
@@ -106,8 +106,10 @@ void add_operators(Registry& ops) {
   ops.add("xnnpack::add_bias(Tensor x, Tensor bias) -> Tensor",
           [](const Tensor& x, const Tensor& bias) { return x + bias; });
   ops.add("xnnpack::unpack(Tensor packed, int columns) -> Tensor", unpack_nibbles);
+  // Unlike `aten::mul`, it promises that the number never changes.
+  ops.add("xnnpack::scale(Tensor x, float factor) -> Tensor", [](const Tensor& x, double factor) { return x * factor; });
   // Both give the integers less their zero point, as floats. The second adds each row's scale.
-  ops.add("xnnpack::quantize(Tensor x, float scale, int zero_point, ScalarType dtype) -> Tensor", centered_integers);
+  ops.add("xnnpack::quantize(Tensor x, float scale, int zero_point, int low, int high, ScalarType dtype) -> Tensor", centered_integers);
   ops.add("xnnpack::quantize_rows(Tensor x, int row_dims) -> (Tensor, Tensor)", quantize_rows);
 }
 

@@ -1,6 +1,7 @@
 #include "formats/executorch/xnnpack_operands.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/quantized/affine.h"
 
@@ -87,7 +88,16 @@ Operand XnnpackOperands::clamped(const Operand& x, Bounds bounds) {
 }
 
 Operand XnnpackOperands::times(const Operand& x, double factor) {
-  return factor == 1 ? x : emitter_.call("aten::mul.Scalar", {x, factor});
+  return factor == 1 ? x : emitter_.call("xnnpack::scale", {x, factor});
+}
+
+Operand XnnpackOperands::quantized(const Operand& x, double scale, const XnnpackValue& target, Bounds levels) {
+  const IntegerRange range = range_of(target.dtype);
+  const auto integer = [&](double level) {
+    const double held = std::fmin(std::fmax(std::nearbyint(level) + static_cast<double>(target.zero_point), static_cast<double>(range.low)), static_cast<double>(range.high));
+    return static_cast<int64_t>(held);
+  };
+  return emitter_.call("xnnpack::quantize", {x, scale, target.zero_point, integer(levels.low), integer(levels.high), target.dtype});
 }
 
 Operand XnnpackOperands::real(uint32_t id) {
@@ -113,7 +123,7 @@ void XnnpackOperands::set_real(uint32_t id, const Operand& value, Bounds bounds)
     held_.erase(id);
     unrounded_[id] = x;
   } else if (target.has_one_scale()) {
-    held_[id] = {emitter_.call("xnnpack::quantize", {x, target.scale, target.zero_point, target.dtype})};
+    held_[id] = {quantized(x, target.scale, target, {})};
   } else {
     require_valid(!target.is_quantized(), "the XNNPACK delegate's graph is damaged: it computes its weights {}", id);
     held_[id] = {x};
@@ -126,7 +136,7 @@ void XnnpackOperands::set_rearranged(uint32_t id, uint32_t source, Bounds bounds
   const XnnpackValue& to = graph_.value(id);
   if (is_open(bounds) && from.has_one_scale() && from.type == to.type && from.scale == to.scale &&
       from.zero_point == to.zero_point) {
-    held_[id] = {rearrange(held(source).centered)};
+    held_[id] = {quantized(rearrange(held(source).centered), 1, to, {})};
   } else {
     set_real(id, rearrange(real(source)), bounds);
   }
@@ -177,11 +187,7 @@ void XnnpackOperands::set_product(const Product& product, Bounds bounds,
     result = emitter_.call("xnnpack::add_bias", {result, bias});
   }
   if (!output.has_one_scale()) return set_real(product.output, result, bounds);
-
-  const IntegerRange range = range_of(output.dtype);
-  const Bounds levels{std::max(bounds.low / unit, static_cast<double>(range.low - output.zero_point)),
-                      std::min(bounds.high / unit, static_cast<double>(range.high - output.zero_point))};
-  held_[product.output] = {emitter_.call("aten::round", {clamped(result, levels)})};
+  held_[product.output] = {quantized(result, 1, output, {bounds.low / unit, bounds.high / unit})};
 }
 
 }  // namespace penlight::impl::executorch

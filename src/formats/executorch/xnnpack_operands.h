@@ -57,6 +57,8 @@ class XnnpackOperands {
   const Held& held(uint32_t id);
   Operand centered_of(const Operand& stored, const XnnpackValue& value);
   Operand clamped(const Operand& x, Bounds bounds);
+  /// Centered, and held between `levels` too.
+  Operand quantized(const Operand& x, double scale, const XnnpackValue& target, Bounds levels);
   Operand times(const Operand& x, double factor);
 
   Emitter& emitter_;

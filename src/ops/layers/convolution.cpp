@@ -12,12 +12,15 @@
 #include "ops/shapes/padding.h"
 #include "ops/shapes/rearranging.h"
 #include "ops/shapes/views.h"
+#include "core/function_ref.h"
+#include "ops/fused/fused.h"
 
 namespace penlight::impl {
 namespace {
 
 // One for each spatial dimension.
 using Windows = std::array<Window, 3>;
+using Convolver = FunctionRef<Tensor(const Tensor& x, const Tensor& weight, const Windows& windows, int64_t groups)>;
 
 struct Settings {
   Dims stride;
@@ -79,25 +82,29 @@ Tensor dilate(const Tensor& x, int dim, int64_t dilation) {
 // on, only the first `whole` phases have their first tap. The others run apart, since a zero in its place would spread
 // a NaN.
 Tensor convolve_phases(const Tensor& x, const Tensor& kernel, Windows windows, int64_t groups, const Dims& whole,
-                       int dim) {
+                       int dim, Convolver run) {
   const int spatial = whole.size();
-  if (dim == spatial)
-    return unflatten(convolve(x, flatten(kernel, 0, spatial), windows, groups), 1,
-                     kernel.sizes().slice(0, 1 + spatial));
-  Tensor first = convolve_phases(x, narrow(kernel, 1 + dim, 0, whole[dim]), windows, groups, whole, dim + 1);
+  if (dim == spatial) {
+    // Without groups, a phase's channels can lie side by side, and are then interleaved as runs.
+    const int place = groups == 1 ? spatial : 0;
+    const Tensor ordered = movedim(kernel, 0, place);
+    const Tensor sums = run(x, flatten(ordered, 0, spatial), windows, groups);
+    return movedim(unflatten(sums, 1, ordered.sizes().slice(0, 1 + spatial)), 1 + place, 1);
+  }
+  Tensor first = convolve_phases(x, narrow(kernel, 1 + dim, 0, whole[dim]), windows, groups, whole, dim + 1, run);
   const int64_t others = kernel.size(1 + dim) - whole[dim];
   if (others == 0) return first;
   const int64_t taps = kernel.size(2 + spatial + dim);
   if (taps == 1) return pad_dim(first, 2 + dim, 0, others);
   const Tensor shorter = narrow(narrow(kernel, 1 + dim, whole[dim], others), 2 + spatial + dim, 1, taps - 1);
   --windows[dim].pad_before;
-  return cat({first, convolve_phases(x, shorter, windows, groups, whole, dim + 1)}, 2 + dim);
+  return cat({first, convolve_phases(x, shorter, windows, groups, whole, dim + 1, run)}, 2 + dim);
 }
 
 // The outputs at one phase of the stride see every stride-th tap. So a transposed convolution is a plain one with a
 // channel for each phase, whose results are interleaved: no multiplications by inserted zeros. Along a dilated
 // dimension the stride spreads the input instead, since zeros between the taps would cost the square of the dilation.
-Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Settings& settings) {
+Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Settings& settings, Convolver run) {
   const int spatial = x.rank() - 2;
   const int64_t groups = settings.groups;
   Tensor input = x;
@@ -133,7 +140,7 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Settings
   kernel = flatten(permute(unflatten(kernel, 0, {groups, weight.size(0) / groups}), order), 0, 1);
 
   // From [N, out, phase..., position...] to [N, out, (position, phase)...].
-  const Tensor phases = convolve_phases(input, kernel, windows, groups, whole_phases, 0);
+  const Tensor phases = convolve_phases(input, kernel, windows, groups, whole_phases, 0, run);
   order = {0, 1};
   for (int i = 0; i < spatial; ++i) order = concat(order, {2 + spatial + i, 2 + i});
   Tensor result = contiguous(permute(phases, order));
@@ -184,7 +191,8 @@ Tensor run(const Tensor& input, const Tensor& weight, const OptionalTensor& bias
   const auto product = [&](const Tensor& x, const Tensor& w) {
     // There are no kernels for integers, and float64 is exact for any sum below 2^53.
     const DType dtype = is_integer(x.dtype()) ? DType::Float64 : compute_dtype(x.dtype());
-    return (settings.transposed ? convolve_transposed : convolve_forward)(cast(x, dtype), cast(w, dtype), settings);
+    if (!settings.transposed) return convolve_forward(cast(x, dtype), cast(w, dtype), settings);
+    return convolve_transposed(cast(x, dtype), cast(w, dtype), settings, [](const auto&... parts) { return convolve(parts...); });
   };
   Tensor result = is_complex(input.dtype()) ? complex_product(input, weight, product) : product(input, weight);
   if (bias) {
@@ -256,6 +264,14 @@ Tensor general_convolution(const Tensor& input, const Tensor& weight, const Opti
                            const Dims& padding, const Dims& dilation, bool transposed, const Dims& output_padding,
                            int64_t groups) {
   return run(input, weight, bias, {stride, padding, dilation, groups, transposed, output_padding}, true);
+}
+
+Tensor transposed_int8_convolution(const Tensor& input, const Tensor& weight, const Tensor& zero_point, const Dims& stride,
+                                   const Dims& padding, const Dims& output_padding, int64_t groups) {
+  const Settings settings{stride, padding, {1, 1}, groups, true, output_padding};
+  return convolve_transposed(input, weight, settings, [&](const Tensor& x, const Tensor& kernel, const Windows& windows, int64_t count) {
+    return record_fused(Conv{{windows[0], windows[1]}, count, {Quantized::Kind::Int8}}, {x, kernel, zero_point});
+  });
 }
 
 void add_convolution(Registry& ops) {

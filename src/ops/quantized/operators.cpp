@@ -24,6 +24,7 @@ Tensor call_float_layer(std::string_view name, std::vector<Value> arguments) {
   // Never destroyed: another thread may still be in a call while the process exits.
   static const Registry* const kLayers = [] {
     auto ops = std::make_unique<Registry>();
+    ops->defers = true;
     add_activations(*ops);
     add_convolution(*ops);
     add_pooling(*ops);

@@ -58,7 +58,7 @@ Tensor blend(const Tensor& images, const Taps& taps, bool weighs_zeros = false) 
   // Many channels are copied as runs, and a few are better taken plane by plane.
   const bool is_planar = images.size(1) < 8;
   const int64_t dim = is_planar ? 1 : 0;
-  const Tensor pixels = is_planar ? flatten(movedim(images, 1, 0), 1, -1) : flatten(movedim(images, 1, -1), 0, -2);
+  const Tensor pixels = is_planar ? flatten(movedim(images, 1, 0), 1, -1) : flatten(contiguous(movedim(images, 1, -1)), 0, -2);
   Dims sizes;
   for (const Tap& tap : taps) {
     for (const Tensor& part : {tap.position, tap.weight, tap.is_read}) sizes = broadcast_shapes(sizes, part.sizes());

@@ -11,15 +11,14 @@
 namespace penlight::impl {
 namespace {
 
-bool is_byte(DType dtype) { return dtype == DType::UInt8 || dtype == DType::Int8; }
-
 bool is_one_number(const Operand& operand) { return varies_only_along(operand.view, -1); }
 
-// The value of a float32 literal, if it is a whole number that `dtype` holds.
-std::optional<int32_t> integer_literal(const Node& node, DType dtype) {
+// The value of a float32 literal, plus `shift`, if that is a whole number that `dtype` holds.
+std::optional<int32_t> integer_literal(const Node& node, DType dtype, int32_t shift = 0) {
   if (!node.is<Literal>() || node.type.dtype != DType::Float32) return std::nullopt;
   float value = 0;
   std::memcpy(&value, &node.as<Literal>()->bits, sizeof(value));
+  value += static_cast<float>(shift);
   const float least = dtype == DType::Int8 ? -128 : 0;
   const bool fits = value >= least && value <= least + 255 && value == std::floor(value);
   return fits ? std::optional(static_cast<int32_t>(value)) : std::nullopt;
@@ -151,6 +150,10 @@ class Int8Narrower {
         source->fusion().epilogue.lower == Epilogue::kAbsent || source->fusion().epilogue.upper == Epilogue::kAbsent) {
       return std::nullopt;
     }
+    // A cast wraps around, and the kernels saturate.
+    for (const int bound : {source->fusion().epilogue.lower, source->fusion().epilogue.upper}) {
+      if (!integer_literal(graph_[source->operands[bound].node], dtype, *shift)) return std::nullopt;
+    }
     Node fused = *source;
     fused.type.dtype = dtype;
     fused.fusion().epilogue.activation.reset();
@@ -161,7 +164,7 @@ class Int8Narrower {
   std::optional<Node> bounded(int32_t id) const {
     const Node& reader = graph_[id];
     const bool is_least = reader.is_elementwise(ElementOp::Max);
-    if (reader.type.dtype != DType::UInt8 || !(is_least || reader.is_elementwise(ElementOp::Min))) return std::nullopt;
+    if (!is_least && !reader.is_elementwise(ElementOp::Min)) return std::nullopt;
     const Node* source = source_of(reader, id);
     if (source == nullptr || !source->is_int8() || !is_one_number(reader.operands[1]) ||
         source->fusion().epilogue.most != Epilogue::kAbsent ||

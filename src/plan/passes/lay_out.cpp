@@ -1,4 +1,5 @@
 #include <utility>
+#include <algorithm>
 
 #include "plan/passes/passes.h"
 #include "plan/passes/placement.h"
@@ -9,20 +10,27 @@ namespace {
 class Layout {
  public:
   Layout(Graph& graph, const Target& target)
-      : graph_(graph), target_(target), logical_copies_(graph.size(), -1), wants_logical_(graph.size()) {}
+      : graph_(graph), target_(target), logical_copies_(graph.size(), -1), wants_logical_(graph.size()), reads_(graph.size()), originals_(graph.size(), -1) {}
 
   void run() {
     for (const int32_t id : graph_.schedule) {
       if (graph_[id].is_output) wants_logical_[id] = true;
       if (graph_[id].is_update()) wants_logical_[graph_[id].operands[0].node] = true;
+      for (const Operand& operand : graph_[id].operands) reads_[operand.node].push_back(operand.view);
     }
     for (const int32_t id : std::exchange(graph_.schedule, {})) place(id);
+    for (const int32_t id : graph_.schedule) {
+      for (Operand& operand : graph_[id].operands) {
+        while (operand.node < std::ssize(originals_) && originals_[operand.node] >= 0) operand.node = originals_[operand.node];
+      }
+    }
     for (int32_t& id : graph_.outputs) {
       if (!graph_[id].is_leaf() && Placement(graph_[id]).is_logical()) continue;
       graph_[id].is_output = false;
       id = logical_copy(id);
       graph_[id].is_output = true;
     }
+    graph_.remove_dead_nodes();
   }
 
  private:
@@ -42,9 +50,43 @@ class Layout {
     }
     Node& node = graph_[id];
     std::optional<Dims> order = node.is_leaf() ? std::nullopt : target_.result_order(node);
-    if (!order && !wants_logical_[id]) order = followed;
+    if (!order && !wants_logical_[id]) order = followed ? order_for_readers(id, *followed) : followed;
     node.strides = order ? View::dense(node.type.sizes, *order).strides : node.logical_strides;
+    if (!wants_logical_[id] && moves_nothing(node)) originals_[id] = node.operands[0].node;
     graph_.schedule.push_back(id);
+  }
+
+  // A reader that takes several dimensions as one, as after a shuffle of channels or pixels, needs them kept together.
+  // Each such group then goes where its innermost member would.
+  std::optional<Dims> order_for_readers(int32_t id, const Dims& followed) const {
+    const View logical = graph_[id].logical_view();
+    const auto unserved = [&](const Dims& order) {
+      const Placement placement(logical, View::dense(logical.sizes, order));
+      return std::ranges::find_if(reads_[id], [&](const View& read) { return !placement.translate(read); });
+    };
+    const auto read = unserved(followed);
+    if (read == reads_[id].end()) return followed;
+    Dims depths = inverse(followed);
+    const Dims order = logical.memory_order();
+    for (int end = order.size(), first = end - 1; first >= 0; --first) {
+      const int64_t span = logical.strides[order[first]] * logical.sizes[order[first]];
+      if (first > 0 && std::ranges::count(read->strides, span) == 0) continue;
+      int64_t deepest = 0;
+      for (int i = first; i < end; ++i) deepest = std::max(deepest, logical.sizes[order[i]] > 1 ? depths[order[i]] : 0);
+      for (int i = first; i < end; ++i) depths[order[i]] = deepest * order.size() + i;
+      end = first;
+    }
+    Dims grouped = order;
+    std::ranges::sort(grouped, {}, [&](int64_t dim) { return depths[dim]; });
+    return unserved(grouped) == reads_[id].end() ? grouped : followed;
+  }
+
+  bool moves_nothing(const Node& node) const {
+    const auto* chain = node.as<Chain>();
+    if (chain == nullptr || chain->ops.size() != 1 || chain->ops[0].op != ElementOp::Cast) return false;
+    const Operand& source = node.operands[0];
+    return source.dtype == node.type.dtype && source.offset_parameter == Operand::kFixedOffset && graph_.reads_whole(source) &&
+           source.view.is_dense_in(node.memory_view().memory_order());
   }
 
   // Returns whether the view had to change.
@@ -85,6 +127,8 @@ class Layout {
   const Target& target_;
   std::vector<int32_t> logical_copies_;
   std::vector<bool> wants_logical_;
+  std::vector<std::vector<View>> reads_;
+  std::vector<int32_t> originals_;  // Of a copy that lies just as its source does.
 };
 
 }  // namespace

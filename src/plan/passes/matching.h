@@ -12,6 +12,8 @@ namespace penlight::impl {
 /// Whether the operand is one number that equals `wanted`. If that is a parameter, the plan would need the new guard.
 bool is_number(const Graph& graph, const Tape& tape, const Operand& operand, double wanted, std::vector<Guard>& guards);
 
+inline bool is_byte(DType dtype) { return dtype == DType::UInt8 || dtype == DType::Int8; }
+
 /// Of an operand whose elements are all one.
 Operand as_number(Operand operand);
 

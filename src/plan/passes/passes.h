@@ -34,6 +34,9 @@ void read_caches_in_place(Graph& graph, const Tape& tape);
 /// Makes an RmsNorm, a Rotary or a SiLU of the nodes that spell one out.
 void fuse_decoder_rows(Graph& graph, const Tape& tape);
 
+/// Lets 8-bit integers stay so through a clamp, a maximum pooling or a join, where a file dequantizes them for that.
+void keep_bytes(Graph& graph, const Tape& tape);
+
 /// Makes an int8 product of a Conv or MatMul whose operands are both dequantized. Their scales go to its epilogue.
 void find_int8_products(Graph& graph, const Backend& backend);
 
@@ -56,6 +59,12 @@ void fuse_epilogues(Graph& graph, const Target& target);
 
 /// Lets an int8 product write 8-bit integers, where its result is quantized again.
 void narrow_int8_results(Graph& graph);
+
+/// Makes a Requantize of what is left of quantizing, with the dequantizing and the sum before it.
+void fuse_requantizing(Graph& graph, const Tape& tape);
+
+/// Lets products multiply 16-bit floats, where the back end was asked to, and pass their results on as such.
+void multiply_halves(Graph& graph, const HostBackend& backend);
 
 /// Puts a Pack before the weights of each node that needs one, and a RoundInput before an input that is rounded.
 void pack_weights(Graph& graph, const HostBackend& backend, WeightAdvice& advice);

@@ -20,13 +20,7 @@ typename Product<T>::Shape shape_of(const Conv& conv, const Node& node, const Co
   shape.rows = {{output.batch, output.height, output.width},
                 {padded.offset(1, 0, 0), padded.offset(0, down.stride, 0), padded.offset(0, 0, across.stride)}};
   shape.depth = adjacent_inputs(conv, filter);
-  const bool whole_rows = shape.depth > filter[1];
-  shape.taps.clear();
-  for (int64_t y = 0; y < filter[2]; ++y) {
-    for (int64_t x = 0; x < (whole_rows ? 1 : filter[3]); ++x) {
-      shape.taps.push_back(padded.offset(0, y * down.dilation, x * across.dilation));
-    }
-  }
+  shape.taps = window_taps(conv, filter, padded);
   shape.columns = output.channels / conv.groups;
   shape.out_stride = output.channels;
   shape.batch_sizes = {conv.groups};
@@ -102,12 +96,7 @@ class ConvStage final : public Stage {
  private:
   bool is_padded() const { return padded_.size() != input_.size(); }
 
-  // For some rows of one picture of the batch.
-  Range padded_rows(Range rows) const {
-    const Window& down = conv_.window[0];
-    const int64_t first = rows.first / output_.height * padded_.height + rows.first % output_.height * down.stride;
-    return {first, first + (rows.size() - 1) * down.stride + (kernel_height_ - 1) * down.dilation + 1};
-  }
+  Range padded_rows(Range rows) const { return padded_rows_under(conv_.window[0], kernel_height_, padded_, output_, rows); }
 
   const Context& context_;
   Conv conv_;
@@ -124,11 +113,12 @@ WeightForm form_of(const Node& node) { return static_cast<WeightForm>(node.packe
 }  // namespace
 
 Kernel compile(const Conv& conv, const Node& node, const Context& context) {
+  if (form_of(node) == WeightForm::Filters && is_mostly_over_padding(conv, node)) return compile_clipped_conv(conv, node, context);
   switch (form_of(node)) {
     case WeightForm::Depthwise:
       return run_alone(depthwise_stage(conv, node, context), size_of(node.type.dtype), context);
     case WeightForm::Winograd: return compile_winograd(conv, node, context);
-    case WeightForm::Int8Filters: return compile_int8_product(node, context);
+    case WeightForm::NarrowFilters: return compile_narrow_product(node, context);
     case WeightForm::Spectra:
       if (std::optional<Kernel> kernel = compile_fft_conv(conv, node, context)) return std::move(*kernel);
       [[fallthrough]];
@@ -140,9 +130,10 @@ Kernel compile(const Conv& conv, const Node& node, const Context& context) {
 
 StagePointer stage_of(const Conv& conv, const Node& node, int streamed, const Context& context) {
   if (streamed > 0 || node.type.dtype == DType::Float64) return nullptr;
+  if (form_of(node) == WeightForm::Filters && is_mostly_over_padding(conv, node)) return nullptr;
   switch (form_of(node)) {
     case WeightForm::Depthwise: return depthwise_stage(conv, node, context);
-    case WeightForm::Int8Filters: return int8_product_stage(node, context);
+    case WeightForm::NarrowFilters: return narrow_product_stage(node, context);
     case WeightForm::FilterColumns:
     case WeightForm::Filters: return std::make_shared<ConvStage>(conv, node, context);
     case WeightForm::Spectra: return fft_conv_stage(conv, node, context);

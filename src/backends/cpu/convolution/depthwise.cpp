@@ -1,6 +1,7 @@
 #include "backends/cpu/compile.h"
 #include "backends/cpu/convolution/image.h"
 #include "backends/cpu/products/epilogue.h"
+#include "core/selection.h"
 
 namespace penlight::impl::cpu {
 namespace {
@@ -76,7 +77,56 @@ class Depthwise : public Stage {
   ScratchLayout::Part<const T*> pointers_;
 };
 
-// No instruction sums bytes across pixels, so rows are widened into a ring. The float sums are exact up to 2^24.
+// Where the target has a kernel on the bytes or the 16-bit floats themselves.
+class NarrowDepthwise final : public Stage {
+ public:
+  NarrowDepthwise(const Conv& conv, const Node& node, const Context& context)
+      : context_(context),
+        window_(conv.window),
+        epilogue_(node.fusion().epilogue),
+        input_(node.operands[0].view.sizes),
+        output_(node.type.sizes),
+        is_signed_(node.operands[0].dtype == DType::Int8),
+        result_(node.type.dtype),
+        element_(static_cast<int64_t>(size_of(result_))),
+        kernel_(node.is_int8() ? *context.simd.int8 : *context.simd.halves) {
+    units = output_.batch * output_.height;
+    unit_size = output_.row_size();
+    unit_cost = unit_size;
+  }
+
+  Range reads(Range some) const override { return rows_under(window_[0], 3, input_, output_, some); }
+  uint64_t scratch_bytes(int64_t /*count*/) const override { return input_.row_size() * element_; }
+
+  void run(const StageCall& call) const override {
+    const BoundRescale rescale(epilogue_, result_, call.kernel, context_.simd);
+    NarrowDepthwiseRow job{{}, input_.width, is_signed_, element_ == 1 ? *call.kernel.in<uint8_t>(kZeroPointOperand) : uint8_t{0}, call.kernel.in<int8_t>(1),
+                         input_.channels, window_[1].stride, window_[1].pad_before, call.out<uint8_t>(), output_.width, rescale.narrowing(0)};
+    auto* padding = reinterpret_cast<uint8_t*>(call.scratch);
+    for (int64_t row = call.units.first; row < call.units.end; ++row, job.out += unit_size * element_) {
+      for (int ky = 0; ky < 3; ++ky) {
+        const int64_t y = row % output_.height * window_[0].stride - window_[0].pad_before + ky * window_[0].dilation;
+        const bool is_inside = y >= 0 && y < input_.height;
+        if (!is_inside) std::fill_n(padding, input_.row_size() * element_, job.zero_point);
+        job.input[ky] = is_inside ? reinterpret_cast<const uint8_t*>(call.input) + (input_.offset(row / output_.height, y, 0) - call.input_start) * element_ : padding;
+      }
+      kernel_.depthwise(job);
+    }
+  }
+
+ private:
+  const Context& context_;
+  std::array<Window, 2> window_;
+  Epilogue epilogue_;
+  Image input_;
+  Image output_;
+  bool is_signed_;
+  DType result_;
+  int64_t element_;
+  const NarrowKernel& kernel_;
+};
+
+// Otherwise rows are widened into a ring. The float sums are exact up to 2^24.
 class Int8Depthwise final : public Depthwise<float> {
  public:
   Int8Depthwise(const Conv& conv, const Node& node, const Context& context)
@@ -122,8 +172,17 @@ class Int8Depthwise final : public Depthwise<float> {
 
 }  // namespace
 
+bool slides_on_narrow(const Node& node, const Dims& weights, const NarrowKernel& kernel) {
+  const Window& across = node.as<Conv>()->window[1];
+  return kernel.depthwise != nullptr && node.fusion().epilogue.residual == Epilogue::kAbsent &&
+         weights[0] >= 16 && weights[2] == 3 && weights[3] == 3 && across.dilation == 1 && across.stride <= 2;
+}
+
 StagePointer depthwise_stage(const Conv& conv, const Node& node, const Context& context) {
-  if (node.is_int8()) return std::make_shared<Int8Depthwise>(conv, node, context);
+  if constexpr (is_selected("bytes")) {
+    if (node.operands[1].dtype == DType::Int8 || node.multiplies_halves()) return std::make_shared<NarrowDepthwise>(conv, node, context);
+    if (node.is_int8()) return std::make_shared<Int8Depthwise>(conv, node, context);
+  }
   return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) -> StagePointer {
     return std::make_shared<Depthwise<T>>(conv, node, context);
   });

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "backends/cpu/stage.h"
+#include "backends/cpu/products/pack.h"
 
 namespace penlight::impl::cpu {
 
@@ -49,6 +51,22 @@ inline Range rows_under(const Window& window, int64_t kernel, const Image& input
     return input.offset(row / output.height, std::clamp<int64_t>(y, 0, input.height), 0);
   };
   return {start_of(rows.first, 0), start_of(rows.end - 1, (kernel - 1) * window.dilation + 1)};
+}
+
+/// The same as rows of the padded input, for some rows of one picture.
+inline Range padded_rows_under(const Window& window, int64_t kernel, const Image& padded, const Image& output, Range rows) {
+  const int64_t first = rows.first / output.height * padded.height + rows.first % output.height * window.stride;
+  return {first, first + (rows.size() - 1) * window.stride + (kernel - 1) * window.dilation + 1};
+}
+
+/// Where each run of a window's `adjacent_inputs` starts in the padded input, from the first.
+inline std::vector<int64_t> window_taps(const Conv& conv, const Dims& weights, const Image& padded) {
+  const int64_t across = adjacent_inputs(conv, weights) > weights[1] ? 1 : weights[3];
+  std::vector<int64_t> taps;
+  for (int64_t y = 0; y < weights[2]; ++y) {
+    for (int64_t x = 0; x < across; ++x) taps.push_back(padded.offset(0, y * conv.window[0].dilation, x * conv.window[1].dilation));
+  }
+  return taps;
 }
 
 /// Writes some rows of `padded`, counted through the batch. `from` is the element `start` of the input.

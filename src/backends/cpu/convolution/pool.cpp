@@ -1,6 +1,7 @@
 #include "backends/cpu/compile.h"
 #include "backends/cpu/convolution/image.h"
 #include "core/charge.h"
+#include "core/selection.h"
 
 namespace penlight::impl::cpu {
 namespace {
@@ -19,7 +20,8 @@ template <class T>
 class Pooling final : public Stage {
  public:
   Pooling(Spans spans, bool maximum, const Node& node, const Context& context)
-      : kernels_(context.simd.of<T>()),
+      : simd_(context.simd),
+ flip_(node.type.dtype == DType::Int8 ? 0x80 : 0),
         spans_(std::move(spans)),
         reduction_(maximum ? Reduction::Max : Reduction::Sum),
         input_(node.operands[0].view.sizes),
@@ -44,7 +46,11 @@ class Pooling final : public Stage {
       for (const Span& across : spans_[1]) {
         const RowGrid<T> grid{top + across.position * channels, down.count, down.step * input_.row_size(), across.count,
                               across.step * channels,           channels};
-        kernels_.reduce_rows(reduction_, grid, static_cast<T>(down.divisor * across.divisor), out);
+        if constexpr (std::is_same_v<T, uint8_t>) {
+          simd_.largest_bytes(grid, flip_, out);
+        } else {
+          simd_.of<T>().reduce_rows(reduction_, grid, static_cast<T>(down.divisor * across.divisor), out);
+        }
         out += channels;
       }
     }
@@ -55,7 +61,8 @@ class Pooling final : public Stage {
     return input_.offset(row / output_.height, spans_[0][row % output_.height].position, 0);
   }
 
-  const FloatKernels<T>& kernels_;
+  const Simd& simd_;
+  uint8_t flip_;
   Spans spans_;
   Reduction reduction_;
   Image input_;
@@ -73,6 +80,9 @@ StagePointer pooling_stage(Spans spans, bool maximum, const Node& node, int stre
   // With gaps, or with windows that see only padding, the rows that are read would not advance evenly.
   const auto is_uneven = [](const Span& span) { return span.step != 1 || span.count == 0; };
   if (streamed == 0 && std::ranges::any_of(spans[0], is_uneven)) return nullptr;
+  if constexpr (is_selected("bytes")) {
+    if (size_of(node.type.dtype) == 1) return std::make_shared<Pooling<uint8_t>>(std::move(spans), maximum, node, context);
+  }
   return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) -> StagePointer {
     return std::make_shared<Pooling<T>>(std::move(spans), maximum, node, context);
   });

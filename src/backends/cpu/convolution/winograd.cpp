@@ -29,12 +29,11 @@ class WinogradConv {
         tiles_across_(ceil_div(output_.width, kWinogradOutput)),
         tiles_down_(ceil_div(output_.height, kWinogradOutput)),
         tiles_(output_.batch * tiles_down_ * tiles_across_),
-        blocks_(std::min(round_up(ceil_div(tiles_, kMostBlockTiles), context.threads()),
+        blocks_(std::min(round_up(ceil_div(tiles_, block_tiles(context)), context.threads()),
                          ceil_div(tiles_, context.simd.floats.tile_rows))),
         in_stride_(point_stride(input_.channels)),
         out_stride_(point_stride(output_.channels)),
         last_weight_(node.packed_weights().pack.size - 1),
-        magnitudes_(scratch_.add<float>(input_.size() / input_.channels)),
         zeros_(scratch_.add<float>(input_.channels)),
         in_points_(scratch_.add<float>(kWinogradPoints * in_stride_, context.threads())),
         out_points_(scratch_.add<float>(kWinogradPoints * out_stride_, context.threads())) {}
@@ -44,11 +43,6 @@ class WinogradConv {
   void operator()(const KernelCall& call) const {
     const BoundEpilogue<float> epilogue(epilogue_, call, context_.simd);
     std::fill_n(zeros_.of(call), input_.channels, 0.0F);
-    context_.for_ranges(input_.size() / input_.channels, input_.channels,
-                        [&](int64_t first, int64_t end, int /*thread*/) {
-                          context_.simd.magnitudes(call.in<float>(0) + first * input_.channels, end - first,
-                                                   input_.channels, magnitudes_.of(call) + first);
-                        });
     context_.for_ranges(blocks_, in_stride_ * output_.channels, [&](int64_t first, int64_t end, int thread) {
       for (int64_t block = first; block < end; ++block) run_block(block, call, epilogue, thread);
     });
@@ -60,8 +54,16 @@ class WinogradConv {
     int64_t y;
     int64_t x;
   };
-  /// For each pixel of a tile, row by row: its number in the input, or -1 in the padding.
-  using Pixels = std::array<int64_t, kWinogradPoints>;
+  /// The channels of each pixel of a tile, row by row.
+  using Pixels = std::array<const float*, kWinogradPoints>;
+
+  // Fewer tiles, where the weights can then stay in the cache beside them.
+  int64_t block_tiles(const Context& context) const {
+    constexpr int64_t kLeastTiles = 12;
+    const int64_t room = context.caches.second * 7 / 8 / (kWinogradPoints * int64_t{sizeof(float)}) - input_.channels * output_.channels;
+    const int64_t fitting = room / (input_.channels + output_.channels);
+    return fitting < kLeastTiles ? kMostBlockTiles : std::min(fitting - fitting % context.simd.floats.tile_rows, kMostBlockTiles);
+  }
 
   // An odd number of cache lines, so that a tile's 36 points don't all fall into one set of the cache.
   int64_t point_stride(int64_t channels) const {
@@ -79,20 +81,27 @@ class WinogradConv {
     float* out_points = out_points_.of(call, thread);
     std::array<Corner, kMostBlockTiles> corners;
     int64_t count = 0;
+    int64_t first_direct = kMostBlockTiles;  // Those go in from the other end.
     for (int64_t tile = tiles_ * block / blocks_; tile < tiles_ * (block + 1) / blocks_; ++tile) {
       const Corner corner = corner_of(tile);
-      if (may_mix(corner, call)) {
-        corners[count++] = corner;
-      } else {
-        run_directly(corner, call, in_points, out_points);
-      }
+      corners[transform(corner, call, in_points + count * input_.channels) ? count++ : --first_direct] = corner;
     }
-    if (count == 0) return;
-    for (int64_t i = 0; i < count; ++i) {
-      context_.simd.winograd_input(channels_of(corners[i], call).data(),
-                                   {input_.channels, in_points + i * input_.channels, in_stride_});
-    }
+    if (count > 0) finish_tiles({corners.data(), static_cast<size_t>(count)}, call, epilogue, thread);
+    for (int64_t i = first_direct; i < kMostBlockTiles; ++i) run_directly(corners[i], call, in_points, out_points);
+  }
 
+  // Returns false if the tile's inputs must not be mixed.
+  bool transform(const Corner& corner, const KernelCall& call, float* points) const {
+    if (call.in<float>(1)[last_weight_] == 0) return false;
+    const Pixels pixels = pixels_of(corner, call);
+    const TileLoudness loudness = context_.simd.winograd_input(pixels.data(), {input_.channels, points, in_stride_});
+    return data_allows_mixing(loudness.whole, loudness.quietest_square, kMostTileOverWindow) || may_mix(corner, pixels);
+  }
+
+  void finish_tiles(std::span<const Corner> corners, const KernelCall& call, const BoundEpilogue<float>& epilogue, int thread) const {
+    const float* in_points = in_points_.of(call, thread);
+    float* out_points = out_points_.of(call, thread);
+    const int64_t count = std::ssize(corners);
     std::array<const float*, kMostBlockTiles> rows{};
     for (int64_t i = 0; i < count; ++i) rows[i] = in_points + i * input_.channels;
     const int64_t weights_size = panels_size(input_.channels, output_.channels, context_.simd.floats.lanes);
@@ -120,31 +129,30 @@ class WinogradConv {
     }
   }
 
-  Pixels pixels_of(const Corner& corner) const {
+  Pixels pixels_of(const Corner& corner, const KernelCall& call) const {
+    const int64_t top = corner.y - window_[0].pad_before;
+    const int64_t left = corner.x - window_[1].pad_before;
+    const float* input = call.in<float>(0);
+    const float* zeros = zeros_.of(call);
+    const Image image = input_;  // A copy, which the stores can't change.
+    const bool is_whole = top >= 0 && left >= 0 && top + kWinogradInput <= image.height && left + kWinogradInput <= image.width;
     Pixels pixels;
-    for (int64_t row = 0; row < kWinogradInput; ++row) {
-      const int64_t y = corner.y + row - window_[0].pad_before;
+    for (int64_t row = 0, y = top; row < kWinogradInput; ++row, ++y) {
+      const int64_t first = image.offset(corner.n, y, left);
+#pragma GCC unroll 6
       for (int64_t column = 0; column < kWinogradInput; ++column) {
-        const int64_t x = corner.x + column - window_[1].pad_before;
-        const bool is_inside = y >= 0 && y < input_.height && x >= 0 && x < input_.width;
-        pixels[row * kWinogradInput + column] = is_inside ? (corner.n * input_.height + y) * input_.width + x : -1;
+        const bool is_inside = is_whole || (y >= 0 && y < image.height && left + column >= 0 && left + column < image.width);
+        pixels[row * kWinogradInput + column] = is_inside ? input + (first + column * image.channels) : zeros;
       }
     }
     return pixels;
   }
 
-  std::array<const float*, kWinogradPoints> channels_of(const Corner& corner, const KernelCall& call) const {
-    std::array<const float*, kWinogradPoints> channels;
-    std::ranges::transform(pixels_of(corner), channels.begin(), [&](int64_t pixel) {
-      return pixel >= 0 ? call.in<float>(0) + pixel * input_.channels : zeros_.of(call);
-    });
-    return channels;
-  }
-
-  bool may_mix(const Corner& corner, const KernelCall& call) const {
-    if (call.in<float>(1)[last_weight_] == 0) return false;
-    const Pixels pixels = pixels_of(corner);
-    const auto magnitude = [&](int64_t i) { return pixels[i] >= 0 ? magnitudes_.of(call)[pixels[i]] : 0; };
+  // By the windows themselves.
+  bool may_mix(const Corner& corner, const Pixels& pixels) const {
+    std::array<float, kWinogradPoints> magnitudes{};
+    for (int64_t i = 0; i < kWinogradPoints; ++i) context_.simd.magnitudes(pixels[i], 1, input_.channels, &magnitudes[i]);
+    const auto magnitude = [&](int64_t i) { return magnitudes[i]; };
     std::array<std::array<float, kWinogradInput>, kWinogradOutput> columns;  // Sums of three rows.
     for (int64_t y = 0; y < kWinogradOutput; ++y) {
       for (int64_t x = 0, i = y * kWinogradInput; x < kWinogradInput; ++x, ++i) {
@@ -164,7 +172,7 @@ class WinogradConv {
   void run_directly(const Corner& corner, const KernelCall& call, float* copy, float* sums) const {
     const int64_t row_size = kWinogradInput * input_.channels;
     float* next = copy;
-    for (const float* pixel : channels_of(corner, call)) next = std::copy_n(pixel, input_.channels, next);
+    for (const float* pixel : pixels_of(corner, call)) next = std::copy_n(pixel, input_.channels, next);
     std::array<const float*, kWinogradOutput * kWinogradOutput> rows;
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
       rows[i] = copy + i / kWinogradOutput * row_size + i % kWinogradOutput * input_.channels;
@@ -198,7 +206,6 @@ class WinogradConv {
   int64_t out_stride_;
   int64_t last_weight_;
   ScratchLayout scratch_;
-  ScratchLayout::Part<float> magnitudes_;  // Of each pixel of the input.
   ScratchLayout::Part<float> zeros_;
   ScratchLayout::Part<float> in_points_;
   ScratchLayout::Part<float> out_points_;

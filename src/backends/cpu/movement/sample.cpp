@@ -36,10 +36,8 @@ struct Corners {
   }
 
   float blend(const float* plane) const {
-    const auto term = [&](int i) { return plane[offsets[i]] * weights[i]; };
-    if (count == 4) return (term(0) + term(1)) + (term(2) + term(3));
     float sum = outside;
-    for (int i = 0; i < count; ++i) sum += term(i);
+    for (int i = 0; i < count; ++i) sum += plane[offsets[i]] * weights[i];
     return sum;
   }
 
@@ -48,6 +46,36 @@ struct Corners {
   std::array<float, 4> weights{};
   float outside = 0;  // NaN for a place that is not finite.
 };
+
+// Some places of one picture with a few channels. Most lie inside, and take a short way.
+void sample_planes(const float* picture, const View& pictures, const float* ys, const float* xs, int64_t count,
+                   const Dims& out_strides, float* out) {
+  const auto last_y = static_cast<float>(std::min<int64_t>(pictures.sizes[2] - 1, 1 << 24));
+  const auto last_x = static_cast<float>(std::min<int64_t>(pictures.sizes[3] - 1, 1 << 24));
+  const int64_t channels = pictures.sizes[1];
+  const int64_t plane = pictures.strides[1];
+  const int64_t below = pictures.strides[2];
+  const int64_t beside = pictures.strides[3];
+  const int64_t out_plane = out_strides[1];
+  for (int64_t i = 0, step = out_strides[2]; i < count; ++i, out += step) {
+    const float y = ys[i];
+    const float x = xs[i];
+    if (!(y >= 0 && x >= 0 && y < last_y && x < last_x)) {
+      const Corners corners(y, x, pictures);
+      for (int64_t c = 0; c < channels; ++c) out[c * out_plane] = corners.blend(picture + c * plane);
+      continue;
+    }
+    const auto top = static_cast<int32_t>(y);
+    const auto left = static_cast<int32_t>(x);
+    const float down = y - static_cast<float>(top);
+    const float across = x - static_cast<float>(left);
+    int64_t at = top * below + left * beside;
+    for (int64_t c = 0; c < channels; ++c, at += plane) {
+      out[c * out_plane] = (picture[at] * ((1 - down) * (1 - across)) + picture[at + beside] * ((1 - down) * across)) +
+                           (picture[at + below] * (down * (1 - across)) + picture[at + below + beside] * (down * across));
+    }
+  }
+}
 
 }  // namespace
 
@@ -61,16 +89,21 @@ Kernel compile(const Sample& /*sample*/, const Node& node, const Context& contex
     context.for_ranges(result.sizes[0] * places, 8 * channels, [&](int64_t first, int64_t end, int /*thread*/) {
       for (int64_t n = first / places; n * places < end; ++n) {
         const float* picture = call.in<float>(0) + n * pictures.strides[0];
-        for (int64_t i = std::max(first, n * places); i < std::min(end, (n + 1) * places); ++i) {
+        const Range some{std::max(first, n * places), std::min(end, (n + 1) * places)};
+        float* out = call.out<float>() + n * result.strides[0] + (some.first - n * places) * result.strides[2];
+        if (!takes_runs) {
+          sample_planes(picture, pictures, call.in<float>(1) + some.first, call.in<float>(2) + some.first, some.size(), result.strides, out);
+          continue;
+        }
+        for (int64_t i = some.first; i < some.end; ++i, out += channels) {
           const Corners corners(call.in<float>(1)[i], call.in<float>(2)[i], pictures);
-          float* out = call.out<float>() + n * result.strides[0] + (i - n * places) * result.strides[2];
-          if (takes_runs && corners.count > 0) {
-            std::array<const float*, 4> rows{};
-            for (int k = 0; k < corners.count; ++k) rows[k] = picture + corners.offsets[k];
+          std::array<const float*, 4> rows{};
+          for (int k = 0; k < corners.count; ++k) rows[k] = picture + corners.offsets[k];
+          if (corners.count == 0) {
+            std::fill_n(out, channels, corners.outside);
+          } else {
             context.simd.sum_rows({rows.data(), corners.weights.data(), corners.count, channels, false, out});
-            continue;
           }
-          for (int64_t c = 0; c < channels; ++c) out[c * result.strides[1]] = corners.blend(picture + c * pictures.strides[1]);
         }
       }
     });

@@ -46,6 +46,55 @@ void transpose_four(const std::byte* from, int64_t from_stride, std::byte* to, i
   for (; i < count; ++i) copy_elements<kSize>(from + i * from_stride * kSize, 1, to + i * kSize, to_stride, 4);
 }
 
+// The same for eight rows of bytes.
+void transpose_eight(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count) {
+  using Bytes = uint8_t __attribute__((vector_size(16)));
+  using Halves = uint64_t __attribute__((vector_size(16)));
+  const auto low = [](Bytes a, Bytes b) { return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23); };
+  const auto high = [](Bytes a, Bytes b) { return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31); };
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+    const auto load = [&](int64_t j) {
+      uint64_t eight = 0;
+      std::memcpy(&eight, from + (i + j) * from_stride, sizeof(eight));
+      return reinterpret_cast<Bytes>(Halves{eight, 0});
+    };
+    const std::array<Bytes, 4> pairs = {low(load(0), load(4)), low(load(1), load(5)), low(load(2), load(6)), low(load(3), load(7))};
+    const std::array<Bytes, 4> fours = {low(pairs[0], pairs[2]), high(pairs[0], pairs[2]), low(pairs[1], pairs[3]), high(pairs[1], pairs[3])};
+    const auto store = [&](int64_t row, Bytes two_rows) {
+      const auto halves = reinterpret_cast<Halves>(two_rows);
+      const std::array<uint64_t, 2> rows = {halves[0], halves[1]};
+      std::memcpy(to + row * to_stride + i, rows.data(), sizeof(uint64_t));
+      std::memcpy(to + (row + 1) * to_stride + i, &rows[1], sizeof(uint64_t));
+    };
+    store(0, low(fours[0], fours[2]));
+    store(2, high(fours[0], fours[2]));
+    store(4, low(fours[1], fours[3]));
+    store(6, high(fours[1], fours[3]));
+  }
+  for (; i < count; ++i) copy_elements<1>(from + i * from_stride, 1, to + i, to_stride, 8);
+}
+
+// Between a few planes that lie `plane` apart and their elements side by side, as of a picture's colours.
+template <size_t kSize, int kPlanes, bool kToPlanes>
+void interleave(const std::byte* from, std::byte* to, int64_t plane, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+    for (int k = 0; k < kPlanes; ++k) {
+      const int64_t apart = k * plane + i;
+      const int64_t together = i * kPlanes + k;
+      std::memcpy(to + (kToPlanes ? apart : together) * kSize, from + (kToPlanes ? together : apart) * kSize, kSize);
+    }
+  }
+}
+
+template <bool kToPlanes>
+auto interleaver(size_t size, int64_t planes) {
+  const auto of_size = size == 1 ? std::array{interleave<1, 2, kToPlanes>, interleave<1, 3, kToPlanes>}
+                                 : std::array{interleave<4, 2, kToPlanes>, interleave<4, 3, kToPlanes>};
+  return (size == 1 || size == 4) && (planes == 2 || planes == 3) ? of_size[planes - 2] : nullptr;
+}
+
 }  // namespace
 
 void copy_run(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count,
@@ -136,6 +185,15 @@ void StridedCopy::run(const std::byte* from, std::byte* to, int64_t first_piece,
     const int64_t count = std::min(block_columns_, columns_.size - column);
     const int64_t end_row = std::min(first_row + block_rows_, rows_.size);
     int64_t row = first_row;
+    const bool to_planes = rows_.from == 1 && columns_.from == rows_.size && columns_.to == 1;
+    const bool from_planes = rows_.to == 1 && columns_.to == rows_.size && columns_.from == 1;
+    const auto mix = to_planes ? interleaver<true>(element_size_, rows_.size) : interleaver<false>(element_size_, rows_.size);
+    if (mix != nullptr && (to_planes || from_planes) && row_blocks_ == 1) {
+      mix(from + source * element_size_, to + target * element_size_, to_planes ? rows_.to : rows_.from, count);
+      continue;
+    }
+    for (; element_size_ == 1 && rows_.from == 1 && columns_.to == 1 && row + 8 <= end_row; row += 8)
+      transpose_eight(from + source + row, columns_.from, to + target + row * rows_.to, rows_.to, count);
     for (; element_size_ == sizeof(uint32_t) && rows_.from == 1 && columns_.to == 1 && row + 4 <= end_row; row += 4) {
       transpose_four(from + (source + row) * element_size_, columns_.from,
                      to + (target + row * rows_.to) * element_size_, rows_.to, count);

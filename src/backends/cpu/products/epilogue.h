@@ -45,15 +45,27 @@ class BoundEpilogue {
 class BoundRescale {
  public:
   BoundRescale(const Epilogue& epilogue, DType result, const KernelCall& call, const Simd& simd)
-      : floats_(epilogue, call, simd), simd_(simd) {
+      : floats_(epilogue, call, simd), simd_(simd), is_signed_(result == DType::Int8) {
     const float* scale = epilogue.scale == Epilogue::kAbsent ? nullptr : call.in<float>(epilogue.scale);
-    whole_ = {0, 0, 0, 0, scale, floats_.finish, result != DType::Float32, epilogue.shift};
+    whole_ = {0, 0, 0, 0, scale, floats_.finish, is_integer(result), epilogue.shift};
     // Bounds on the bytes become bounds on what is rounded.
     for (float* bound : {&whole_.finish.lower, &whole_.finish.upper}) {
-      const auto unshifted = [&](int index) { return static_cast<float>(*call.in<uint8_t>(index) - epilogue.shift); };
+      const auto unshifted = [&](int index) {
+        const int32_t byte = *call.in<uint8_t>(index);
+        return static_cast<float>((result == DType::Int8 ? (byte ^ 0x80) - 0x80 : byte) - epilogue.shift);
+      };
       if (epilogue.least != Epilogue::kAbsent) *bound = std::max(*bound, unshifted(epilogue.least));
       if (epilogue.most != Epilogue::kAbsent) *bound = std::min(*bound, unshifted(epilogue.most));
     }
+  }
+
+  /// Whether the results are bytes that a kernel can make itself.
+  bool only_narrows() const { return whole_.narrows && whole_.finish.residual == nullptr; }
+  /// How, from that column on.
+  Narrowing narrowing(int64_t column) const {
+    const Finish<float>& finish = whole_.finish;
+    return {whole_.scale != nullptr ? whole_.scale + column : nullptr, finish.advanced(0, column).bias,
+            std::min(finish.lower, finish.upper), finish.upper, whole_.shift, is_signed_};
   }
 
   /// Where a block of results lies among all of them.
@@ -85,6 +97,7 @@ class BoundRescale {
  private:
   BoundEpilogue<float> floats_;
   const Simd& simd_;
+  bool is_signed_;
   Rescale whole_{};
 };
 

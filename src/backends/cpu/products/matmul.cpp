@@ -141,14 +141,14 @@ bool has_tiny_matrices(const Node& node) {
 
 Kernel compile(const MatMul& /*matmul*/, const Node& node, const Context& context) {
   if (has_tiny_matrices(node)) return compile_tiny(node, context);
-  if (node.is_int8()) return compile_int8_product(node, context);
+  if (node.is_int8() || node.multiplies_halves()) return compile_narrow_product(node, context);
   if (node.type.dtype == DType::Int64) return compile_integers(node);
   return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) { return compile_packed<T>(node, context); });
 }
 
 StagePointer stage_of(const MatMul& /*matmul*/, const Node& node, int streamed, const Context& context) {
   if (has_tiny_matrices(node) || node.rounds_input() || streamed > 0 || (streamed == 0 && !node.operands[0].view.is_contiguous())) return nullptr;
-  if (node.is_int8()) return int8_product_stage(node, context);
+  if (node.is_int8() || node.multiplies_halves()) return narrow_product_stage(node, context);
   if (node.type.dtype != DType::Float32) return nullptr;
   return std::make_shared<MatMulStage>(shape_of<float>(node, context), node, context);
 }

@@ -72,30 +72,52 @@ Kernel pack_panels(const View& batch, const View& matrix, PanelShape shape, cons
           scratch.bytes()};
 }
 
-// `matrix` has the columns last.
-Kernel pack_int8(const View& matrix, const Context& context) {
-  const Int8Kernel& kernel = *context.simd.int8;
+// In steps of a fixed size, which the compiler makes into vectors.
+int32_t sum_of_bytes(const int8_t* bytes, int64_t count) {
+  constexpr int64_t kStep = 64;
+  int32_t total = 0;
+  for (; count >= kStep; count -= kStep, bytes += kStep) total += std::accumulate(bytes, bytes + kStep, int16_t{0}, [](int16_t a, int8_t b) { return static_cast<int16_t>(a + b); });
+  return std::accumulate(bytes, bytes + count, total);
+}
+
+// `matrix` has the columns last, group after group.
+Kernel pack_narrow(const Pack& pack, const View& matrix, DType stored, const Context& context) {
+  if constexpr (!is_selected("bytes")) return {};
+  const auto dtype = static_cast<DType>(pack.dtype);
+  const NarrowKernel& kernel = is_half(dtype) ? *context.simd.halves : *context.simd.int8;
+  const auto size = static_cast<int64_t>(size_of(dtype));
+  const ElementLoop narrow = context.simd.cast_loop(stored, dtype);
   const int last = matrix.rank() - 1;
   const View column = coalesced({matrix.sizes.slice(0, last), matrix.strides.slice(0, last)});
-  const int64_t depth = round_up(column.numel(), kInt8DepthStep);
-  const int64_t columns = round_up(matrix.sizes[last], kernel.lanes);
+  const int64_t taps = column.numel() / pack.run;
+  const int64_t tap_depth = round_up(pack.run, kernel.step);
+  const int64_t depth = taps * tap_depth;
+  const int64_t used = matrix.sizes[last] / pack.groups;
+  const int64_t columns = round_up(used, kernel.lanes);
   ScratchLayout scratch;
-  const auto staged = scratch.add<int8_t>(depth, context.threads());
-  const auto pack_column = [=, &kernel](const KernelCall& call, int64_t index, int8_t* bytes) {
-    std::fill_n(bytes, depth, 0);
-    if (index < matrix.sizes[last]) {
-      gather_range(call.in(0) + index * matrix.strides[last], column, 0, column.numel(), 1,
-                   reinterpret_cast<std::byte*>(bytes));
+  const auto staged = scratch.add<std::byte>(depth * size, context.threads());
+  const auto gathered = scratch.add<std::byte>(stored != dtype ? pack.run * int64_t{sizeof(float)} : 0, context.threads());
+  const auto pack_column = [=, &kernel](const KernelCall& call, int64_t group, int64_t index, int thread) {
+    std::byte* bytes = staged.of(call, thread);
+    std::memset(bytes, 0, depth * size);
+    for (int64_t tap = 0; index < used && tap < taps; ++tap) {
+      std::byte* run = bytes + tap * tap_depth * size;
+      std::byte* given = stored != dtype ? gathered.of(call, thread) : run;
+      gather_range(call.in(0) + (group * used + index) * matrix.strides[last] * size_of(stored), column, tap * pack.run, pack.run, size_of(stored), given);
+      if (stored != dtype && narrow != nullptr) narrow(given, nullptr, nullptr, run, pack.run);
+      if (stored != dtype && narrow == nullptr) convert(given, stored, run, dtype, pack.run);
     }
+    std::byte* panels = call.result + group * (pack.size / pack.groups) * size;
     const int64_t first = index - index % kernel.panel_columns;
-    copy_run(reinterpret_cast<std::byte*>(bytes), 1, call.result + first * depth + (index - first) * kernel.group,
-             std::min(kernel.panel_columns, columns - first), depth / kernel.group, kernel.group);
-    const int32_t total = std::accumulate(bytes, bytes + depth, 0);
-    std::memcpy(call.result + columns * depth + index * sizeof(total), &total, sizeof(total));
+    copy_run(bytes, 1, panels + (first * depth + (index - first) * kernel.group) * size,
+             std::min(kernel.panel_columns, columns - first), depth / kernel.group, kernel.group * size);
+    if (is_half(dtype)) return;
+    const int32_t total = sum_of_bytes(reinterpret_cast<const int8_t*>(bytes), depth);
+    std::memcpy(panels + columns * depth + index * sizeof(total), &total, sizeof(total));
   };
   return {[=, &context](const KernelCall& call) {
-            context.for_ranges(columns, depth, [&](int64_t first, int64_t end, int thread) {
-              for (int64_t i = first; i < end; ++i) pack_column(call, i, staged.of(call, thread));
+            context.for_ranges(pack.groups * columns, depth, [&](int64_t first, int64_t end, int thread) {
+              for (int64_t i = first; i < end; ++i) pack_column(call, i / columns, i % columns, thread);
             });
           },
           scratch.bytes()};
@@ -245,11 +267,17 @@ std::optional<Pack> spectra_packing(const Conv& conv, const Dims& sizes, const S
               static_cast<int64_t>(DType::Float32)};
 }
 
-Pack int8_packing(bool are_filters, const Dims& sizes, const Int8Kernel& kernel) {
-  const int64_t columns = are_filters ? sizes[0] : sizes.back();
-  const int64_t rows = round_up(numel(sizes) / columns, kInt8DepthStep) + int64_t{sizeof(int32_t)};
-  return {static_cast<int64_t>(are_filters ? WeightForm::Int8Filters : WeightForm::Int8Matrix), 1,
-          panels_size(rows, columns, kernel.lanes), static_cast<int64_t>(DType::Int8)};
+Pack narrow_packing(const Conv* conv, const Dims& sizes, const NarrowKernel& kernel) {
+  const int64_t columns = conv != nullptr ? sizes[0] : sizes.back();
+  const int64_t groups = conv != nullptr ? conv->groups : 1;
+  const int64_t length = numel(sizes) / columns;
+  const int64_t run = conv != nullptr ? adjacent_inputs(*conv, sizes) : length;
+  const int64_t rows = length / run * round_up(run, kernel.step) + (is_half(kernel.row_dtype) ? 0 : int64_t{sizeof(int32_t)});
+  return {.form = static_cast<int64_t>(conv != nullptr ? WeightForm::NarrowFilters : WeightForm::NarrowMatrix),
+          .groups = groups,
+          .size = groups * panels_size(rows, columns / groups, kernel.lanes),
+          .dtype = static_cast<int64_t>(is_half(kernel.row_dtype) ? kernel.row_dtype : DType::Int8),
+          .run = run};
 }
 
 Kernel compile(const Pack& pack, const Node& node, const Context& context) {
@@ -263,8 +291,8 @@ Kernel compile(const Pack& pack, const Node& node, const Context& context) {
                          {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, shape,
                          node.operands[0], node.type.dtype, context);
     }
-    case WeightForm::Int8Matrix: return pack_int8(view, context);
-    case WeightForm::Int8Filters: return pack_int8(view.permuted({2, 3, 1, 0}), context);
+    case WeightForm::NarrowMatrix: return pack_narrow(pack, view, node.operands[0].dtype, context);
+    case WeightForm::NarrowFilters: return pack_narrow(pack, view.permuted({2, 3, 1, 0}), node.operands[0].dtype, context);
     case WeightForm::Spectra: return pack_for_mixing(pack, node.operands[0], pack_spectra(view, context), context);
     case WeightForm::Filters: {
       View group = view.permuted({2, 3, 1, 0});
@@ -273,7 +301,7 @@ Kernel compile(const Pack& pack, const Node& node, const Context& context) {
                          node.type.dtype, context);
     }
     case WeightForm::Depthwise: {
-      // These are few, so an int8 layer's are kept as floats too.
+      // These are few, so an int8 layer's may be kept as floats too.
       const DType stored = node.operands[0].dtype;
       const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {2, 3, 1, 0}).strides, size_of(stored));
       const auto bytes = static_cast<size_t>(pack.size) * size_of(stored);

@@ -19,9 +19,10 @@ enum class WeightForm : int64_t {
   // These two start as Filters does, and end with one element: 1 if `filters_allow_mixing`, and otherwise 0.
   Winograd,  // [M, C, 3, 3]: between them, panels of C rows for each of the 36 points.
   Spectra,   // [M, C, 1, kW]: between them, `SpectrumProduct::filters` for each vector of columns.
-  // One matrix or group of 8-bit integers, as `Int8Panel::weights` describes, and then each column's int32 total.
-  Int8Matrix,
-  Int8Filters,
+  // 8-bit integers or 16-bit floats. For the matrix or each group, panels as `NarrowPanel::weights` describes, and then, of
+  // integers, each column's int32 total.
+  NarrowMatrix,
+  NarrowFilters,
   Blocks,  // One matrix for an input that is rounded, as simd/blocks.h describes.
 };
 
@@ -78,7 +79,7 @@ Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd
 /// For float32 weights with so few columns that a panel would be mostly padding.
 std::optional<Pack> column_packing(const Conv* conv, const Dims& sizes, const Simd& simd);
 
-Pack int8_packing(bool are_filters, const Dims& sizes, const Int8Kernel& kernel);
+Pack narrow_packing(const Conv* conv, const Dims& sizes, const NarrowKernel& kernel);
 
 // For the float32 convolutions that Winograd's method, or a Fourier transform, makes faster.
 std::optional<Pack> winograd_packing(const Conv& conv, const Dims& sizes, const Simd& simd);

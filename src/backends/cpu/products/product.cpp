@@ -38,6 +38,7 @@ void multiply(const Gemm<T>& whole, const Simd& simd) {
       part.rows_before = tap * whole.depth + done;
       part.rows_after = length - part.rows_before - std::ssize(part.taps) * part.depth;
       part.finish.clamps = whole.finish.clamps && part.rows_after == 0;
+      part.rows_before += whole.rows_before;
       part.rows_after += whole.rows_after;
       simd.of<T>().gemm(part);
       part.finish.bias = nullptr;

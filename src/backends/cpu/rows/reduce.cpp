@@ -37,9 +37,17 @@ T combine(Reduction reduction, T a, T b) {
 
 int64_t reduce_integers(Reduction reduction, const int64_t* row, int64_t count) {
   if (count == 0) return reduction == Reduction::Product ? 1 : 0;
-  int64_t result = row[0];
-  for (int64_t i = 1; i < count; ++i) result = combine(reduction, result, row[i]);
-  return result;
+  const auto fold = [&](auto step) {
+    // Two at a time, so that each need not wait for the one before.
+    int64_t result = row[0];
+    int64_t i = 1;
+    for (; i + 2 <= count; i += 2) result = step(result, step(row[i], row[i + 1]));
+    return i < count ? step(result, row[i]) : result;
+  };
+  if (reduction == Reduction::Max) return fold([](int64_t a, int64_t b) { return std::max(a, b); });
+  if (reduction == Reduction::Min) return fold([](int64_t a, int64_t b) { return std::min(a, b); });
+  if (reduction == Reduction::Sum) return fold([](int64_t a, int64_t b) { return combine(Reduction::Sum, a, b); });
+  return fold([](int64_t a, int64_t b) { return combine(Reduction::Product, a, b); });
 }
 
 template <class T>

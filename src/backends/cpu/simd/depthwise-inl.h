@@ -122,23 +122,38 @@ HWY_NOINLINE void depthwise_sliding(const DepthwiseRow<Lane<D>>& shared_row) {
     hn::Vec<D> sums[kOpen];
     PENLIGHT_UNROLL for (auto& sum : sums) sum = bias;
     int64_t from = c - row.window.pad_before * channels;
-    for (int64_t to = c - (kOpen - 1) * channels, end = row.out_width * channels; to < end; to += channels) {
+    int64_t to = c - (kOpen - 1) * channels;
+    const auto step = [&](auto is_careful) HWY_ATTR __attribute__((always_inline)) {
       PENLIGHT_UNROLL for (int t = 0; t < kStride; ++t, from += channels) {
-        if (static_cast<uint64_t>(from) >= input_size) continue;
+        if (is_careful && static_cast<uint64_t>(from) >= input_size) continue;
         PENLIGHT_UNROLL for (int ky = 0; ky < kRows; ++ky) {
           const auto in = hn::LoadU(d, input[ky] + from);
-          PENLIGHT_UNROLL for (int m = 0; m < kOpen; ++m) {
+          PENLIGHT_UNROLL for (int m = kOpen - 1; m >= 0; --m) {
             if (t + m * kStride < kWidth) sums[m] = hn::MulAdd(in, w[ky * kWidth + t + m * kStride], sums[m]);
           }
         }
       }
-      if (to >= 0) {
+      if (!is_careful || to >= 0) {
         auto sum = sums[kOpen - 1];
-        if (HWY_UNLIKELY(row.finish.residual != nullptr)) sum = hn::Add(sum, hn::LoadU(d, row.finish.residual + to));
-        hn::StoreU(at_most(at_least(sum, hn::Set(d, lower)), hn::Set(d, upper)), d, row.out + to);
+        if (is_careful && row.finish.residual != nullptr) sum = hn::Add(sum, hn::LoadU(d, row.finish.residual + to));
+        hn::StoreU(held_between(sum, hn::Set(d, lower), hn::Set(d, upper)), d, row.out + to);
       }
       PENLIGHT_UNROLL for (int m = kOpen - 1; m > 0; --m) sums[m] = sums[m - 1];
       sums[0] = bias;
+      to += channels;
+    };
+    for (const int64_t end = row.out_width * channels; to < end;) {
+      // Away from the borders nothing needs a test, and in kOpen steps the sums come back to their registers.
+      if constexpr (kRows == kWidth && kWidth == 3 && !kIsSelectiveBuild) {
+        if (to >= 0 && from >= 0 && row.finish.residual == nullptr) {
+          const int64_t rounds = HWY_MIN((end - to + c) / kOpen, (static_cast<int64_t>(input_size) - from + c) / kOpen / kStride);
+          for (int64_t left = rounds - channels; left >= 0; left -= channels) {
+            PENLIGHT_UNROLL for (int i = 0; i < kOpen; ++i) step(std::false_type());
+          }
+          if (to >= end) break;
+        }
+      }
+      step(std::true_type());
     }
   }
 }

@@ -119,7 +119,7 @@ HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows,
     const auto lower = hn::Set(d, slab.finish.lower);
     const auto upper = hn::Set(d, slab.finish.upper);
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = at_most(at_least(sums[r][v], lower), upper);
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = held_between(sums[r][v], lower, upper);
     }
   }
   T* out = slab.out + first * stride;

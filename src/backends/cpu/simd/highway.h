@@ -9,6 +9,7 @@
 #include <limits>
 #include <numbers>
 #include <utility>
+#include <algorithm>
 
 #include "backends/cpu/simd/simd.h"
 #include "core/half.h"

@@ -1,6 +1,6 @@
 // Arm's sdot adds four products of signed bytes to each lane.
 
-#include "backends/cpu/simd/int8.h"
+#include "backends/cpu/simd/narrow.h"
 
 // Before release 16, clang declares the intrinsics only if the whole build may use them.
 #if defined(__aarch64__) && (!defined(__clang__) || __clang_major__ >= 16)
@@ -18,23 +18,25 @@ namespace {
 
 struct Tiles {
   static constexpr int64_t kGroup = 4;
+  static constexpr int64_t kStep = 2 * kGroup;
   static constexpr int64_t kLanes = 4;
   static constexpr int kMostRows = 5;
   static constexpr int kMostVectors = 4;
 
   template <int kRows, int kVectors>
-  PENLIGHT_TARGET static void run(const Int8Panel& panel, int64_t first) {
+  PENLIGHT_TARGET static void run(const NarrowPanel& panel, int64_t first) {
     int32x4_t sums[kRows][kVectors];
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
       PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = vld1q_s32(panel.start + v * kLanes);
     }
-    const int64_t stride = panel.row_stride;
-    const int8_t* rows = static_cast<const int8_t*>(panel.rows) + first * stride;
+    const int8_t* rows[kRows];
+    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = reinterpret_cast<const int8_t*>(panel.rows[first + r]);
     const int8_t* weights = panel.weights;
     // One load of a row serves two groups.
-    for (int64_t left = panel.groups; left > 0; left -= 2, rows += 2 * kGroup, weights += 32 * kVectors) {
+    for (const int64_t tap : panel.taps) {
+for (int64_t at = tap, end = tap + panel.run; at < end; at += kStep, weights += 32 * kVectors) {
       int8x8_t x[kRows];
-      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = vld1_s8(rows + r * stride);
+      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = vld1_s8(rows[r] + at);
       PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
         const int8x16_t w = vld1q_s8(weights + 16 * v);
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 0);
@@ -44,23 +46,95 @@ struct Tiles {
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 1);
       }
     }
-    int32_t* out = panel.sums + first * kMostVectors * kLanes;
+}
+    int32_t* out = static_cast<int32_t*>(panel.sums) + first * kMostVectors * kLanes;
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r, out += kMostVectors * kLanes) {
       PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) vst1q_s32(out + v * kLanes, sums[r][v]);
     }
   }
 };
 
-constexpr Int8Kernel kKernel = int8_kernel<Tiles>(DType::Int8);
+constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Int8, false, dot_product_depthwise);
+
+// Sixteen channels of three rows, as the four bytes that one lane multiplies.
+struct Stacked {
+  int8x16_t quarters[4];
+};
+
+[[gnu::always_inline]] inline Stacked stacked(int8x16_t top, int8x16_t middle, int8x16_t bottom) {
+  const int8x16x2_t upper = vzipq_s8(top, middle);
+  const int8x16x2_t lower = vzipq_s8(bottom, vdupq_n_s8(0));
+  Stacked result;
+  PENLIGHT_UNROLL for (size_t half = 0; half < 2; ++half) {
+    const int16x8x2_t both = vzipq_s16(vreinterpretq_s16_s8(upper.val[half]), vreinterpretq_s16_s8(lower.val[half]));
+    result.quarters[2 * half] = vreinterpretq_s8_s16(both.val[0]);
+    result.quarters[2 * half + 1] = vreinterpretq_s8_s16(both.val[1]);
+  }
+  return result;
+}
+
+template <int kStride>
+PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
+  const NarrowDepthwiseRow row = shared;  // A copy, which the stores can't change.
+  const Narrowing& how = row.narrowing;
+  const int64_t channels = row.channels;
+  const uint8x16_t flip = vdupq_n_u8(row.is_signed ? 0 : 0x80);
+  const int8x16_t zero_point = vreinterpretq_s8_u8(veorq_u8(vdupq_n_u8(row.zero_point), flip));
+  Stacked w[3];
+  PENLIGHT_UNROLL for (int kx = 0; kx < 3; ++kx) {
+    const int8_t* top = row.weights + kx * channels + c;
+    w[kx] = stacked(vld1q_s8(top), vld1q_s8(top + 3 * channels), vld1q_s8(top + 6 * channels));
+  }
+  int32x4_t starts[4];
+  float32x4_t scales[4];
+  float32x4_t biases[4];
+  PENLIGHT_UNROLL for (int64_t v = 0; v < 4; ++v) {
+    starts[v] = vdupq_n_s32(0);
+    PENLIGHT_UNROLL for (const Stacked& column : w) starts[v] = vdotq_s32(starts[v], column.quarters[v], zero_point);
+    starts[v] = vnegq_s32(starts[v]);
+    scales[v] = how.scale != nullptr ? vld1q_f32(how.scale + c + 4 * v) : vdupq_n_f32(1);
+    biases[v] = how.bias != nullptr ? vld1q_f32(how.bias + c + 4 * v) : vdupq_n_f32(0);
+  }
+  const auto pixel = [&](int64_t x) {
+    if (static_cast<uint64_t>(x) >= static_cast<uint64_t>(row.input_width)) return stacked(zero_point, zero_point, zero_point);
+    const auto load = [&](int ky) { return vreinterpretq_s8_u8(veorq_u8(vld1q_u8(row.input[ky] + x * channels + c), flip)); };
+    return stacked(load(0), load(1), load(2));
+  };
+  // The conversions saturate, so the bounds can wait until there are 16 bits.
+  const int16x8_t lower = vdupq_n_s16(static_cast<int16_t>(vcvtns_s32_f32(how.lower)));
+  const int16x8_t upper = vdupq_n_s16(static_cast<int16_t>(vcvtns_s32_f32(how.upper)));
+  Stacked left = pixel(-row.pad_before);
+  Stacked middle = pixel(1 - row.pad_before);
+  for (int64_t x = 0; x < row.out_width; ++x) {
+    if constexpr (kStride == 2) middle = pixel(2 * x + 1 - row.pad_before);
+    const Stacked right = pixel(kStride * x + 2 - row.pad_before);
+    int16x4_t levels[4];
+    PENLIGHT_UNROLL for (int v = 0; v < 4; ++v) {
+      int32x4_t sum = vdotq_s32(starts[v], w[0].quarters[v], left.quarters[v]);
+      sum = vdotq_s32(vdotq_s32(sum, w[1].quarters[v], middle.quarters[v]), w[2].quarters[v], right.quarters[v]);
+      levels[v] = vqmovn_s32(vcvtnq_s32_f32(vfmaq_f32(biases[v], vcvtq_f32_s32(sum), scales[v])));
+    }
+    const auto bytes = [&](int v) { return vmovn_s16(vminq_s16(vmaxq_s16(vcombine_s16(levels[v], levels[v + 1]), lower), upper)); };
+    const uint8x16_t results = vreinterpretq_u8_s8(vcombine_s8(bytes(0), bytes(2)));
+    vst1q_u8(row.out + x * channels + c, vaddq_u8(results, vdupq_n_u8(static_cast<uint8_t>(how.shift))));
+    left = kStride == 2 ? right : middle;
+    middle = right;
+  }
+}
 
 }  // namespace
 
-const Int8Kernel* dot_product_int8() { return &kKernel; }
+void dot_product_depthwise(const NarrowDepthwiseRow& row) {
+  for (int64_t c = 0; c < row.channels; c += 16)
+    (row.stride == 1 ? slide_bytes<1> : slide_bytes<2>)(row, c + 16 <= row.channels ? c : row.channels - 16);
+}
+
+const NarrowKernel* dot_product_int8() { return &kKernel; }
 
 }  // namespace penlight::impl::cpu
 
 #else
 
-const penlight::impl::cpu::Int8Kernel* penlight::impl::cpu::dot_product_int8() { return nullptr; }
+const penlight::impl::cpu::NarrowKernel* penlight::impl::cpu::dot_product_int8() { return nullptr; }
 
 #endif

@@ -1,6 +1,6 @@
 // Arm's smmla multiplies two rows of eight signed bytes by two columns, into a square of sums.
 
-#include "backends/cpu/simd/int8.h"
+#include "backends/cpu/simd/narrow.h"
 
 // Before release 16, clang declares the intrinsics only if the whole build may use them.
 #if defined(__aarch64__) && (!defined(__clang__) || __clang_major__ >= 16)
@@ -18,33 +18,36 @@ namespace {
 
 struct Tiles {
   static constexpr int64_t kGroup = 8;
+  static constexpr int64_t kStep = kGroup;
   static constexpr int64_t kLanes = 4;
   static constexpr int kMostRows = 6;
   static constexpr int kMostVectors = 4;
 
   template <int kRows, int kVectors>
-  PENLIGHT_TARGET static void run(const Int8Panel& panel, int64_t first) {
+  PENLIGHT_TARGET static void run(const NarrowPanel& panel, int64_t first) {
     constexpr int kPairs = (kRows + 1) / 2;
     int32x4_t squares[kPairs][2 * kVectors];
     PENLIGHT_UNROLL for (int v = 0; v < 2 * kVectors; ++v) {
       const int32x2_t start = vld1_s32(panel.start + 2 * v);
       PENLIGHT_UNROLL for (int p = 0; p < kPairs; ++p) squares[p][v] = vcombine_s32(start, start);
     }
-    const int64_t stride = panel.row_stride;
-    const int8_t* rows = static_cast<const int8_t*>(panel.rows) + first * stride;
+    const int8_t* rows[kRows];
+    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = reinterpret_cast<const int8_t*>(panel.rows[first + r]);
     const int8_t* weights = panel.weights;
-    for (int64_t left = panel.groups; left > 0; --left, rows += kGroup) {
+    for (const int64_t tap : panel.taps) {
+for (int64_t at = tap, end = tap + panel.run; at < end; at += kGroup) {
       int8x16_t x[kPairs];
       PENLIGHT_UNROLL for (int p = 0; p < kPairs; ++p) {
         const int second = 2 * p + 1 < kRows ? 2 * p + 1 : 2 * p;  // An odd row out pairs with itself.
-        x[p] = vcombine_s8(vld1_s8(rows + 2 * p * stride), vld1_s8(rows + second * stride));
+        x[p] = vcombine_s8(vld1_s8(rows[2 * p] + at), vld1_s8(rows[second] + at));
       }
       PENLIGHT_UNROLL for (int v = 0; v < 2 * kVectors; ++v, weights += 2 * kGroup) {
         const int8x16_t w = vld1q_s8(weights);
         PENLIGHT_UNROLL for (int p = 0; p < kPairs; ++p) squares[p][v] = vmmlaq_s32(squares[p][v], x[p], w);
       }
     }
-    int32_t* out = panel.sums + first * kMostVectors * kLanes;
+}
+    int32_t* out = static_cast<int32_t*>(panel.sums) + first * kMostVectors * kLanes;
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r, out += kMostVectors * kLanes) {
       PENLIGHT_UNROLL for (int v = 0; v < 2 * kVectors; ++v) {
         vst1_s32(out + 2 * v, r % 2 == 0 ? vget_low_s32(squares[r / 2][v]) : vget_high_s32(squares[r / 2][v]));
@@ -53,16 +56,16 @@ struct Tiles {
   }
 };
 
-constexpr Int8Kernel kKernel = int8_kernel<Tiles>(DType::Int8);
+constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Int8, false, dot_product_depthwise);
 
 }  // namespace
 
-const Int8Kernel* i8mm_int8() { return &kKernel; }
+const NarrowKernel* i8mm_int8() { return &kKernel; }
 
 }  // namespace penlight::impl::cpu
 
 #else
 
-const penlight::impl::cpu::Int8Kernel* penlight::impl::cpu::i8mm_int8() { return nullptr; }
+const penlight::impl::cpu::NarrowKernel* penlight::impl::cpu::i8mm_int8() { return nullptr; }
 
 #endif

@@ -32,6 +32,9 @@ constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTil
                                             depthwise<D>, add_products<D>,  reduce_row<D>, reduce_rows<D>,
                                             softmax<D>,   normalize<D>,     lstm_cell<D>,  fft_pass<D>};
 
+template <class Function>
+constexpr Function* if_bytes(Function* function) { return is_selected("bytes") ? function : nullptr; }
+
 // The rest comes from the baseline.
 constexpr FloatKernels<double> double_product() {
   FloatKernels<double> kernels{};
@@ -63,8 +66,11 @@ constexpr FloatKernels<double> double_product() {
                                          exponentiate,
                                          scale_in_place,
                                          gru_cell,
-                                         center,
-                                         rescale<int32_t>,
+                                         if_bytes(center),
+ if_bytes(copy_bytes),
+ if_bytes(largest_bytes_by<hn::ScalableTag<uint8_t>>),
+ requantize,
+                                         if_bytes(rescale<int32_t>),
                                          rescale<float>,
                                          sum_rows,
  on_columns<ColumnSoftmax, bool>,

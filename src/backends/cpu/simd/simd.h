@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "backends/cpu/simd/blocks.h"
-#include "backends/cpu/simd/int8.h"
+#include "backends/cpu/simd/narrow.h"
 #include "graph/primitives.h"
 
 // The inner loops of the CPU back end, compiled once for each SIMD target. They see pointers and sizes, start no
@@ -148,6 +148,21 @@ struct Rescale {
   int32_t shift;
 };
 
+/// As Requantize describes, with a source's bytes read as unsigned after `flip`.
+struct Requantizing {
+  struct Source {
+    float zero_point;
+    float scale;
+    uint8_t flip;
+  };
+  Source sources[2];
+  bool is_float;  // Whether the one source is float32.
+  float factor;
+  float lower;
+  float upper;
+  int32_t shift;
+};
+
 /// For each lane, the inverse transform of the sum over `depth` of a signal's spectrum by a filter's.
 struct SpectrumProduct {
   int64_t length;  // A power of two.
@@ -213,6 +228,12 @@ struct WinogradTile {
   int64_t point_stride;
 };
 
+/// Sums of magnitudes: of all a tile's pixels, and the least of the four squares in its middle. Each window holds one.
+struct TileLoudness {
+  float whole;
+  float quietest_square;
+};
+
 /// Attention with few queries goes by chunks of at most so many of those, and so many keys. A query's scores lie
 /// `kChunkKeys` apart.
 constexpr int kChunkQueries = 4;
@@ -262,7 +283,7 @@ struct Simd {
   /// Null for some casts, but never for those between float32 and 8-bit integers or 16-bit floats.
   ElementLoop (*cast_loop)(DType from, DType to);
   /// From the tile's 36 pixels, row by row, to its points.
-  void (*winograd_input)(const float* const* pixels, const WinogradTile& tile);
+  TileLoudness (*winograd_input)(const float* const* pixels, const WinogradTile& tile);
   /// From the points to the first `rows` by `columns` pixels of the result.
   void (*winograd_output)(const WinogradTile& tile, int64_t rows, int64_t columns, int64_t row_stride,
                           const Finish<float>& finish, float* out);
@@ -278,6 +299,12 @@ struct Simd {
   void (*gru_cell)(const float* of_input, const float* of_state, const float* state, int64_t size, float* next);
   /// `(bytes ^ flip) - zero_point`, with the bytes read as unsigned.
   void (*center)(const uint8_t* bytes, int64_t count, uint8_t flip, float zero_point, float* out);
+  /// `bytes ^ flip`, perhaps widened to uint16.
+  void (*copy_bytes)(const uint8_t* from, int64_t count, uint8_t flip, bool widens, void* to);
+  /// Of each column, in the order of `bytes ^ flip`.
+  void (*largest_bytes)(const RowGrid<uint8_t>& grid, uint8_t flip, uint8_t* out);
+  /// `b` may be null.
+  void (*requantize)(const Requantizing& how, const void* a, const void* b, uint8_t* out, int64_t count);
   void (*rescale_integers)(const int32_t* sums, const Rescale& rescale, void* out);
   void (*rescale_floats)(const float* sums, const Rescale& rescale, void* out);
   void (*sum_rows)(const WeightedRows& rows);
@@ -298,7 +325,9 @@ struct Simd {
   void (*quantize_blocks)(const float* weights, int64_t count, int64_t bits, uint8_t* codes, uint16_t* scales);
   BlockInstructions blocks = BlockInstructions::Portable;
   /// Null if the CPU has no instructions that beat widening the bytes to floats.
-  const Int8Kernel* int8 = nullptr;
+  const NarrowKernel* int8 = nullptr;
+  /// Null if it can't multiply 16-bit floats.
+  const NarrowKernel* halves = nullptr;
 
   template <class T>
   const FloatKernels<T>& of() const {

@@ -23,10 +23,12 @@
 namespace penlight::impl::cpu {
 namespace {
 
+[[maybe_unused]] constexpr bool kHasBytes = is_selected("bytes");
+
 std::vector<Simd> list_supported() {
   [[maybe_unused]] const CpuFeatures has = detect_cpu_features();
   std::vector<Simd> list;
-  const auto add = [&](std::string_view name, const Simd* kernels, const Int8Kernel* int8 = nullptr,
+  const auto add = [&](std::string_view name, const Simd* kernels, const NarrowKernel* int8 = nullptr,
                        BlockInstructions blocks = BlockInstructions::Portable) {
     if (kernels == nullptr) return;
     Simd& simd = list.emplace_back(*kernels);
@@ -44,18 +46,18 @@ std::vector<Simd> list_supported() {
   const Simd* const baseline = &HWY_NAMESPACE::kSimd;
 #if HWY_ARCH_X86
   static_assert((HWY_TARGETS & ~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_SCALAR)) == 0, "a target is compiled in vain");
-  if (has.vnni && vnni_int8() != nullptr)
-    add("AVX3+VNNI", HWY_CHOOSE_AVX3(kSimd), vnni_int8(), BlockInstructions::Vnni);
+  if (has.vnni && sizeof(void*) == 8)
+    add("AVX3+VNNI", HWY_CHOOSE_AVX3(kSimd), kHasBytes ? vnni_int8() : nullptr, BlockInstructions::Vnni);
   if (has.avx512 || HWY_STATIC_TARGET == HWY_AVX3)
     add("AVX3", HWY_CHOOSE_AVX3(kSimd), nullptr, BlockInstructions::Avx2);
   if (has.avx2 || HWY_STATIC_TARGET == HWY_AVX2)
-    add("AVX2", HWY_CHOOSE_AVX2(kSimd), avx2_int8(), BlockInstructions::Avx2);
+    add("AVX2", HWY_CHOOSE_AVX2(kSimd), kHasBytes ? avx2_int8() : nullptr, BlockInstructions::Avx2);
   if (has.sse4 || HWY_STATIC_TARGET == HWY_SSE4) add("SSE4", HWY_CHOOSE_SSE4(kSimd));
   if (HWY_STATIC_TARGET == HWY_SCALAR) add("SCALAR", baseline);
 #elif HWY_ARCH_ARM_A64
   // Highway's name for the baseline depends on its release and on the compiler's flags.
   static_assert(HWY_NAMESPACE::kSimd.floats.lanes == 4, "the baseline of 64-bit Arm is NEON");
-  if (has.i8mm && i8mm_int8() != nullptr) add("NEON+I8MM", baseline, i8mm_int8(), BlockInstructions::I8mm);
+  if (has.i8mm && has.dot_product && i8mm_int8() != nullptr) add("NEON+I8MM", baseline, i8mm_int8(), BlockInstructions::I8mm);
   if (has.dot_product && dot_product_int8() != nullptr)
     add("NEON+DOT", baseline, dot_product_int8(), BlockInstructions::DotProduct);
   add("NEON", baseline);
@@ -63,6 +65,9 @@ std::vector<Simd> list_supported() {
   if (has.neon_with_fma) add("NEON", neon32_kernels());
   add(hwy::TargetName(HWY_STATIC_TARGET), baseline);
 #endif
+  if constexpr (is_selected("halves")) {
+    if (has.bfloat16 || has.float16) list.front().halves = has.bfloat16 ? avx512_bfloat16() : neon_float16();
+  }
   return list;
 }
 

@@ -69,6 +69,16 @@ HWY_INLINE V at_most(V x, V upper) {
 #endif
 }
 
+// Of a layer's result, between bounds that are not NaN.
+template <class V>
+HWY_INLINE V held_between(V x, V lower, V upper) {
+#if HWY_ARCH_ARM_A64
+  // These keep a NaN too, in half the instructions. They only order the two zeros.
+  if constexpr (std::is_same_v<V, FloatVector>) return V(vminq_f32(vmaxq_f32(x.raw, lower.raw), upper.raw));
+#endif
+  return at_most(at_least(x, lower), upper);
+}
+
 template <class V>
 HWY_INLINE V maximum(V a, V b) {
   return hn::IfThenElse(hn::Eq(b, b), at_least(a, b), b);
@@ -170,7 +180,7 @@ HWY_INLINE hn::Vec<D> hyperbolic_tangent(D d, hn::Vec<D> x) {
 template <class D>
 HWY_INLINE hn::Vec<D> finished(D d, hn::Vec<D> sum, const Finish<Lane<D>>& finish, int64_t at) {
   if (finish.residual != nullptr) sum = hn::Add(sum, hn::LoadU(d, finish.residual + at));
-  if (finish.clamps) sum = at_most(at_least(sum, hn::Set(d, finish.lower)), hn::Set(d, finish.upper));
+  if (finish.clamps) sum = held_between(sum, hn::Set(d, finish.lower), hn::Set(d, finish.upper));
   return sum;
 }
 

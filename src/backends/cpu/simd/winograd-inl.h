@@ -32,16 +32,24 @@ HWY_INLINE void from_points(D d, const hn::Vec<D> (&x)[6], hn::Vec<D> (&y)[4]) {
   y[3] = hn::MulAdd(hn::Set(d, 8), odd_two, hn::Add(odd_one, x[5]));
 }
 
-void winograd_input(const float* const* pixels, const WinogradTile& tile) {
+TileLoudness winograd_input(const float* const* pixels, const WinogradTile& tile) {
   const hn::ScalableTag<float> d;
   using V = hn::Vec<decltype(d)>;
   const auto [channels, points, stride] = tile;
+  V whole = hn::Zero(d);
+  V squares[4][2];  // For the rows above, in and below the two pairs of them.
+  for (auto& pair : squares) pair[0] = pair[1] = hn::Zero(d);
   for (int64_t start = 0; start < channels; start += kLanes<decltype(d)>) {
     const int64_t c = kept_inside(d, start, channels);
     V rows[6][6];
     for (int y = 0; y < 6; ++y) {
       V row[6];
       PENLIGHT_UNROLL for (int x = 0; x < 6; ++x) row[x] = hn::LoadU(d, pixels[6 * y + x] + c);
+      const V left = hn::Add(hn::Abs(row[1]), hn::Abs(row[2]));
+      const V right = hn::Add(hn::Abs(row[3]), hn::Abs(row[4]));
+      whole = hn::Add(whole, hn::Add(hn::Add(left, right), hn::Add(hn::Abs(row[0]), hn::Abs(row[5]))));
+      squares[(y + 1) / 2][0] = hn::Add(squares[(y + 1) / 2][0], left);
+      squares[(y + 1) / 2][1] = hn::Add(squares[(y + 1) / 2][1], right);
       to_points(d, row, rows[y]);
     }
     for (int x = 0; x < 6; ++x) {
@@ -52,6 +60,10 @@ void winograd_input(const float* const* pixels, const WinogradTile& tile) {
       PENLIGHT_UNROLL for (int y = 0; y < 6; ++y) hn::StoreU(result[y], d, points + (6 * y + x) * stride + c);
     }
   }
+  const auto total = [&](V sums) HWY_ATTR { return combine_lanes<Reduction::Sum>(d, sums); };
+  const float quietest = std::min({total(squares[1][0]), total(squares[1][1]), total(squares[2][0]), total(squares[2][1])});
+  // A last vector that overlaps counts some channels twice.
+  return {total(whole), channels % kLanes<decltype(d)> == 0 ? quietest : quietest / 2};
 }
 
 void winograd_output(const WinogradTile& tile, int64_t rows, int64_t columns, int64_t row_stride,
