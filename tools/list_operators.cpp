@@ -50,8 +50,8 @@ std::string entry_for(std::string_view name, const std::vector<std::string>& ove
   return entry + ")";
 }
 
-void print_family(const std::string& family, const Overloads& operators) {
-  std::cout << "\n## " << title_of(family) << "\n\n";
+void print_family(const std::string& title, const Overloads& operators) {
+  std::cout << "\n## " << title << "\n\n";
   std::string line;
   for (const auto& [name, overloads] : operators) {
     const std::string entry = entry_for(name, overloads);
@@ -62,16 +62,14 @@ void print_family(const std::string& family, const Overloads& operators) {
 }
 
 void print_page() {
-  std::vector<std::string> order;
   std::map<std::string, Overloads> families;
   std::set<std::string> names;
   for (const Operator& op : all_operators().all()) {
-    if (!families.contains(op.origin().family)) order.emplace_back(op.origin().family);
-    families[op.origin().family][op.schema().name].push_back(op.schema().overload);
+    families[title_of(op.origin().family)][op.schema().name].push_back(op.schema().overload);
     names.insert(op.schema().name);
   }
   std::cout << fmt::format(kIntroduction, names.size(), all_operators().all().size());
-  for (const std::string& family : order) print_family(family, families[family]);
+  for (const auto& [title, operators] : families) print_family(title, operators);
 }
 
 }  // namespace

@@ -45,7 +45,8 @@ void complete(const Registry& registry, Names& names) {
   if (names.contains("xnnpack::grouped_linear")) names.emplace("decoders");
   for (size_t before = 0; std::exchange(before, names.size()) != names.size();) {
     const bool has_quantized = std::ranges::any_of(names, is_quantized);
-    if (has_quantized || names.contains("xnnpack::quantize") || names.contains("add_vulkan_int8")) names.emplace("bytes");
+    if (has_quantized || names.contains("xnnpack::quantize") || names.contains("add_vulkan_int8"))
+      names.emplace("bytes");
     for (const Operator& op : registry.all()) {
       const Origin& origin = op.origin();
       if (has_quantized && serves_quantized(origin.family)) names.insert(op.schema().name);

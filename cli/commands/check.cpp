@@ -148,13 +148,16 @@ void report_rounding(const Request& request) {
   const Module rounding = load_model_for_report(request);
   const Module reference = load_model_for_report(exact);
   const std::vector<Call> calls = has_calls(request) ? load_calls(request) : example_calls(reference);
-  if (calls.empty()) return print("the error of 16-bit arithmetic depends on the input: give a call's arguments, or --calls\n");
+  if (calls.empty())
+    return print("the error of 16-bit arithmetic depends on the input: give a call's arguments, or --calls\n");
   for (const Call& call : calls) {
     concerning(request.model, [&] {
-      print(fmt::format("{}{}, in 16 bits against 32:\n", printable(call.method), has_calls(request) ? "" : ", on zeros"));
+      print(fmt::format("{}{}, in 16 bits against 32:\n", printable(call.method),
+                        has_calls(request) ? "" : ", on zeros"));
       const std::vector<Tensor> got = leaves(rounding.call(call.method, call.arguments));
       const std::vector<Tensor> wanted = leaves(reference.call(call.method, call.arguments));
-      if (got.size() != wanted.size()) return print(fmt::format("  {} results in place of {}\n", got.size(), wanted.size()));
+      if (got.size() != wanted.size())
+        return print(fmt::format("  {} results in place of {}\n", got.size(), wanted.size()));
       for (size_t i = 0; i < got.size(); ++i)
         print(fmt::format("  result {}: {}\n", i, difference(got[i], wanted[i], request.tolerance).description));
     });

@@ -101,7 +101,8 @@ void add_device_options(CLI::App& command, Request& request) {
              request.load.quantize = parse_choice<Quantize>("--quantize", text, {"none", "float16", "int8", "int4"});
            });
   command.add_flag("--float16-weights", request.load.float16_weights, "On a GPU, keep the weights as float16");
-  command.add_flag("--float16-arithmetic", request.load.float16_arithmetic, "Multiply 16-bit floats, where the hardware can");
+  command.add_flag("--float16-arithmetic", request.load.float16_arithmetic,
+                   "Multiply 16-bit floats, where the hardware can");
 }
 
 }  // namespace penlight::cli

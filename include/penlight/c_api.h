@@ -194,8 +194,8 @@ PENLIGHT_API void penlight_options_set_allow_unrunnable(penlight_options* option
 PENLIGHT_API void penlight_options_set_keep_channels_last(penlight_options* options, bool keep);
 /// On a GPU, keeps the weights of convolutions, products and LSTMs as float16. Arithmetic stays in float32.
 PENLIGHT_API void penlight_options_set_float16_weights(penlight_options* options, bool as_float16);
-/// On a GPU that can, also multiplies in float16 there. That is faster, keeps about three digits, and overflows above
-/// 65,504.
+/// Multiplies 16-bit floats there, where the GPU or the CPU can. That is faster, and keeps two or three digits. float16
+/// overflows above 65,504. On a GPU it implies the option above.
 PENLIGHT_API void penlight_options_set_float16_arithmetic(penlight_options* options, bool in_float16);
 /// Copies what `penlight_module_pipeline_cache` gave in an earlier run. If that is damaged or out of date, it is
 /// ignored.

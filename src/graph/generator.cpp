@@ -1,9 +1,9 @@
 #include "graph/generator.h"
 
 #include <cmath>
+#include <cstring>
 #include <numbers>
 #include <utility>
-#include <cstring>
 
 #include "graph/recorder.h"
 

@@ -402,8 +402,8 @@ struct PrimitiveList {
 };
 
 using AllPrimitives =
-    PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather, Scatter, Resample, Sample, Bags,
-                  Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Correlate, Pool, AdaptivePool, Lstm, Gru,
-                  Attention, Fft, Factorize, SolveTriangular, Pack>;
+    PrimitiveList<Input, Parameter, Literal, Iota, Elementwise, Special, Update, Concat, Gather, Scatter, Resample,
+                  Sample, Bags, Reduce, Scan, ArgSort, Softmax, Normalize, MatMul, Conv, Correlate, Pool, AdaptivePool,
+                  Lstm, Gru, Attention, Fft, Factorize, SolveTriangular, Pack>;
 
 }  // namespace penlight::impl

@@ -4,13 +4,13 @@
 #include <bit>
 #include <utility>
 
+#include "core/allowance.h"
 #include "graph/record.h"
 #include "graph/recorder.h"
 #include "ops/creation/generators.h"
 #include "ops/quantized/rules.h"
 #include "ops/term.h"
 #include "ops/tracked_call.h"
-#include "core/allowance.h"
 
 namespace penlight::impl {
 namespace {
@@ -223,7 +223,8 @@ void Registry::follow(const Recipe& recipe, Overloads& overloads) const {
   if (recipe.form == Form::CopyOfResult) schema.name += "_copy";
   if (recipe.form == Form::OnCopyOfSelf) schema.name.pop_back();
   if (recipe.form == Form::InPlace) schema.name += "_";
-  if (recipe.form == Form::InPlace && recipe.derive.in_place_name != nullptr) schema.overload = recipe.derive.in_place_name;
+  if (recipe.form == Form::InPlace && recipe.derive.in_place_name != nullptr)
+    schema.overload = recipe.derive.in_place_name;
   if (recipe.form == Form::InPlace || recipe.form == Form::OnCopyOfSelf)
     schema.arguments.at(0).is_written = recipe.form == Form::InPlace;
 

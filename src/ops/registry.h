@@ -2,13 +2,13 @@
 
 #include <deque>
 #include <map>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
-#include <mutex>
-#include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "ops/boxing.h"
 #include "ops/schema.h"
@@ -98,8 +98,8 @@ class Registry {
   /// dozen of the thousands, whose schemas would take milliseconds to read.
   bool defers = false;
 
-  /// Binds a function, or a lambda without captures, to a schema. Throws, once it is made, if their parameters disagree.
-  /// A script's call takes the first overload that matches, so add them in PyTorch's order.
+  /// Binds a function, or a lambda without captures, to a schema. Throws, once it is made, if their parameters
+  /// disagree. A script's call takes the first overload that matches, so add them in PyTorch's order.
   template <class Function>
   void add(std::string_view schema, Function function, const Derive& derive = kNoOtherForm) {
     add_boxed(schema, BoxedFunction(+function), derive);

@@ -141,8 +141,8 @@ using Planned = std::conditional_t<std::is_same_v<P, Input>, TapeInput,
                                                       WithFusion<P>, P>>;
 
 template <class... Recorded>
-std::variant<Planned<Recorded>..., Chain, Folded, Strips, Lookup, RoundInput, Siblings, RmsNorm, Rotary, Requantize> variant_of(
-    PrimitiveList<Recorded...>);
+std::variant<Planned<Recorded>..., Chain, Folded, Strips, Lookup, RoundInput, Siblings, RmsNorm, Rotary, Requantize>
+    variant_of(PrimitiveList<Recorded...>);
 /// A recorded primitive has the index here that it has on the tape.
 using Primitive = decltype(variant_of(AllPrimitives{}));
 

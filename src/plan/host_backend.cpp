@@ -4,9 +4,9 @@
 
 #include "core/allowance.h"
 #include "core/platform/input_file.h"
+#include "core/selection.h"
 #include "plan/passes/passes.h"
 #include "plan/plan.h"
-#include "core/selection.h"
 
 namespace penlight::impl {
 namespace {

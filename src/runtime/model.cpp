@@ -42,7 +42,8 @@ Model::Lease::~Lease() {
 
 Model::Model(FunctionRef<Buffer()> open, const LoadOptions& options)
     : allowance_(Allowance::make(options.limits)),
-      backend_(checked_threads(options), cpu::best_simd(), find_cores(), options.float16_arithmetic && options.device != Device::Vulkan),
+      backend_(checked_threads(options), cpu::best_simd(), find_cores(),
+               options.float16_arithmetic && options.device != Device::Vulkan),
       planner_(backend_, {.extra_weight_bytes = options.extra_weight_bytes}, options.quantize),
       keeps_channels_last_(options.keep_channels_last) {
   const Allowance::Scope allowance(*allowance_);

@@ -102,6 +102,69 @@ TEST(Fused, ResamplingIsItsDecomposition) {
   });
 }
 
+TEST(Fused, MovesAlongTwoAxesAreTheirDecompositions) {
+  on_every_target(30, [](Random& random) {
+    const Dims sizes = {random.between(1, 2), random.pick({1, 3, 21}), random.between(1, 6), random.pick({1, 5, 40})};
+    Tensor fused = random.coin() ? random_array(sizes, random) : scrambled(random_array(sizes, random), random);
+    Tensor spelled = fused;
+    std::vector<std::pair<Resample, Tensor>> moves;
+    for (const int64_t axis : random.coin() ? Dims{2, 3} : Dims{3, 2}) {
+      const Resample move{axis, random.between(0, 1)};
+      moves.emplace_back(move, random_integers({1, random.between(1, 45)}, 0, sizes[axis] - 1 + move.reads_past_end,
+                                               DType::Int64, random));
+    }
+    for (const auto& [move, places] : moves) fused = record(move, {fused, places});
+    const std::vector<double> got = values_of(fused);
+    for (const auto& [move, places] : moves) spelled = decompose(move, std::vector{spelled, places});
+    ASSERT_EQ(got, values_of(spelled));
+  });
+}
+
+TEST(Fused, SamplingIsItsDecomposition) {
+  on_every_target(24, [](Random& random) {
+    const Dims sizes = {random.between(1, 2), random.pick({1, 3, 8, 21}), random.between(1, 6), random.between(1, 6)};
+    const int64_t count = random.pick({1, 7, 90});
+    const auto places = [&](int64_t size) {
+      std::vector<double> values = random.numbers(sizes[0] * count);
+      for (double& value : values) {
+        const std::array odd = {std::round(value * 3), 1e30, -3e9, kInfinity, kNan};
+        value = random.between(0, 7) == 0 ? odd[random.between(0, 4)] : value * static_cast<double>(size + 1);
+      }
+      return scrambled(array({sizes[0], count}, values), random);
+    };
+    const std::vector<Tensor> operands = {scrambled(random_array(sizes, random), random), places(sizes[2]),
+                                          places(sizes[3])};
+    ASSERT_ALL_NEAR(values_of(record_fused(Sample{}, operands)), values_of(decompose(Sample{}, operands)),
+                    sum_tolerance(DType::Float32, 4));
+  });
+}
+
+TEST(Fused, BagsAreTheirDecomposition) {
+  on_every_target(16, [](Random& random) {
+    const int64_t count = random.pick({1, 9, 100});
+    std::vector<double> starts = {0};
+    for (int64_t more = random.between(0, 5); more > 0; --more)
+      starts.push_back(static_cast<double>(random.between(0, count)));
+    std::ranges::sort(starts);
+    const Bags bags{random.between(0, 1)};
+    std::vector<Tensor> operands = {scrambled(random_array({11, random.pick({1, 16, 70})}, random), random),
+                                    random_integers({count}, 0, 10, DType::Int64, random),
+                                    array({std::ssize(starts)}, starts, DType::Int64)};
+    if (bags.averages == 0 && random.coin()) operands.push_back(random_array({count}, random));
+    ASSERT_ALL_NEAR(values_of(record_fused(bags, operands)), values_of(decompose(bags, operands)),
+                    sum_tolerance(DType::Float32, count));
+  });
+}
+
+TEST(Fused, BagsRefuseARowThatTheTableLacks) {
+  const TestRuntime runtime;
+  Random random(1);
+  const std::vector<Tensor> operands = {random_array({4, 3}, random), array({2}, {1, 4}, DType::Int64),
+                                        array({1}, {0}, DType::Int64)};
+  EXPECT_THAT([&] { values_of(record_fused(Bags{0}, operands)); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("index 4 is out of range")));
+}
+
 TEST(Fused, AddingNarrowNumbersByIndexIsItsDecomposition) {
   on_every_target(12, [](Random& random) {
     constexpr std::array kNarrow = {DType::Int8,  DType::UInt8,   DType::Int16,

@@ -82,6 +82,20 @@ TEST(MatMul, MatchesTheReference) {
   });
 }
 
+TEST(MatMul, FewColumnsAndTinyMatricesMatchTheReference) {
+  on_every_target(16, [](Random& random) {
+    const bool are_tiny = random.coin();
+    const int64_t batch = are_tiny ? 1031 : random.between(1, 2);
+    const int64_t depth = are_tiny ? random.between(1, 8) : random.pick({64, 203, 2500});
+    const Tensor a = random_array({batch, random.between(1, are_tiny ? 4 : 11), depth}, random);
+    const Tensor b = random_array({batch, depth, random.between(1, 4)}, random);
+    std::vector<double> expected = multiply(a, b);
+    const Tensor y =
+        with_epilogue(record(MatMul{}, {in_some_form(a, random), in_some_form(b, random)}), 2, expected, random);
+    ASSERT_ALL_NEAR(values_of(y), expected, sum_tolerance(DType::Float32, depth + 4));
+  });
+}
+
 TEST(MatMul, IsExactOnIntegers) {
   const TestRuntime runtime;
   const Tensor a = array({1, 2, 2}, {1, -2, 3, 1 << 30}, DType::Int64);
@@ -211,6 +225,34 @@ TEST(Conv, DepthwiseMatchesTheReference) {
     const Dims input = {random.between(1, 2), conv.groups, some_input_size(conv.window[0], filter[2], 2, random),
                         some_input_size(conv.window[1], filter[3], 44, random)};
     check_conv(conv, input, in_some_form(random_array(filter, random, some_float(random)), random), random);
+  });
+}
+
+TEST(Conv, FewChannelsMatchTheReference) {
+  on_every_target(30, [](Random& random) {
+    // Small groups, few results of many inputs, and a depthwise layer that fills no vector.
+    const std::array<std::array<int64_t, 3>, 3> kinds = {
+        {{random.pick({8, 9, 20}), random.pick({2, 4, 8}), random.between(1, 2)},
+         {random.between(1, 2), random.between(1, 3), random.pick({32, 45})},
+         {random.between(1, 3), 1, 1}}};
+    const auto [groups, outputs, inputs] = kinds[random.between(0, 2)];
+    const Conv conv{{some_window(random), some_window(random)}, groups};
+    const Dims filter = {groups * outputs, inputs, random.between(1, 3), random.pick({1, 3, 5})};
+    const Dims input = {random.between(1, 2), groups * inputs, some_input_size(conv.window[0], filter[2], 2, random),
+                        some_input_size(conv.window[1], filter[3], 40, random)};
+    check_conv(conv, input, in_some_form(random_array(filter, random), random), random);
+  });
+}
+
+TEST(Conv, WindowsThatAreMostlyPaddingMatchTheReference) {
+  on_every_target(8, [](Random& random) {
+    const auto window = [&] {
+      const int64_t dilation = random.between(4, 9);
+      return Window{random.between(1, 2), dilation, dilation, dilation};
+    };
+    const Dims filter = {random.pick({16, 21}), random.pick({32, 35}), 3, 3};
+    check_conv({{window(), window()}}, {random.between(1, 2), filter[1], random.between(1, 7), random.between(1, 7)},
+               in_some_form(random_array(filter, random), random), random);
   });
 }
 

@@ -108,9 +108,11 @@ TEST(Reduce, HandlesIntegersAndNothing) {
 }
 
 TEST(Rows, SoftmaxAndNormalizeMatchTheReference) {
-  on_every_target(12, [](Random& random) {
+  on_every_target(20, [](Random& random) {
     const int64_t length = random.pick({2, 7, 16, 100});
-    const Tensor x = scrambled(random_array({3, length}, random, some_float(random)), random);
+    const DType dtype = some_float(random);
+    const Tensor x = random.coin() ? scrambled(random_array({3, length}, random, dtype), random)
+                                   : permuted(random_array({length, random.pick({8, 21, 70})}, random, dtype), {1, 0});
     const std::vector<double> values = values_of(x);
     std::vector<double> softmax;
     std::vector<double> log_softmax;

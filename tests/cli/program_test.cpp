@@ -235,6 +235,12 @@ TEST_F(Program, ChecksTheArgumentsOnItsCommandLineAgainstResults) {
   complaint({"check", kProbe, kCount, "3", "--expect", expected});
 }
 
+TEST_F(Program, CheckReportsWhatSixteenBitArithmeticChanges) {
+  EXPECT_THAT(output({"check", kProbe, kCount, "--float16-arithmetic"}),
+              AllOf(HasSubstr("forward, in 16 bits against 32:"), HasSubstr("result 0: ")));
+  EXPECT_THAT(output({"check", kProbe, "--float16-arithmetic"}), HasSubstr("depends on the input"));
+}
+
 TEST_F(Program, TriesACallWhereTheFileDeclaresItsInputs) {
   EXPECT_THAT(output({"check", "fixtures/exported/nested_2_13.pt2"}), HasSubstr("forward: ran on zeros"));
   EXPECT_THAT(output({"check", "fixtures/exported/sizes_2_13.pt2"}), HasSubstr("forward: ran on zeros"));

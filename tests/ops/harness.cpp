@@ -175,12 +175,12 @@ bool fits_in_place(const Row& row) {
 }  // namespace
 
 const Registry& tensor_operators() {
-  static const Registry kRegistry = [] {
-    Registry registry;
-    add_tensor_operators(registry);
+  static const std::unique_ptr<const Registry> kRegistry = [] {
+    auto registry = std::make_unique<Registry>();
+    add_tensor_operators(*registry);
     return registry;
   }();
-  return kRegistry;
+  return *kRegistry;
 }
 
 const Operator& operator_named(std::string_view name) {

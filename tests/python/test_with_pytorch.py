@@ -26,6 +26,21 @@ def test_takes_pytorchs_tensors():
     assert written.equal(2 * X)
 
 
+class Noise(nn.Module):
+    def forward(self, count: int):
+        return torch.randn(count), torch.empty(count).normal_(3, 0.5), torch.rand(5)
+
+
+@pytest.mark.parametrize("count", [4096, 5003])
+def test_draws_as_many_normal_numbers_as_pytorch_and_the_same(tmp_path, count):
+    torch.jit.script(Noise()).save(tmp_path / "noise.pt")
+    module = penlight.load(tmp_path / "noise.pt")
+    module.seed(7)
+    torch.manual_seed(7)
+    for got, expected in zip(module(count), Noise()(count), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
 def network():
     return nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout(), nn.GELU())
 

@@ -26,7 +26,8 @@ const cpu::Simd& find_target(std::string_view name) {
 // copies of its operands end at guard pages.
 class PoisoningBackend final : public HostBackend {
  public:
-  PoisoningBackend(int threads, const cpu::Simd& simd, Caches caches) : cpu_(threads, simd, {{0}, false, caches}) {}
+  PoisoningBackend(int threads, const cpu::Simd& simd, Caches caches, bool multiplies_halves)
+      : cpu_(threads, simd, {{0}, false, caches}, multiplies_halves) {}
 
   bool takes_epilogue(const Node& node) const override { return cpu_.takes_epilogue(node); }
   bool takes_activation(const Node& node, ElementOp op) const override { return cpu_.takes_activation(node, op); }
@@ -44,6 +45,9 @@ class PoisoningBackend final : public HostBackend {
     return cpu_.has_kernel(fused, operands);
   }
   bool reads_stored_weights(const Node& node) const override { return cpu_.reads_stored_weights(node); }
+  bool has_byte_kernels() const override { return cpu_.has_byte_kernels(); }
+  std::optional<DType> half_dtype() const override { return cpu_.half_dtype(); }
+  HalfKernel half_kernel(const Node& node) const override { return cpu_.half_kernel(node); }
   bool has_decoder_kernels() const override { return cpu_.has_decoder_kernels(); }
   int64_t rounded_row_bytes(int64_t depth) const override { return cpu_.rounded_row_bytes(depth); }
   bool runs_in_strips(std::span<const StripStage> stages) const override { return cpu_.runs_in_strips(stages); }
@@ -104,8 +108,9 @@ std::vector<std::string> simd_targets() {
 }
 
 struct TestRuntime::Parts {
-  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits, Caches caches, Quantize quantize)
-      : backend(threads, simd, caches), planner(backend, limits, quantize) {
+  Parts(const cpu::Simd& simd, int threads, Planner::Limits limits, Caches caches, Quantize quantize,
+        bool multiplies_halves)
+      : backend(threads, simd, caches, multiplies_halves), planner(backend, limits, quantize) {
     recorder.generator = &generator;
     evaluator.offload = offload.get();
   }
@@ -120,9 +125,9 @@ struct TestRuntime::Parts {
 };
 
 TestRuntime::TestRuntime(const std::string& target, int threads, Planner::Limits limits, Caches caches,
-                         Quantize quantize)
+                         Quantize quantize, bool multiplies_halves)
     : parts_(std::make_unique<Parts>(find_target(target.empty() ? simd_targets().front() : target), threads, limits,
-                                     caches, quantize)) {}
+                                     caches, quantize, multiplies_halves)) {}
 
 TestRuntime::~TestRuntime() = default;
 

@@ -19,7 +19,7 @@ class TestRuntime {
  public:
   /// An empty target is the first of `simd_targets()`.
   explicit TestRuntime(const std::string& target = "", int threads = 1, Planner::Limits limits = {size_t{64} << 20},
-                       Caches caches = {}, Quantize quantize = Quantize::None);
+                       Caches caches = {}, Quantize quantize = Quantize::None, bool multiplies_halves = false);
   ~TestRuntime();
 
   Planner& planner();

@@ -32,6 +32,7 @@
 @synthesize eval = _eval;
 @synthesize mapsFiles = _mapsFiles;
 @synthesize quantize = _quantize;
+@synthesize float16Arithmetic = _float16Arithmetic;
 
 - (void)dealloc {
   [_dataFiles release];
@@ -61,6 +62,7 @@ penlight_options* PLNewOptions(PLLoadOptions* given, penlight_error** failure) {
   penlight_options_set_eval(options, [given eval]);
   penlight_options_set_map_files(options, [given mapsFiles]);
   penlight_options_set_quantize(options, (penlight_quantize)[given quantize]);
+  penlight_options_set_float16_arithmetic(options, [given float16Arithmetic]);
   return options;
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 namespace penlight::python {
 namespace {
@@ -82,7 +82,9 @@ PlainArrays::PlainArrays(const nb::tuple& arguments) {
   for (size_t i = 0; i < count; ++i) {
     PyObject* const array = PyTuple_GetItem(arguments.ptr(), static_cast<Py_ssize_t>(i));
     const bool is_repeated = std::ranges::any_of(held_, [&](const Held& held) { return held.buffer.obj == array; });
-    if (i == kMost || is_repeated || std::string_view(Py_TYPE(array)->tp_name) != "numpy.ndarray" || !borrow(array, held_[i])) return;
+    if (i == kMost || is_repeated || std::string_view(Py_TYPE(array)->tp_name) != "numpy.ndarray" ||
+        !borrow(array, held_[i]))
+      return;
     values_[i] = held_[i].value.get();
   }
   count_ = count;
@@ -96,15 +98,18 @@ bool PlainArrays::borrow(PyObject* array, Held& held) {
   }
   // NumPy gives one letter only for aligned elements in the machine's byte order.
   const std::string_view format = buffer.format;
-  const auto is_among = [&](std::string_view letters) { return format.size() == 1 && letters.find(format) != std::string_view::npos; };
+  const auto is_among = [&](std::string_view letters) {
+    return format.size() == 1 && letters.find(format) != std::string_view::npos;
+  };
   constexpr int kMostDims = 8;
   if (buffer.len == 0 || buffer.ndim > kMostDims || !is_among("efdbhilqB?")) return false;
   const Code code = is_among("efd") ? Code::Float : is_among("B") ? Code::UInt : is_among("?") ? Code::Bool : Code::Int;
-  const penlight_dtype dtype = element_type(&ElementType::dlpack, dlpack_type(code, static_cast<uint8_t>(8 * buffer.itemsize))).penlight;
+  const penlight_dtype dtype =
+      element_type(&ElementType::dlpack, dlpack_type(code, static_cast<uint8_t>(8 * buffer.itemsize))).penlight;
   std::array<int64_t, kMostDims> shape{};
   std::copy_n(buffer.shape, buffer.ndim, shape.begin());
-  held.value.reset(checked(penlight_tensor_borrow, buffer.buf, static_cast<size_t>(buffer.len), true, dtype, shape.data(), nullptr,
-                           static_cast<size_t>(buffer.ndim)));
+  held.value.reset(checked(penlight_tensor_borrow, buffer.buf, static_cast<size_t>(buffer.len), true, dtype,
+                           shape.data(), nullptr, static_cast<size_t>(buffer.ndim)));
   return true;
 }
 

@@ -24,7 +24,8 @@ template <class P, class... Some>
 constexpr bool kIsOneOf = (std::is_same_v<P, Some> || ...);
 template <class P>
 constexpr bool kIsLeftOut = (!is_selected("factorizations") && kIsOneOf<P, Factorize, SolveTriangular>) ||
-                            (!kHasAttention && kIsOneOf<P, Attention>) || (!kHasResampling && kIsOneOf<P, Resample>) || (kIsSelectiveBuild && kIsOneOf<P, Sample, Bags>) ||
+                            (!kHasAttention && kIsOneOf<P, Attention>) || (!kHasResampling && kIsOneOf<P, Resample>) ||
+                            (kIsSelectiveBuild && kIsOneOf<P, Sample, Bags>) ||
                             (!kHasRecurrence && kIsOneOf<P, Planned<Lstm>, Planned<Gru>>) ||
                             (!kHasFourier && kIsOneOf<P, Fft>) || (!kHasGradients && kIsOneOf<P, Correlate>) ||
                             (!kHasDecoderKernels && kIsOneOf<P, Lookup, RoundInput, Siblings, RmsNorm, Rotary>);
@@ -57,9 +58,12 @@ bool reads_any_strides(const Node& node, int index) {
 }  // namespace
 
 CpuBackend::CpuBackend(int threads, const Simd& simd, const Cores& cores, bool multiplies_halves)
-    : context_(threads > 0 ? threads : std::min(static_cast<int>(cores.fast.size()), kMaxThreads), simd, cores), multiplies_halves_(multiplies_halves && simd.halves != nullptr) {}
+    : context_(threads > 0 ? threads : std::min(static_cast<int>(cores.fast.size()), kMaxThreads), simd, cores),
+      multiplies_halves_(multiplies_halves && simd.halves != nullptr) {}
 
-bool CpuBackend::takes_epilogue(const Node& node) const { return node.type.dtype == DType::Float32 && !has_tiny_matrices(node); }
+bool CpuBackend::takes_epilogue(const Node& node) const {
+  return node.type.dtype == DType::Float32 && !has_tiny_matrices(node);
+}
 
 bool CpuBackend::takes_activation(const Node& /*node*/, ElementOp op) const {
   return context_.simd.float_loop(op) != nullptr;
@@ -72,18 +76,21 @@ std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights, W
   }
   if (node.multiplies_halves()) {
     const NarrowKernel& kernel = *context_.simd.halves;
-    return is_depthwise(node.as<Conv>(), weights.sizes) ? plain_packing(node.as<Conv>(), {kernel.row_dtype, weights.sizes}, context_.simd)
-                                                        : narrow_packing(node.as<Conv>(), weights.sizes, kernel);
+    return is_depthwise(node.as<Conv>(), weights.sizes)
+               ? plain_packing(node.as<Conv>(), {kernel.row_dtype, weights.sizes}, context_.simd)
+               : narrow_packing(node.as<Conv>(), weights.sizes, kernel);
   }
   const DType stored = node.fusion().converts_to == Quantize::Float16 ? DType::Float16 : node.operands[1].dtype;
   if (is_depthwise(node.as<Conv>(), weights.sizes)) {
-    const bool widens = node.is_int8() && !(node.type.dtype != DType::Float32 && slides_on_narrow(node, weights.sizes, *context_.simd.int8));
+    const bool widens = node.is_int8() && !(node.type.dtype != DType::Float32 &&
+                                            slides_on_narrow(node, weights.sizes, *context_.simd.int8));
     return plain_packing(node.as<Conv>(), {widens ? DType::Float32 : stored, weights.sizes}, context_.simd);
   }
   if (node.is_int8()) return narrow_packing(node.as<Conv>(), weights.sizes, *context_.simd.int8);
   if (is_integer(stored)) return integer_packing(node, weights, codes, context_.simd);
   const Pack plain = plain_packing(node.as<Conv>(), {stored, weights.sizes}, context_.simd);
-  const bool is_product = (node.is<Conv>() || node.is<MatMul>()) && static_cast<WeightForm>(plain.form) != WeightForm::Depthwise;
+  const bool is_product =
+      (node.is<Conv>() || node.is<MatMul>()) && static_cast<WeightForm>(plain.form) != WeightForm::Depthwise;
   if (!is_product || stored != DType::Float32) return plain;
   return column_packing(node.as<Conv>(), weights.sizes, context_.simd).value_or(plain);
 }
@@ -99,7 +106,8 @@ bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   if (fused.as<Softmax>() != nullptr || fused.as<Scatter>() != nullptr) return true;
   if (fused.as<Resample>() != nullptr) return kHasResampling && operands[0].dtype == DType::Float32;
   if (fused.as<Sample>() != nullptr || fused.as<Bags>() != nullptr)
-    return !kIsSelectiveBuild && operands[0].dtype == DType::Float32 && (operands.size() == 3 || operands[3].dtype == DType::Float32);
+    return !kIsSelectiveBuild && operands[0].dtype == DType::Float32 &&
+           (operands.size() == 3 || operands[3].dtype == DType::Float32);
   if (!kHasAttention && fused.as<Attention>() != nullptr) return false;
   const auto* conv = fused.as<Conv>();
   const auto* matmul = fused.as<MatMul>();
@@ -108,7 +116,8 @@ bool CpuBackend::has_kernel(PrimitiveBytes fused, OperandTypes operands) const {
   if (how.rounding != Quantized::Rounding::None)
     return kHasDecoderKernels &&
            how.has_blocks(operands[1].dtype, operands[0].sizes.back(), operands[kScalesOperand].sizes[0]);
-  if (how.kind != Quantized::Kind::Int8) return operands[0].dtype == DType::Float32 && !runs_as_depthwise(conv, weights, context_.simd);
+  if (how.kind != Quantized::Kind::Int8)
+    return operands[0].dtype == DType::Float32 && !runs_as_depthwise(conv, weights, context_.simd);
   if (!has_byte_kernels() || context_.simd.int8 == nullptr) return false;
   if (conv == nullptr) return weights[weights.size() - 2] <= kMaxInt8Depth;
   // Groups that fill little of a vector are faster as floats.
@@ -128,8 +137,8 @@ HostBackend::HalfKernel CpuBackend::half_kernel(const Node& node) const {
   const Conv* conv = node.as<Conv>();
   const Operand& weights = node.operands[1];
   const Dims& sizes = weights.view.sizes;
-  if (node.type.dtype != DType::Float32 || !is_floating(weights.dtype) || node.numel() == 0 || node.operands[0].view.numel() == 0 ||
-      (conv == nullptr && sizes.size() > 2)) {
+  if (node.type.dtype != DType::Float32 || !is_floating(weights.dtype) || node.numel() == 0 ||
+      node.operands[0].view.numel() == 0 || (conv == nullptr && sizes.size() > 2)) {
     return HalfKernel::None;
   }
   if (is_depthwise(conv, sizes)) {
@@ -151,8 +160,10 @@ bool CpuBackend::runs_in_strips(std::span<const StripStage> stages) const { retu
 std::optional<Dims> CpuBackend::operand_order(const Node& node, int operand) const {
   const View& view = node.operands[operand].view;
   if (view.numel() == 0 || reads_any_strides(node, operand)) return std::nullopt;
-  const Dims order = node.is<Requantize>() || (node.is<Resample>() && operand == 0) ? node.operands[0].view.memory_order() :
-      (is_spatial(node) || node.is<Correlate>() || node.is<Sample>()) && view.rank() == 4 ? channels_last_order(4) : Dims::iota(view.rank());
+  const Dims order =
+      node.is<Requantize>() || (node.is<Resample>() && operand == 0) ? node.operands[0].view.memory_order()
+      : (is_spatial(node) || node.is<Correlate>() || node.is<Sample>()) && view.rank() == 4 ? channels_last_order(4)
+                                                                                            : Dims::iota(view.rank());
   return view.is_dense_in(order) ? std::nullopt : std::optional(order);
 }
 

@@ -143,8 +143,8 @@ bool VulkanBackend::reads_stored_weights(const Node& node) const {
 
 std::string_view VulkanBackend::refusal(const Graph& graph, const Node& node) const {
   if (uses_float64(node)) return "it computes in float64";
-  const bool is_fused =
-      node.is<Attention>() || node.is<Gru>() || node.is<Resample>() || node.is<Sample>() || node.is<Bags>() || node.quantized().kind != Quantized::Kind::No;
+  const bool is_fused = node.is<Attention>() || node.is<Gru>() || node.is<Resample>() || node.is<Sample>() ||
+                        node.is<Bags>() || node.quantized().kind != Quantized::Kind::No;
   if ((is_fused && !has_kernel_for(*this, node)) || adds_narrow_numbers(node))
     return "there is no shader for its fused form";
   if (node.is<Fft>()) return "there is no shader for Fourier transforms";

@@ -74,7 +74,9 @@ CpuFeatures detect_cpu_features() {
   constexpr unsigned long kHalfVectors = 1UL << 10;
   const bool dot_product = (getauxval(AT_HWCAP) & kDotProduct) != 0;
   // Exynos 9810 reports float16, which only its little cores have. It has no dot product.
-  return {.dot_product = dot_product, .i8mm = (getauxval(AT_HWCAP2) & kI8mm) != 0, .float16 = dot_product && (getauxval(AT_HWCAP) & kHalfVectors) != 0};
+  return {.dot_product = dot_product,
+          .i8mm = (getauxval(AT_HWCAP2) & kI8mm) != 0,
+          .float16 = dot_product && (getauxval(AT_HWCAP) & kHalfVectors) != 0};
 }
 
 #elif defined(__APPLE__)
@@ -85,7 +87,9 @@ CpuFeatures detect_cpu_features() {
     size_t size = sizeof(value);
     return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
   };
-  return {.dot_product = has("hw.optional.arm.FEAT_DotProd"), .i8mm = has("hw.optional.arm.FEAT_I8MM"), .float16 = has("hw.optional.arm.FEAT_FP16")};
+  return {.dot_product = has("hw.optional.arm.FEAT_DotProd"),
+          .i8mm = has("hw.optional.arm.FEAT_I8MM"),
+          .float16 = has("hw.optional.arm.FEAT_FP16")};
 }
 
 #else

@@ -107,9 +107,11 @@ void add_operators(Registry& ops) {
           [](const Tensor& x, const Tensor& bias) { return x + bias; });
   ops.add("xnnpack::unpack(Tensor packed, int columns) -> Tensor", unpack_nibbles);
   // Unlike `aten::mul`, it promises that the number never changes.
-  ops.add("xnnpack::scale(Tensor x, float factor) -> Tensor", [](const Tensor& x, double factor) { return x * factor; });
+  ops.add("xnnpack::scale(Tensor x, float factor) -> Tensor",
+          [](const Tensor& x, double factor) { return x * factor; });
   // Both give the integers less their zero point, as floats. The second adds each row's scale.
-  ops.add("xnnpack::quantize(Tensor x, float scale, int zero_point, int low, int high, ScalarType dtype) -> Tensor", centered_integers);
+  ops.add("xnnpack::quantize(Tensor x, float scale, int zero_point, int low, int high, ScalarType dtype) -> Tensor",
+          centered_integers);
   ops.add("xnnpack::quantize_rows(Tensor x, int row_dims) -> (Tensor, Tensor)", quantize_rows);
 }
 

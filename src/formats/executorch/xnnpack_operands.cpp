@@ -94,10 +94,13 @@ Operand XnnpackOperands::times(const Operand& x, double factor) {
 Operand XnnpackOperands::quantized(const Operand& x, double scale, const XnnpackValue& target, Bounds levels) {
   const IntegerRange range = range_of(target.dtype);
   const auto integer = [&](double level) {
-    const double held = std::fmin(std::fmax(std::nearbyint(level) + static_cast<double>(target.zero_point), static_cast<double>(range.low)), static_cast<double>(range.high));
+    const double held = std::fmin(
+        std::fmax(std::nearbyint(level) + static_cast<double>(target.zero_point), static_cast<double>(range.low)),
+        static_cast<double>(range.high));
     return static_cast<int64_t>(held);
   };
-  return emitter_.call("xnnpack::quantize", {x, scale, target.zero_point, integer(levels.low), integer(levels.high), target.dtype});
+  return emitter_.call("xnnpack::quantize",
+                       {x, scale, target.zero_point, integer(levels.low), integer(levels.high), target.dtype});
 }
 
 Operand XnnpackOperands::real(uint32_t id) {

@@ -14,8 +14,8 @@
 #include "ops/creation/factories.h"
 #include "ops/creation/options.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/shapes/views.h"
 #include "ops/shapes/joining.h"
+#include "ops/shapes/views.h"
 
 namespace penlight::impl {
 namespace {
@@ -107,7 +107,8 @@ Tensor many_normal_floats(int64_t count) {
   const Tensor radius = sqrt(-2 * log(1 - select(uniform, 0, 0)));
   const Tensor angle = select(uniform, 0, 1) * (2 * std::numbers::pi);
   const Tensor all = flatten(cat({radius * unary(ElementOp::Cos, angle), radius * unary(ElementOp::Sin, angle)}, 1));
-  return whole == blocks ? all : cat({narrow(all, 0, 0, count - 2 * kHalf), narrow(all, 0, whole * 2 * kHalf, 2 * kHalf)}, 0);
+  return whole == blocks ? all
+                         : cat({narrow(all, 0, 0, count - 2 * kHalf), narrow(all, 0, whole * 2 * kHalf, 2 * kHalf)}, 0);
 }
 
 Tensor normal_(const Tensor& self, double mean, double deviation, Unused generator = {}) {

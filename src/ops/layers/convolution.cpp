@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <array>
 
+#include "core/function_ref.h"
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
+#include "ops/fused/fused.h"
 #include "ops/shapes/joining.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/rearranging.h"
 #include "ops/shapes/views.h"
-#include "core/function_ref.h"
-#include "ops/fused/fused.h"
 
 namespace penlight::impl {
 namespace {
@@ -192,7 +192,8 @@ Tensor run(const Tensor& input, const Tensor& weight, const OptionalTensor& bias
     // There are no kernels for integers, and float64 is exact for any sum below 2^53.
     const DType dtype = is_integer(x.dtype()) ? DType::Float64 : compute_dtype(x.dtype());
     if (!settings.transposed) return convolve_forward(cast(x, dtype), cast(w, dtype), settings);
-    return convolve_transposed(cast(x, dtype), cast(w, dtype), settings, [](const auto&... parts) { return convolve(parts...); });
+    return convolve_transposed(cast(x, dtype), cast(w, dtype), settings,
+                               [](const auto&... parts) { return convolve(parts...); });
   };
   Tensor result = is_complex(input.dtype()) ? complex_product(input, weight, product) : product(input, weight);
   if (bias) {
@@ -266,12 +267,14 @@ Tensor general_convolution(const Tensor& input, const Tensor& weight, const Opti
   return run(input, weight, bias, {stride, padding, dilation, groups, transposed, output_padding}, true);
 }
 
-Tensor transposed_int8_convolution(const Tensor& input, const Tensor& weight, const Tensor& zero_point, const Dims& stride,
-                                   const Dims& padding, const Dims& output_padding, int64_t groups) {
+Tensor transposed_int8_convolution(const Tensor& input, const Tensor& weight, const Tensor& zero_point,
+                                   const Dims& stride, const Dims& padding, const Dims& output_padding,
+                                   int64_t groups) {
   const Settings settings{stride, padding, {1, 1}, groups, true, output_padding};
-  return convolve_transposed(input, weight, settings, [&](const Tensor& x, const Tensor& kernel, const Windows& windows, int64_t count) {
-    return record_fused(Conv{{windows[0], windows[1]}, count, {Quantized::Kind::Int8}}, {x, kernel, zero_point});
-  });
+  return convolve_transposed(
+      input, weight, settings, [&](const Tensor& x, const Tensor& kernel, const Windows& windows, int64_t count) {
+        return record_fused(Conv{{windows[0], windows[1]}, count, {Quantized::Kind::Int8}}, {x, kernel, zero_point});
+      });
 }
 
 void add_convolution(Registry& ops) {

@@ -10,7 +10,7 @@ Tensor general_convolution(const Tensor& input, const Tensor& weight, const Opti
                            int64_t groups);
 
 /// The float32 sums of pictures and weights that are 8-bit integers and fit together, without dilation.
-Tensor transposed_int8_convolution(const Tensor& input, const Tensor& weight, const Tensor& zero_point, const Dims& stride,
-                                   const Dims& padding, const Dims& output_padding, int64_t groups);
+Tensor transposed_int8_convolution(const Tensor& input, const Tensor& weight, const Tensor& zero_point,
+                                   const Dims& stride, const Dims& padding, const Dims& output_padding, int64_t groups);
 
 }  // namespace penlight::impl

@@ -5,12 +5,12 @@
 #include "ops/arguments.h"
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/fused/fused.h"
 #include "ops/indexing/indexing.h"
 #include "ops/reductions/reductions.h"
 #include "ops/reductions/statistics.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
-#include "ops/fused/fused.h"
 
 namespace penlight::impl {
 namespace {
@@ -34,7 +34,8 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding = 
 
 // Each element's bag is the number of offsets up to it. So bag 0 is spare, and can take the padding.
 Tensor bag_numbers(const Tensor& offsets, int64_t count) {
-  const Tensor starts = index_update(repeated(0, {count + 1}, DType::Int64), 0, offsets, literal(1, DType::Int64), true);
+  const Tensor starts =
+      index_update(repeated(0, {count + 1}, DType::Int64), 0, offsets, literal(1, DType::Int64), true);
   return narrow(cumsum(starts, 0), 0, 0, count);
 }
 
@@ -47,7 +48,8 @@ Value embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& o
   require(indices.rank() == 1 && offsets.rank() == 1 && (offsets.numel() > 0 || !include_last_offset),
           "expected vectors of indices and offsets, got {} and {}", indices, offsets);
   const auto results = [&](const Tensor& bags, int64_t first) {
-    return Value::tuple({narrow(bags, 0, first, offsets.numel() - (include_last_offset ? 1 : 0)), iota(0), iota(0), iota(0)});
+    return Value::tuple(
+        {narrow(bags, 0, first, offsets.numel() - (include_last_offset ? 1 : 0)), iota(0), iota(0), iota(0)});
   };
   if (kModes[mode] != "amax" && !padding && !scale_by_frequency && weight.rank() == 2) {
     Tensors operands = {weight, as_indices(indices), as_indices(offsets)};

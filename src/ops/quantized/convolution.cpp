@@ -1,3 +1,4 @@
+#include "ops/layers/convolution.h"
 #include "ops/creation/conversion.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/fused/fused.h"
@@ -6,7 +7,6 @@
 #include "ops/quantized/products.h"
 #include "ops/quantized/quantized_tensor.h"
 #include "ops/shapes/views.h"
-#include "ops/layers/convolution.h"
 
 namespace penlight::impl {
 namespace {
@@ -27,12 +27,15 @@ Tensor convolve(Activations input, const Value& packed, int spatial, double unit
   };
   const auto apply_int8 = [&](const Tensor& x, const Tensor& weight, const Tensor& zero_point) {
     // Where the shapes are wrong, the float layer says why.
-    const bool has_planes = x.rank() == 4 && weight.rank() == 4 && conv.stride.size() == 2 && conv.padding.size() == 2 &&
-                            conv.dilation.size() == 2 && weight.numel() > 0 && conv.groups > 0 && weight.size(0) % conv.groups == 0;
+    const bool has_planes = x.rank() == 4 && weight.rank() == 4 && conv.stride.size() == 2 &&
+                            conv.padding.size() == 2 && conv.dilation.size() == 2 && weight.numel() > 0 &&
+                            conv.groups > 0 && weight.size(0) % conv.groups == 0;
     if (!has_planes || x.size(1) != (conv.transposed ? weight.size(0) : weight.size(1) * conv.groups)) return Tensor();
     if (conv.transposed) {
       if (conv.dilation != Dims{1, 1} || conv.output_padding.size() != 2) return Tensor();
-      return in_order(transposed_int8_convolution(x, weight, zero_point, conv.stride, conv.padding, conv.output_padding, conv.groups), channels_last_order(4));
+      return in_order(transposed_int8_convolution(x, weight, zero_point, conv.stride, conv.padding, conv.output_padding,
+                                                  conv.groups),
+                      channels_last_order(4));
     }
     const auto window = [&](int i) {
       return Window{conv.stride[i], conv.dilation[i], conv.padding[i], conv.padding[i]};

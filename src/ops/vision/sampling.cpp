@@ -7,6 +7,7 @@
 #include "ops/creation/conversion.h"
 #include "ops/creation/factories.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/fused/fused.h"
 #include "ops/indexing/indexing.h"
 #include "ops/layers/convolution.h"
 #include "ops/linalg/matmul.h"
@@ -15,7 +16,6 @@
 #include "ops/shapes/joining.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
-#include "ops/fused/fused.h"
 
 namespace penlight::impl {
 namespace {
@@ -58,7 +58,8 @@ Tensor blend(const Tensor& images, const Taps& taps, bool weighs_zeros = false) 
   // Many channels are copied as runs, and a few are better taken plane by plane.
   const bool is_planar = images.size(1) < 8;
   const int64_t dim = is_planar ? 1 : 0;
-  const Tensor pixels = is_planar ? flatten(movedim(images, 1, 0), 1, -1) : flatten(contiguous(movedim(images, 1, -1)), 0, -2);
+  const Tensor pixels =
+      is_planar ? flatten(movedim(images, 1, 0), 1, -1) : flatten(contiguous(movedim(images, 1, -1)), 0, -2);
   Dims sizes;
   for (const Tap& tap : taps) {
     for (const Tensor& part : {tap.position, tap.weight, tap.is_read}) sizes = broadcast_shapes(sizes, part.sizes());
@@ -69,8 +70,9 @@ Tensor blend(const Tensor& images, const Taps& taps, bool weighs_zeros = false) 
     positions.push_back(flatten(expand(where(tap.is_read, tap.position, pixels.size(dim)), sizes)));
     weights.push_back(flatten(expand(weighs_zeros ? tap.weight : where(tap.is_read, tap.weight, 0), sizes)));
   }
-  const Tensor total = record_fused(Resample{dim, weighs_zeros ? 0 : 1},
-                                    {weighs_zeros ? pad_dim(pixels, dim, 0, 1) : pixels, stack(positions, 0), stack(weights, 0)});
+  const Tensor total =
+      record_fused(Resample{dim, weighs_zeros ? 0 : 1},
+                   {weighs_zeros ? pad_dim(pixels, dim, 0, 1) : pixels, stack(positions, 0), stack(weights, 0)});
   return contiguous(movedim(unflatten(total, dim, sizes), is_planar ? 0 : -1, 1));
 }
 

@@ -11,11 +11,13 @@ bool only_moves(const Node& node) { return node.is<Resample>() && node.operands.
 void join(Node& reader, const Node& producer) {
   std::pair<const Node*, const Node*> nodes = {&reader, &producer};
   const auto axis_of = [](const Node* node) { return node->as<Resample>()->axis; };
-  if (reader.strides[axis_of(nodes.first)] < reader.strides[axis_of(nodes.second)]) std::swap(nodes.first, nodes.second);
+  if (reader.strides[axis_of(nodes.first)] < reader.strides[axis_of(nodes.second)])
+    std::swap(nodes.first, nodes.second);
   const int64_t outer = axis_of(nodes.first);
   const int64_t inner = axis_of(nodes.second);
   const auto are_adjacent = [&](const View& view) {
-    return view.sizes[outer] > 1 && view.sizes[inner] > 1 && view.strides[outer] == view.sizes[inner] * view.strides[inner];
+    return view.sizes[outer] > 1 && view.sizes[inner] > 1 &&
+           view.strides[outer] == view.sizes[inner] * view.strides[inner];
   };
   if (!are_adjacent(reader.memory_view()) || !are_adjacent(producer.operands[0].view)) return;
   reader.operands = {producer.operands[0], nodes.first->operands[1], nodes.second->operands[1]};

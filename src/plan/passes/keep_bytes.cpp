@@ -2,8 +2,8 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <utility>
 #include <tuple>
+#include <utility>
 
 #include "plan/passes/matcher.h"
 #include "plan/passes/matching.h"
@@ -42,10 +42,13 @@ struct Formula {
       const Node& node = graph[source.node];
       if (!node.is<Elementwise>() || node.type.dtype != DType::Float32) return;
       const ElementOp op = node.as<Elementwise>()->op;
-      const std::optional<float> number = op == ElementOp::Round ? 0 : node.operands.size() == 2 ? float_literal(graph, node.operands[1]) : std::nullopt;
+      const std::optional<float> number = op == ElementOp::Round      ? 0
+                                          : node.operands.size() == 2 ? float_literal(graph, node.operands[1])
+                                                                      : std::nullopt;
       const bool is_bound = op == ElementOp::Max || op == ElementOp::Min;
       const bool is_shift = op == ElementOp::Add || op == ElementOp::Sub || op == ElementOp::Round;
-      if (!number || !(is_bound || (std::isfinite(*number) && (is_shift || (op == ElementOp::Mul && *number > 0))))) return;
+      if (!number || !(is_bound || (std::isfinite(*number) && (is_shift || (op == ElementOp::Mul && *number > 0)))))
+        return;
       const Matcher::Found inner = match.through(source, node.operands[0]);
       if (!inner) return;
       steps.push_back({op, *number});
@@ -129,10 +132,12 @@ class ByteKeeper {
     // In the order in which the integers lie, as the layer that gives them can then do it.
     const Dims order = bytes->view.memory_order();
     bytes->view = bytes->view.permuted(order);
-    for (const auto& [op, bound, idle] : {std::tuple{ElementOp::Max, lower, least}, {ElementOp::Min, upper, least + 255}}) {
+    for (const auto& [op, bound, idle] :
+         {std::tuple{ElementOp::Max, lower, least}, {ElementOp::Min, upper, least + 255}}) {
       const std::optional<Operand> number = byte_literal(bound, bytes->view.sizes);
       if (!number || bound != std::floor(bound)) return std::nullopt;
-      if (bound != idle) bytes = graph_.schedule_new(Elementwise{op}, {dtype_, bytes->view.sizes}, {*bytes, *number}, origin_);
+      if (bound != idle)
+        bytes = graph_.schedule_new(Elementwise{op}, {dtype_, bytes->view.sizes}, {*bytes, *number}, origin_);
     }
     bytes->view = bytes->view.permuted(inverse(order));
     return bytes;

@@ -1,5 +1,5 @@
-#include <utility>
 #include <algorithm>
+#include <utility>
 
 #include "plan/passes/passes.h"
 #include "plan/passes/placement.h"
@@ -10,7 +10,12 @@ namespace {
 class Layout {
  public:
   Layout(Graph& graph, const Target& target)
-      : graph_(graph), target_(target), logical_copies_(graph.size(), -1), wants_logical_(graph.size()), reads_(graph.size()), originals_(graph.size(), -1) {}
+      : graph_(graph),
+        target_(target),
+        logical_copies_(graph.size(), -1),
+        wants_logical_(graph.size()),
+        reads_(graph.size()),
+        originals_(graph.size(), -1) {}
 
   void run() {
     for (const int32_t id : graph_.schedule) {
@@ -21,7 +26,8 @@ class Layout {
     for (const int32_t id : std::exchange(graph_.schedule, {})) place(id);
     for (const int32_t id : graph_.schedule) {
       for (Operand& operand : graph_[id].operands) {
-        while (operand.node < std::ssize(originals_) && originals_[operand.node] >= 0) operand.node = originals_[operand.node];
+        while (operand.node < std::ssize(originals_) && originals_[operand.node] >= 0)
+          operand.node = originals_[operand.node];
       }
     }
     for (int32_t& id : graph_.outputs) {
@@ -85,8 +91,8 @@ class Layout {
     const auto* chain = node.as<Chain>();
     if (chain == nullptr || chain->ops.size() != 1 || chain->ops[0].op != ElementOp::Cast) return false;
     const Operand& source = node.operands[0];
-    return source.dtype == node.type.dtype && source.offset_parameter == Operand::kFixedOffset && graph_.reads_whole(source) &&
-           source.view.is_dense_in(node.memory_view().memory_order());
+    return source.dtype == node.type.dtype && source.offset_parameter == Operand::kFixedOffset &&
+           graph_.reads_whole(source) && source.view.is_dense_in(node.memory_view().memory_order());
   }
 
   // Returns whether the view had to change.

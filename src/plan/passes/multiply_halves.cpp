@@ -12,7 +12,8 @@ void multiply_halves(Graph& graph, const HostBackend& backend) {
     if ((node.is<Conv>() || node.is<MatMul>()) && !node.is_constant) kernels[id] = backend.half_kernel(node);
   }
   const auto can_give_halves = [&](int32_t id) {
-    return kernels[id] != Kind::None && !graph[id].is_output && graph[id].fusion().epilogue.residual == Epilogue::kAbsent;
+    return kernels[id] != Kind::None && !graph[id].is_output &&
+           graph[id].fusion().epilogue.residual == Epilogue::kAbsent;
   };
   const std::vector<int32_t> uses = graph.count_uses();
   std::vector<int32_t> reads_of_halves(graph.size());
@@ -23,7 +24,8 @@ void multiply_halves(Graph& graph, const HostBackend& backend) {
     Node& node = graph[id];
     const int32_t input = node.operands[0].node;
     gives_halves[id] = can_give_halves(id) && reads_of_halves[id] == uses[id];
-    if (kernels[id] == Kind::Between && !(gives_halves[id] && kernels[input] == Kind::Any && uses[input] == 1 && can_give_halves(input))) {
+    if (kernels[id] == Kind::Between &&
+        !(gives_halves[id] && kernels[input] == Kind::Any && uses[input] == 1 && can_give_halves(input))) {
       gives_halves[id] = false;
       continue;
     }

@@ -24,7 +24,8 @@ struct Packed {
   bool serves(const Operand& other, const Pack& other_form) const {
     return weights.node == other.node && weights.view == other.view &&
            weights.offset_parameter == other.offset_parameter && form.form == other_form.form &&
-           form.groups == other_form.groups && form.dtype == other_form.dtype && form.run == other_form.run && form.source.rounding == other_form.source.rounding;
+           form.groups == other_form.groups && form.dtype == other_form.dtype && form.run == other_form.run &&
+           form.source.rounding == other_form.source.rounding;
   }
 };
 

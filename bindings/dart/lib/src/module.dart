@@ -34,8 +34,8 @@ final class Module {
   /// private copy, so the file must not change while the module is open.
   ///
   /// With 0 `threads`, a call may use every core. `dataFiles` are the .ptd files of an ExecuTorch program. On a GPU,
-  /// `float16Weights` halves the weights' memory, `float16Arithmetic` also multiplies in float16, and
-  /// `pipelineCache` is what [Module.pipelineCache] gave in an earlier run.
+  /// `float16Weights` halves the weights' memory, and `pipelineCache` is what [Module.pipelineCache] gave in an earlier
+  /// run. `float16Arithmetic` multiplies 16-bit floats where the hardware can, which is faster and keeps 2 or 3 digits.
   /// `limits` bound what the model may ask of the app, as in `{'memory_bytes': 1 << 30, 'milliseconds': 2000}`.
   static Future<Module> load(String path,
           {int threads = 0,

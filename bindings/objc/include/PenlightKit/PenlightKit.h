@@ -105,6 +105,7 @@ NS_SWIFT_NAME(LoadOptions)
   BOOL _eval;
   BOOL _mapsFiles;
   PLQuantize _quantize;
+  BOOL _float16Arithmetic;
 }
 
 /// The threads that one call may use. 0, the default, means every core.
@@ -121,6 +122,8 @@ NS_SWIFT_NAME(LoadOptions)
 @property(nonatomic) BOOL mapsFiles;
 /// Makes the model smaller and faster, and changes its results a little.
 @property(nonatomic) PLQuantize quantize;
+/// Multiplies 16-bit floats where the processor can. That is faster, keeps three digits, and overflows above 65,504.
+@property(nonatomic) BOOL float16Arithmetic;
 
 @end
 

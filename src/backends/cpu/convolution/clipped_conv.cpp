@@ -35,18 +35,22 @@ class ClippedConv {
   void operator()(const KernelCall& call) const {
     const int64_t panels = ceil_div(output_.channels, panel_);
     const int64_t pixels = output_.height * output_.width;
-    context_.for_ranges(output_.batch * panels, pixels * input_.channels * panel_, [&](int64_t first, int64_t end, int thread) {
-      for (int64_t i = first; i < end; ++i) {
-        const int64_t column = i % panels * panel_;
-        const int64_t width = std::min(panel_, output_.channels - column);
-        const int64_t at = output_.offset(i / panels, 0, 0) + column;
-        float* out = call.out<float>() + at;
-        for (int64_t pixel = 0; pixel < pixels; ++pixel) std::fill_n(out + pixel * output_.channels, width, 0.0F);
-        for (int64_t tap = 0; tap < filter_[2] * filter_[3]; ++tap) add_tap(call, i / panels, tap, {column, column + width}, sums_.of(call, thread));
-        BoundRescale(epilogue_, DType::Float32, call, context_.simd)
-            .store(out, output_.channels, {pixels, width, output_.channels, at, column}, reinterpret_cast<std::byte*>(out));
-      }
-    });
+    context_.for_ranges(output_.batch * panels, pixels * input_.channels * panel_,
+                        [&](int64_t first, int64_t end, int thread) {
+                          for (int64_t i = first; i < end; ++i) {
+                            const int64_t column = i % panels * panel_;
+                            const int64_t width = std::min(panel_, output_.channels - column);
+                            const int64_t at = output_.offset(i / panels, 0, 0) + column;
+                            float* out = call.out<float>() + at;
+                            for (int64_t pixel = 0; pixel < pixels; ++pixel)
+                              std::fill_n(out + pixel * output_.channels, width, 0.0F);
+                            for (int64_t tap = 0; tap < filter_[2] * filter_[3]; ++tap)
+                              add_tap(call, i / panels, tap, {column, column + width}, sums_.of(call, thread));
+                            BoundRescale(epilogue_, DType::Float32, call, context_.simd)
+                                .store(out, output_.channels, {pixels, width, output_.channels, at, column},
+                                       reinterpret_cast<std::byte*>(out));
+                          }
+                        });
   }
 
  private:
@@ -65,14 +69,21 @@ class ClippedConv {
       for (int64_t i = pixels * block / blocks; i < pixels * (block + 1) / blocks; ++i, ++count) {
         const int64_t y = ys.first + i / xs.size();
         const int64_t x = xs.first + i % xs.size();
-        rows[count] = call.in<float>(0) + input_.offset(n, y * down.stride + tap / filter_[3] * down.dilation - down.pad_before,
-                                                        x * across.stride + tap % filter_[3] * across.dilation - across.pad_before);
+        rows[count] = call.in<float>(0) +
+                      input_.offset(n, y * down.stride + tap / filter_[3] * down.dilation - down.pad_before,
+                                    x * across.stride + tap % filter_[3] * across.dilation - across.pad_before);
         targets[count] = call.out<float>() + output_.offset(n, y, x) + columns.first;
       }
       const int64_t start = 0;
-      multiply<float>({.rows = {rows.data(), count}, .taps = {&start, 1}, .depth = input_.channels,
-                       .weights = call.in<float>(1) + columns.first * length, .columns = columns.size(), .out = sums,
-                       .out_stride = panel_, .slab_bytes = context_.slab_bytes(), .rows_before = tap * input_.channels,
+      multiply<float>({.rows = {rows.data(), count},
+                       .taps = {&start, 1},
+                       .depth = input_.channels,
+                       .weights = call.in<float>(1) + columns.first * length,
+                       .columns = columns.size(),
+                       .out = sums,
+                       .out_stride = panel_,
+                       .slab_bytes = context_.slab_bytes(),
+                       .rows_before = tap * input_.channels,
                        .rows_after = length - (tap + 1) * input_.channels},
                       context_.simd);
       for (size_t i = 0; i < count; ++i) add(targets[i], sums + i * panel_, nullptr, targets[i], columns.size());
@@ -96,7 +107,9 @@ bool is_mostly_over_padding(const Conv& conv, const Node& node) {
   constexpr int64_t kLeastChannels = 32;
   constexpr int64_t kMostTaps = 121;
   const Dims& filter = node.packed_weights().sizes;
-  if (kIsSelectiveBuild || conv.groups != 1 || node.operands[1].dtype != DType::Float32 || filter[1] < kLeastChannels || filter[2] * filter[3] > kMostTaps) return false;
+  if (kIsSelectiveBuild || conv.groups != 1 || node.operands[1].dtype != DType::Float32 || filter[1] < kLeastChannels ||
+      filter[2] * filter[3] > kMostTaps)
+    return false;
   double share = 1;
   for (int dim = 0; dim < 2; ++dim) {
     int64_t inside = 0;

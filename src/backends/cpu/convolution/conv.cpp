@@ -25,7 +25,8 @@ typename Product<T>::Shape shape_of(const Conv& conv, const Node& node, const Co
   shape.out_stride = output.channels;
   shape.batch_sizes = {conv.groups};
   shape.batch_row_strides = {filter[1]};
-  shape.batch_weight_strides = {matrix_size<T>(node.packed_weights().pack, numel(filter.slice(1, 4)), shape.columns, context.simd)};
+  shape.batch_weight_strides = {
+      matrix_size<T>(node.packed_weights().pack, numel(filter.slice(1, 4)), shape.columns, context.simd)};
   shape.batch_out_stride = shape.batch_bias_stride = shape.columns;
   return shape;
 }
@@ -96,7 +97,9 @@ class ConvStage final : public Stage {
  private:
   bool is_padded() const { return padded_.size() != input_.size(); }
 
-  Range padded_rows(Range rows) const { return padded_rows_under(conv_.window[0], kernel_height_, padded_, output_, rows); }
+  Range padded_rows(Range rows) const {
+    return padded_rows_under(conv_.window[0], kernel_height_, padded_, output_, rows);
+  }
 
   const Context& context_;
   Conv conv_;
@@ -113,7 +116,8 @@ WeightForm form_of(const Node& node) { return static_cast<WeightForm>(node.packe
 }  // namespace
 
 Kernel compile(const Conv& conv, const Node& node, const Context& context) {
-  if (form_of(node) == WeightForm::Filters && is_mostly_over_padding(conv, node)) return compile_clipped_conv(conv, node, context);
+  if (form_of(node) == WeightForm::Filters && is_mostly_over_padding(conv, node))
+    return compile_clipped_conv(conv, node, context);
   switch (form_of(node)) {
     case WeightForm::Depthwise:
       return run_alone(depthwise_stage(conv, node, context), size_of(node.type.dtype), context);

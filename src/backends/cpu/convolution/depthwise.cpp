@@ -100,15 +100,26 @@ class NarrowDepthwise final : public Stage {
 
   void run(const StageCall& call) const override {
     const BoundRescale rescale(epilogue_, result_, call.kernel, context_.simd);
-    NarrowDepthwiseRow job{{}, input_.width, is_signed_, element_ == 1 ? *call.kernel.in<uint8_t>(kZeroPointOperand) : uint8_t{0}, call.kernel.in<int8_t>(1),
-                         input_.channels, window_[1].stride, window_[1].pad_before, call.out<uint8_t>(), output_.width, rescale.narrowing(0)};
+    NarrowDepthwiseRow job{{},
+                           input_.width,
+                           is_signed_,
+                           element_ == 1 ? *call.kernel.in<uint8_t>(kZeroPointOperand) : uint8_t{0},
+                           call.kernel.in<int8_t>(1),
+                           input_.channels,
+                           window_[1].stride,
+                           window_[1].pad_before,
+                           call.out<uint8_t>(),
+                           output_.width,
+                           rescale.narrowing(0)};
     auto* padding = reinterpret_cast<uint8_t*>(call.scratch);
     for (int64_t row = call.units.first; row < call.units.end; ++row, job.out += unit_size * element_) {
       for (int ky = 0; ky < 3; ++ky) {
         const int64_t y = row % output_.height * window_[0].stride - window_[0].pad_before + ky * window_[0].dilation;
         const bool is_inside = y >= 0 && y < input_.height;
         if (!is_inside) std::fill_n(padding, input_.row_size() * element_, job.zero_point);
-        job.input[ky] = is_inside ? reinterpret_cast<const uint8_t*>(call.input) + (input_.offset(row / output_.height, y, 0) - call.input_start) * element_ : padding;
+        job.input[ky] = is_inside ? reinterpret_cast<const uint8_t*>(call.input) +
+                                        (input_.offset(row / output_.height, y, 0) - call.input_start) * element_
+                                  : padding;
       }
       kernel_.depthwise(job);
     }
@@ -174,13 +185,14 @@ class Int8Depthwise final : public Depthwise<float> {
 
 bool slides_on_narrow(const Node& node, const Dims& weights, const NarrowKernel& kernel) {
   const Window& across = node.as<Conv>()->window[1];
-  return kernel.depthwise != nullptr && node.fusion().epilogue.residual == Epilogue::kAbsent &&
-         weights[0] >= 16 && weights[2] == 3 && weights[3] == 3 && across.dilation == 1 && across.stride <= 2;
+  return kernel.depthwise != nullptr && node.fusion().epilogue.residual == Epilogue::kAbsent && weights[0] >= 16 &&
+         weights[2] == 3 && weights[3] == 3 && across.dilation == 1 && across.stride <= 2;
 }
 
 StagePointer depthwise_stage(const Conv& conv, const Node& node, const Context& context) {
   if constexpr (is_selected("bytes")) {
-    if (node.operands[1].dtype == DType::Int8 || node.multiplies_halves()) return std::make_shared<NarrowDepthwise>(conv, node, context);
+    if (node.operands[1].dtype == DType::Int8 || node.multiplies_halves())
+      return std::make_shared<NarrowDepthwise>(conv, node, context);
     if (node.is_int8()) return std::make_shared<Int8Depthwise>(conv, node, context);
   }
   return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) -> StagePointer {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/cpu/stage.h"
 #include "backends/cpu/products/pack.h"
+#include "backends/cpu/stage.h"
 
 namespace penlight::impl::cpu {
 
@@ -54,7 +54,8 @@ inline Range rows_under(const Window& window, int64_t kernel, const Image& input
 }
 
 /// The same as rows of the padded input, for some rows of one picture.
-inline Range padded_rows_under(const Window& window, int64_t kernel, const Image& padded, const Image& output, Range rows) {
+inline Range padded_rows_under(const Window& window, int64_t kernel, const Image& padded, const Image& output,
+                               Range rows) {
   const int64_t first = rows.first / output.height * padded.height + rows.first % output.height * window.stride;
   return {first, first + (rows.size() - 1) * window.stride + (kernel - 1) * window.dilation + 1};
 }
@@ -64,7 +65,8 @@ inline std::vector<int64_t> window_taps(const Conv& conv, const Dims& weights, c
   const int64_t across = adjacent_inputs(conv, weights) > weights[1] ? 1 : weights[3];
   std::vector<int64_t> taps;
   for (int64_t y = 0; y < weights[2]; ++y) {
-    for (int64_t x = 0; x < across; ++x) taps.push_back(padded.offset(0, y * conv.window[0].dilation, x * conv.window[1].dilation));
+    for (int64_t x = 0; x < across; ++x)
+      taps.push_back(padded.offset(0, y * conv.window[0].dilation, x * conv.window[1].dilation));
   }
   return taps;
 }

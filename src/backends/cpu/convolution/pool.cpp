@@ -21,7 +21,7 @@ class Pooling final : public Stage {
  public:
   Pooling(Spans spans, bool maximum, const Node& node, const Context& context)
       : simd_(context.simd),
- flip_(node.type.dtype == DType::Int8 ? 0x80 : 0),
+        flip_(node.type.dtype == DType::Int8 ? 0x80 : 0),
         spans_(std::move(spans)),
         reduction_(maximum ? Reduction::Max : Reduction::Sum),
         input_(node.operands[0].view.sizes),
@@ -81,7 +81,8 @@ StagePointer pooling_stage(Spans spans, bool maximum, const Node& node, int stre
   const auto is_uneven = [](const Span& span) { return span.step != 1 || span.count == 0; };
   if (streamed == 0 && std::ranges::any_of(spans[0], is_uneven)) return nullptr;
   if constexpr (is_selected("bytes")) {
-    if (size_of(node.type.dtype) == 1) return std::make_shared<Pooling<uint8_t>>(std::move(spans), maximum, node, context);
+    if (size_of(node.type.dtype) == 1)
+      return std::make_shared<Pooling<uint8_t>>(std::move(spans), maximum, node, context);
   }
   return with_float_type(node.type.dtype, [&]<class T>(T /*tag*/) -> StagePointer {
     return std::make_shared<Pooling<T>>(std::move(spans), maximum, node, context);

@@ -60,9 +60,11 @@ class WinogradConv {
   // Fewer tiles, where the weights can then stay in the cache beside them.
   int64_t block_tiles(const Context& context) const {
     constexpr int64_t kLeastTiles = 12;
-    const int64_t room = context.caches.second * 7 / 8 / (kWinogradPoints * int64_t{sizeof(float)}) - input_.channels * output_.channels;
+    const int64_t room =
+        context.caches.second * 7 / 8 / (kWinogradPoints * int64_t{sizeof(float)}) - input_.channels * output_.channels;
     const int64_t fitting = room / (input_.channels + output_.channels);
-    return fitting < kLeastTiles ? kMostBlockTiles : std::min(fitting - fitting % context.simd.floats.tile_rows, kMostBlockTiles);
+    return fitting < kLeastTiles ? kMostBlockTiles
+                                 : std::min(fitting - fitting % context.simd.floats.tile_rows, kMostBlockTiles);
   }
 
   // An odd number of cache lines, so that a tile's 36 points don't all fall into one set of the cache.
@@ -98,7 +100,8 @@ class WinogradConv {
     return data_allows_mixing(loudness.whole, loudness.quietest_square, kMostTileOverWindow) || may_mix(corner, pixels);
   }
 
-  void finish_tiles(std::span<const Corner> corners, const KernelCall& call, const BoundEpilogue<float>& epilogue, int thread) const {
+  void finish_tiles(std::span<const Corner> corners, const KernelCall& call, const BoundEpilogue<float>& epilogue,
+                    int thread) const {
     const float* in_points = in_points_.of(call, thread);
     float* out_points = out_points_.of(call, thread);
     const int64_t count = std::ssize(corners);
@@ -135,13 +138,15 @@ class WinogradConv {
     const float* input = call.in<float>(0);
     const float* zeros = zeros_.of(call);
     const Image image = input_;  // A copy, which the stores can't change.
-    const bool is_whole = top >= 0 && left >= 0 && top + kWinogradInput <= image.height && left + kWinogradInput <= image.width;
+    const bool is_whole =
+        top >= 0 && left >= 0 && top + kWinogradInput <= image.height && left + kWinogradInput <= image.width;
     Pixels pixels;
     for (int64_t row = 0, y = top; row < kWinogradInput; ++row, ++y) {
       const int64_t first = image.offset(corner.n, y, left);
 #pragma GCC unroll 6
       for (int64_t column = 0; column < kWinogradInput; ++column) {
-        const bool is_inside = is_whole || (y >= 0 && y < image.height && left + column >= 0 && left + column < image.width);
+        const bool is_inside =
+            is_whole || (y >= 0 && y < image.height && left + column >= 0 && left + column < image.width);
         pixels[row * kWinogradInput + column] = is_inside ? input + (first + column * image.channels) : zeros;
       }
     }
@@ -151,7 +156,8 @@ class WinogradConv {
   // By the windows themselves.
   bool may_mix(const Corner& corner, const Pixels& pixels) const {
     std::array<float, kWinogradPoints> magnitudes{};
-    for (int64_t i = 0; i < kWinogradPoints; ++i) context_.simd.magnitudes(pixels[i], 1, input_.channels, &magnitudes[i]);
+    for (int64_t i = 0; i < kWinogradPoints; ++i)
+      context_.simd.magnitudes(pixels[i], 1, input_.channels, &magnitudes[i]);
     const auto magnitude = [&](int64_t i) { return magnitudes[i]; };
     std::array<std::array<float, kWinogradInput>, kWinogradOutput> columns;  // Sums of three rows.
     for (int64_t y = 0; y < kWinogradOutput; ++y) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
-#include <utility>
 #include <optional>
+#include <utility>
 
 #include "backends/cpu/compile.h"
 #include "backends/cpu/elementwise/element_loops.h"
@@ -62,7 +62,7 @@ class ChainProgram final : public Stage {
  private:
   struct Slot {
     DType dtype;
-    int64_t offset;  // Of its tile.
+    int64_t offset;        // Of its tile.
     int32_t widened = -1;  // The slot that has it as float32.
   };
   struct Instruction {
@@ -121,7 +121,8 @@ class ChainProgram final : public Stage {
     if (each.op == ElementOp::Cast) return converted(slots[each.sources[0]], each.dtype);
     const int arity = arity_of(each.op);
     const TypedLoop typed = find_loop(each.op, slots_[slots[each.sources[arity - 1]]].dtype, simd_);
-    if (typed.dtype == DType::Float64 && typed.loop != simd_.double_loop(each.op)) slow_path = "it computes in float64, an element at a time";
+    if (typed.dtype == DType::Float64 && typed.loop != simd_.double_loop(each.op))
+      slow_path = "it computes in float64, an element at a time";
     if (typed.dtype == DType::Int64) slow_path = "it computes in int64, an element at a time";
     std::array<int32_t, 4> sources{};
     for (int i = 0; i < arity; ++i) {

@@ -14,7 +14,8 @@ class Requantizer final : public Stage {
         streamed_(streamed) {
     for (int i = 0; i < operands_; ++i) {
       const bool is_signed = node.operands[i].dtype == DType::Int8;
-      how_.sources[i] = {given.zero_points[i] + (is_signed ? 128.0F : 0.0F), given.scales[i], static_cast<uint8_t>(is_signed ? 0x80 : 0)};
+      how_.sources[i] = {given.zero_points[i] + (is_signed ? 128.0F : 0.0F), given.scales[i],
+                         static_cast<uint8_t>(is_signed ? 0x80 : 0)};
     }
     units = node.numel();
     unit_cost = 1;

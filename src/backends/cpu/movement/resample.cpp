@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <tuple>
 #include <cstring>
+#include <tuple>
 
 #include "backends/cpu/compile.h"
 #include "backends/cpu/movement/row_sum.h"
@@ -17,7 +17,8 @@ class LineMover {
     const int64_t middle = count / 2;
     is_reversed_ = inner == 1 && middle > 0 && positions[middle] < positions[middle - 1];
     const auto follows = [&](int64_t i) {
-      return positions[i] == positions[i - 1] + (is_reversed_ ? -1 : 1) && std::max(positions[i], positions[i - 1]) < size;
+      return positions[i] == positions[i - 1] + (is_reversed_ ? -1 : 1) &&
+             std::max(positions[i], positions[i - 1]) < size;
     };
     Range run{middle, middle + 1};
     while (run.first > 0 && follows(run.first)) --run.first;
@@ -40,7 +41,8 @@ class LineMover {
     const int64_t* positions = positions_;  // In locals, which the stores can't change.
     const int64_t size = size_;
     const int64_t inner = inner_;
-    for (int64_t i = places.first; inner == 1 && i < places.end; ++i) out[i] = positions[i] < size ? x[positions[i]] : 0;
+    for (int64_t i = places.first; inner == 1 && i < places.end; ++i)
+      out[i] = positions[i] < size ? x[positions[i]] : 0;
     for (int64_t i = places.first; inner > 1 && i < places.end; ++i) {
       if (positions[i] < size) {
         std::copy_n(x + positions[i] * inner, inner, out + i * inner);
@@ -174,7 +176,8 @@ Kernel move_along_two_axes(const Resample& resample, const Node& node, const Con
 }  // namespace
 
 Kernel compile(const Resample& resample, const Node& node, const Context& context) {
-  return resample.inner_axis >= 0 ? move_along_two_axes(resample, node, context) : Kernel{Resampler(resample, node, context)};
+  return resample.inner_axis >= 0 ? move_along_two_axes(resample, node, context)
+                                  : Kernel{Resampler(resample, node, context)};
 }
 
 }  // namespace penlight::impl::cpu

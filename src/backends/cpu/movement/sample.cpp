@@ -71,8 +71,9 @@ void sample_planes(const float* picture, const View& pictures, const float* ys, 
     const float across = x - static_cast<float>(left);
     int64_t at = top * below + left * beside;
     for (int64_t c = 0; c < channels; ++c, at += plane) {
-      out[c * out_plane] = (picture[at] * ((1 - down) * (1 - across)) + picture[at + beside] * ((1 - down) * across)) +
-                           (picture[at + below] * (down * (1 - across)) + picture[at + below + beside] * (down * across));
+      out[c * out_plane] =
+          (picture[at] * ((1 - down) * (1 - across)) + picture[at + beside] * ((1 - down) * across)) +
+          (picture[at + below] * (down * (1 - across)) + picture[at + below + beside] * (down * across));
     }
   }
 }
@@ -92,7 +93,8 @@ Kernel compile(const Sample& /*sample*/, const Node& node, const Context& contex
         const Range some{std::max(first, n * places), std::min(end, (n + 1) * places)};
         float* out = call.out<float>() + n * result.strides[0] + (some.first - n * places) * result.strides[2];
         if (!takes_runs) {
-          sample_planes(picture, pictures, call.in<float>(1) + some.first, call.in<float>(2) + some.first, some.size(), result.strides, out);
+          sample_planes(picture, pictures, call.in<float>(1) + some.first, call.in<float>(2) + some.first, some.size(),
+                        result.strides, out);
           continue;
         }
         for (int64_t i = some.first; i < some.end; ++i, out += channels) {

@@ -50,8 +50,12 @@ void transpose_four(const std::byte* from, int64_t from_stride, std::byte* to, i
 void transpose_eight(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count) {
   using Bytes = uint8_t __attribute__((vector_size(16)));
   using Halves = uint64_t __attribute__((vector_size(16)));
-  const auto low = [](Bytes a, Bytes b) { return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23); };
-  const auto high = [](Bytes a, Bytes b) { return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31); };
+  const auto low = [](Bytes a, Bytes b) {
+    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  };
+  const auto high = [](Bytes a, Bytes b) {
+    return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+  };
   int64_t i = 0;
   for (; i + 8 <= count; i += 8) {
     const auto load = [&](int64_t j) {
@@ -59,8 +63,10 @@ void transpose_eight(const std::byte* from, int64_t from_stride, std::byte* to, 
       std::memcpy(&eight, from + (i + j) * from_stride, sizeof(eight));
       return reinterpret_cast<Bytes>(Halves{eight, 0});
     };
-    const std::array<Bytes, 4> pairs = {low(load(0), load(4)), low(load(1), load(5)), low(load(2), load(6)), low(load(3), load(7))};
-    const std::array<Bytes, 4> fours = {low(pairs[0], pairs[2]), high(pairs[0], pairs[2]), low(pairs[1], pairs[3]), high(pairs[1], pairs[3])};
+    const std::array<Bytes, 4> pairs = {low(load(0), load(4)), low(load(1), load(5)), low(load(2), load(6)),
+                                        low(load(3), load(7))};
+    const std::array<Bytes, 4> fours = {low(pairs[0], pairs[2]), high(pairs[0], pairs[2]), low(pairs[1], pairs[3]),
+                                        high(pairs[1], pairs[3])};
     const auto store = [&](int64_t row, Bytes two_rows) {
       const auto halves = reinterpret_cast<Halves>(two_rows);
       const std::array<uint64_t, 2> rows = {halves[0], halves[1]};
@@ -187,7 +193,8 @@ void StridedCopy::run(const std::byte* from, std::byte* to, int64_t first_piece,
     int64_t row = first_row;
     const bool to_planes = rows_.from == 1 && columns_.from == rows_.size && columns_.to == 1;
     const bool from_planes = rows_.to == 1 && columns_.to == rows_.size && columns_.from == 1;
-    const auto mix = to_planes ? interleaver<true>(element_size_, rows_.size) : interleaver<false>(element_size_, rows_.size);
+    const auto mix =
+        to_planes ? interleaver<true>(element_size_, rows_.size) : interleaver<false>(element_size_, rows_.size);
     if (mix != nullptr && (to_planes || from_planes) && row_blocks_ == 1) {
       mix(from + source * element_size_, to + target * element_size_, to_planes ? rows_.to : rows_.from, count);
       continue;

@@ -64,8 +64,12 @@ class BoundRescale {
   /// How, from that column on.
   Narrowing narrowing(int64_t column) const {
     const Finish<float>& finish = whole_.finish;
-    return {whole_.scale != nullptr ? whole_.scale + column : nullptr, finish.advanced(0, column).bias,
-            std::min(finish.lower, finish.upper), finish.upper, whole_.shift, is_signed_};
+    return {whole_.scale != nullptr ? whole_.scale + column : nullptr,
+            finish.advanced(0, column).bias,
+            std::min(finish.lower, finish.upper),
+            finish.upper,
+            whole_.shift,
+            is_signed_};
   }
 
   /// Where a block of results lies among all of them.

@@ -1,9 +1,9 @@
+#include <algorithm>
+#include <array>
 #include "backends/cpu/compile.h"
 #include "backends/cpu/products/pack.h"
 #include "backends/cpu/products/product.h"
 #include "core/selection.h"
-#include <algorithm>
-#include <array>
 
 namespace penlight::impl::cpu {
 namespace {
@@ -123,8 +123,8 @@ Kernel compile_tiny(const Node& node, const Context& context) {
   const auto run = std::array{multiply_tiny<1>, multiply_tiny<2>, multiply_tiny<3>, multiply_tiny<4>}[columns - 1];
   return {[=, &context, count = node.numel() / rows / columns](const KernelCall& call) {
     context.for_ranges(count, 2 * rows * depth, [&](int64_t first, int64_t end, int /*thread*/) {
-      run(call.in<float>(0) + first * rows * depth, call.in<float>(1) + first * depth * columns, end - first, rows, depth,
-          call.out<float>() + first * rows * columns);
+      run(call.in<float>(0) + first * rows * depth, call.in<float>(1) + first * depth * columns, end - first, rows,
+          depth, call.out<float>() + first * rows * columns);
     });
   }};
 }
@@ -147,7 +147,9 @@ Kernel compile(const MatMul& /*matmul*/, const Node& node, const Context& contex
 }
 
 StagePointer stage_of(const MatMul& /*matmul*/, const Node& node, int streamed, const Context& context) {
-  if (has_tiny_matrices(node) || node.rounds_input() || streamed > 0 || (streamed == 0 && !node.operands[0].view.is_contiguous())) return nullptr;
+  if (has_tiny_matrices(node) || node.rounds_input() || streamed > 0 ||
+      (streamed == 0 && !node.operands[0].view.is_contiguous()))
+    return nullptr;
   if (node.is_int8() || node.multiplies_halves()) return narrow_product_stage(node, context);
   if (node.type.dtype != DType::Float32) return nullptr;
   return std::make_shared<MatMulStage>(shape_of<float>(node, context), node, context);

@@ -20,16 +20,17 @@ Image image_of(const Node& node, const Dims& sizes) {
   return Image(node.is<Conv>() ? sizes : Dims{1, sizes.back(), numel(sizes) / sizes.back(), 1});
 }
 
-// A Conv or MatMul of 8-bit integers or 16-bit floats. It multiplies bytes as they are, and starts each sum from what takes the zero
-// point out again. Windows are read where they lie, in a copy if they need padding or the kernel another dtype. As a
-// stage, a unit is a row of the result's pixels.
+// A Conv or MatMul of 8-bit integers or 16-bit floats. It multiplies bytes as they are, and starts each sum from what
+// takes the zero point out again. Windows are read where they lie, in a copy if they need padding or the kernel another
+// dtype. As a stage, a unit is a row of the result's pixels.
 class NarrowProduct final : public Stage {
  public:
   NarrowProduct(const Node& node, const Context& context)
       : context_(context),
         kernel_(node.is_int8() ? *context.simd.int8 : *context.simd.halves),
- has_bytes_(node.is_int8()),
- rounds_(node.operands[0].dtype == DType::Float32 ? context.simd.cast_loop(DType::Float32, kernel_.row_dtype) : nullptr),
+        has_bytes_(node.is_int8()),
+        rounds_(node.operands[0].dtype == DType::Float32 ? context.simd.cast_loop(DType::Float32, kernel_.row_dtype)
+                                                         : nullptr),
         conv_(node.is<Conv>() ? static_cast<const Conv&>(*node.as<Conv>()) : Conv()),
         kernel_height_(node.is<Conv>() ? node.packed_weights().sizes[2] : 1),
         input_(image_of(node, node.operands[0].view.sizes)),
@@ -62,7 +63,8 @@ class NarrowProduct final : public Stage {
 
   void run(const StageCall& call) const override {
     for (Range rows{0, call.units.first}; rows.end < call.units.end;) {
-      rows = {rows.end, needs_copy() ? std::min(call.units.end, round_up(rows.end + 1, output_.height)) : call.units.end};
+      rows = {rows.end,
+              needs_copy() ? std::min(call.units.end, round_up(rows.end + 1, output_.height)) : call.units.end};
       StageCall part = call;
       if (needs_copy()) {
         part.input = call.scratch + layout_.bytes();
@@ -79,26 +81,38 @@ class NarrowProduct final : public Stage {
     ScratchLayout layout;
     const auto copy = layout.add<std::byte>(copy_bytes(padded_.batch * padded_.height));
     const auto scratch = layout.add<std::byte>(static_cast<int64_t>(layout_.bytes()), context_.threads());
-    return {[*this, copy, scratch](const KernelCall& call) { run_all(call, copy.of(call), scratch); }, layout.bytes(), table_bytes};
+    return {[*this, copy, scratch](const KernelCall& call) { run_all(call, copy.of(call), scratch); }, layout.bytes(),
+            table_bytes};
   }
 
  private:
   // A tap of bytes that is no whole number of the kernel's steps is read on into what follows, against weights of 0.
-  bool needs_copy() const { return padded_.size() != input_.size() || (has_bytes_ ? flip_ != 0 || element_ > 1 || run_ % kernel_.step != 0 : rounds_ != nullptr); }
-  uint8_t zero_byte(const KernelCall& call) const { return has_bytes_ ? *call.in<uint8_t>(kZeroPointOperand) ^ flip_ : 0; }
-  int64_t copy_bytes(int64_t rows) const { return needs_copy() ? (rows * padded_.row_size() + kernel_.step) * element_ : 0; }
-  Range padded_rows(Range rows) const { return padded_rows_under(conv_.window[0], kernel_height_, padded_, output_, rows); }
+  bool needs_copy() const {
+    return padded_.size() != input_.size() ||
+           (has_bytes_ ? flip_ != 0 || element_ > 1 || run_ % kernel_.step != 0 : rounds_ != nullptr);
+  }
+  uint8_t zero_byte(const KernelCall& call) const {
+    return has_bytes_ ? *call.in<uint8_t>(kZeroPointOperand) ^ flip_ : 0;
+  }
+  int64_t copy_bytes(int64_t rows) const {
+    return needs_copy() ? (rows * padded_.row_size() + kernel_.step) * element_ : 0;
+  }
+  Range padded_rows(Range rows) const {
+    return padded_rows_under(conv_.window[0], kernel_height_, padded_, output_, rows);
+  }
 
   void run_all(const KernelCall& call, std::byte* copy, const ScratchLayout::Part<std::byte>& scratch) const {
     const StageCall given{call, {0, units}, call.in(0), 0, call.result, nullptr};
     if (needs_copy()) {
-      context_.for_ranges(padded_.batch * padded_.height, padded_.row_size() / 4 + 1, [&](int64_t first, int64_t end, int /*thread*/) {
-        copy_rows(given, {first, end}, copy + first * padded_.row_size() * element_);
-      });
+      context_.for_ranges(padded_.batch * padded_.height, padded_.row_size() / 4 + 1,
+                          [&](int64_t first, int64_t end, int /*thread*/) {
+                            copy_rows(given, {first, end}, copy + first * padded_.row_size() * element_);
+                          });
     }
     const int64_t pixels = units * output_.width;
     const int64_t row_blocks = ceil_div(pixels, most_rows_);
-    const int64_t wanted = context_.threads() > 1 ? ceil_div(int64_t{2} * context_.threads(), row_blocks * conv_.groups) : 1;
+    const int64_t wanted =
+        context_.threads() > 1 ? ceil_div(int64_t{2} * context_.threads(), row_blocks * conv_.groups) : 1;
     const int64_t width = round_up(ceil_div(columns_, wanted), kernel_.panel_columns);
     const int64_t cost = (depth_ / kInt8ProductsPerRead + 1) * width * std::max(pixels / row_blocks, kernel_.tile_rows);
     const int64_t blocks = row_blocks * conv_.groups;
@@ -151,7 +165,8 @@ class NarrowProduct final : public Stage {
     int64_t y = pixels.first / output_.width % output_.height;
     int64_t n = pixels.first / output_.width / output_.height;
     for (int64_t left = pixels.size(); left > 0; x = 0) {
-      const int64_t start = padded_.offset(n, y * down.stride, x * across.stride) + group * (input_.channels / conv_.groups);
+      const int64_t start =
+          padded_.offset(n, y * down.stride, x * across.stride) + group * (input_.channels / conv_.groups);
       const std::byte* first = call.input + (start - call.input_start) * element_;
       const int64_t count = std::min(left, output_.width - x);
       for (int64_t i = 0; i < count; ++i) *windows++ = first + i * step;
@@ -179,8 +194,14 @@ class NarrowProduct final : public Stage {
         const int64_t width = std::min(kernel_.panel_columns, columns.end - column);
         const int64_t padded = round_up(width, kernel_.lanes);
         for (int64_t i = 0; has_bytes_ && i < padded; ++i) starts[i] = -zero_point * totals[column + i];
-        NarrowPanel panel{windows.data(), count, taps_, has_bytes_ ? round_up(run_, kernel_.step) : run_, weights + column * column_bytes,
-                        padded, starts, sums_.in(call.scratch)};
+        NarrowPanel panel{windows.data(),
+                          count,
+                          taps_,
+                          has_bytes_ ? round_up(run_, kernel_.step) : run_,
+                          weights + column * column_bytes,
+                          padded,
+                          starts,
+                          sums_.in(call.scratch)};
         const int64_t channel = group * columns_ + column;
         const int64_t at = pixel * output_.channels + channel;
         std::byte* out = call.result + (at - call.units.first * unit_size) * size_of(result_);
@@ -201,9 +222,11 @@ class NarrowProduct final : public Stage {
     if (has_bytes_) return rescale.store(static_cast<const int32_t*>(sums), stride, block, out);
     auto* floats = static_cast<float*>(sums);
     if (result_ == DType::Float32) return rescale.store(floats, stride, block, out);
-    rescale.store(floats, stride, {block.rows, block.columns, stride, 0, block.first_column}, static_cast<std::byte*>(sums));
+    rescale.store(floats, stride, {block.rows, block.columns, stride, 0, block.first_column},
+                  static_cast<std::byte*>(sums));
     const ElementLoop narrow = context_.simd.cast_loop(DType::Float32, result_);
-    for (int64_t row = 0; row < block.rows; ++row) narrow(floats + row * stride, nullptr, nullptr, out + row * block.stride * element_, block.columns);
+    for (int64_t row = 0; row < block.rows; ++row)
+      narrow(floats + row * stride, nullptr, nullptr, out + row * block.stride * element_, block.columns);
   }
 
   const Context& context_;

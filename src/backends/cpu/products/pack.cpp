@@ -76,7 +76,9 @@ Kernel pack_panels(const View& batch, const View& matrix, PanelShape shape, cons
 int32_t sum_of_bytes(const int8_t* bytes, int64_t count) {
   constexpr int64_t kStep = 64;
   int32_t total = 0;
-  for (; count >= kStep; count -= kStep, bytes += kStep) total += std::accumulate(bytes, bytes + kStep, int16_t{0}, [](int16_t a, int8_t b) { return static_cast<int16_t>(a + b); });
+  for (; count >= kStep; count -= kStep, bytes += kStep)
+    total += std::accumulate(bytes, bytes + kStep, int16_t{0},
+                             [](int16_t a, int8_t b) { return static_cast<int16_t>(a + b); });
   return std::accumulate(bytes, bytes + count, total);
 }
 
@@ -96,14 +98,16 @@ Kernel pack_narrow(const Pack& pack, const View& matrix, DType stored, const Con
   const int64_t columns = round_up(used, kernel.lanes);
   ScratchLayout scratch;
   const auto staged = scratch.add<std::byte>(depth * size, context.threads());
-  const auto gathered = scratch.add<std::byte>(stored != dtype ? pack.run * int64_t{sizeof(float)} : 0, context.threads());
+  const auto gathered =
+      scratch.add<std::byte>(stored != dtype ? pack.run * int64_t{sizeof(float)} : 0, context.threads());
   const auto pack_column = [=, &kernel](const KernelCall& call, int64_t group, int64_t index, int thread) {
     std::byte* bytes = staged.of(call, thread);
     std::memset(bytes, 0, depth * size);
     for (int64_t tap = 0; index < used && tap < taps; ++tap) {
       std::byte* run = bytes + tap * tap_depth * size;
       std::byte* given = stored != dtype ? gathered.of(call, thread) : run;
-      gather_range(call.in(0) + (group * used + index) * matrix.strides[last] * size_of(stored), column, tap * pack.run, pack.run, size_of(stored), given);
+      gather_range(call.in(0) + (group * used + index) * matrix.strides[last] * size_of(stored), column, tap * pack.run,
+                   pack.run, size_of(stored), given);
       if (stored != dtype && narrow != nullptr) narrow(given, nullptr, nullptr, run, pack.run);
       if (stored != dtype && narrow == nullptr) convert(given, stored, run, dtype, pack.run);
     }
@@ -219,7 +223,8 @@ Pack plain_packing(const Conv* conv, const TensorType& weights, const Simd& simd
 }
 
 bool runs_as_depthwise(const Conv* conv, const Dims& weights, const Simd& simd) {
-  if (kIsSelectiveBuild || conv == nullptr || conv->groups == 1 || numel(weights) == 0) return is_depthwise(conv, weights);
+  if (kIsSelectiveBuild || conv == nullptr || conv->groups == 1 || numel(weights) == 0)
+    return is_depthwise(conv, weights);
   const int64_t lanes = simd.floats.lanes;
   const int64_t outputs = weights[0] / conv->groups;
   return is_depthwise(conv, weights) ||
@@ -272,7 +277,8 @@ Pack narrow_packing(const Conv* conv, const Dims& sizes, const NarrowKernel& ker
   const int64_t groups = conv != nullptr ? conv->groups : 1;
   const int64_t length = numel(sizes) / columns;
   const int64_t run = conv != nullptr ? adjacent_inputs(*conv, sizes) : length;
-  const int64_t rows = length / run * round_up(run, kernel.step) + (is_half(kernel.row_dtype) ? 0 : int64_t{sizeof(int32_t)});
+  const int64_t rows =
+      length / run * round_up(run, kernel.step) + (is_half(kernel.row_dtype) ? 0 : int64_t{sizeof(int32_t)});
   return {.form = static_cast<int64_t>(conv != nullptr ? WeightForm::NarrowFilters : WeightForm::NarrowMatrix),
           .groups = groups,
           .size = groups * panels_size(rows, columns / groups, kernel.lanes),
@@ -292,7 +298,8 @@ Kernel compile(const Pack& pack, const Node& node, const Context& context) {
                          node.operands[0], node.type.dtype, context);
     }
     case WeightForm::NarrowMatrix: return pack_narrow(pack, view, node.operands[0].dtype, context);
-    case WeightForm::NarrowFilters: return pack_narrow(pack, view.permuted({2, 3, 1, 0}), node.operands[0].dtype, context);
+    case WeightForm::NarrowFilters:
+      return pack_narrow(pack, view.permuted({2, 3, 1, 0}), node.operands[0].dtype, context);
     case WeightForm::Spectra: return pack_for_mixing(pack, node.operands[0], pack_spectra(view, context), context);
     case WeightForm::Filters: {
       View group = view.permuted({2, 3, 1, 0});

@@ -19,7 +19,8 @@ enum class WeightForm : int64_t {
   // These two start as Filters does, and end with one element: 1 if `filters_allow_mixing`, and otherwise 0.
   Winograd,  // [M, C, 3, 3]: between them, panels of C rows for each of the 36 points.
   Spectra,   // [M, C, 1, kW]: between them, `SpectrumProduct::filters` for each vector of columns.
-  // 8-bit integers or 16-bit floats. For the matrix or each group, panels as `NarrowPanel::weights` describes, and then, of
+  // 8-bit integers or 16-bit floats. For the matrix or each group, panels as `NarrowPanel::weights` describes, and
+  // then, of
   // integers, each column's int32 total.
   NarrowMatrix,
   NarrowFilters,

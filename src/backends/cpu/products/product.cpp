@@ -134,7 +134,8 @@ void Product<T>::run_block(int64_t product, Range rows, Range columns, const Mem
                !shape_.repeats,
                0,
                0,
-               stored_ ? &stored : nullptr, by_columns_},
+               stored_ ? &stored : nullptr,
+               by_columns_},
               context_.simd);
   epilogue.activate(out, count, columns.size(), shape_.out_stride);
 }

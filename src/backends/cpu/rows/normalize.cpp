@@ -60,8 +60,8 @@ bool works_across_rows(const Node& node) {
   constexpr int64_t kLeastWidth = 8;
   const Operand& x = node.operands[0];
   const bool is_plain = node.is<Normalize>() || (node.is<Softmax>() && node.as<Softmax>()->zeroes_masked_rows == 0);
-  return !kIsSelectiveBuild && is_plain && x.dtype == DType::Float32 && x.view.rank() > 1 && x.view.numel() > 0 && x.view.sizes.back() > 1 &&
-         x.view.strides.back() >= kLeastWidth && x.view.is_dense();
+  return !kIsSelectiveBuild && is_plain && x.dtype == DType::Float32 && x.view.rank() > 1 && x.view.numel() > 0 &&
+         x.view.sizes.back() > 1 && x.view.strides.back() >= kLeastWidth && x.view.is_dense();
 }
 
 Kernel compile(const Softmax& softmax, const Node& node, const Context& context) {

@@ -23,7 +23,8 @@ struct Tiles {
 
   // `Group` holds two elements of a row, or the odd one at its end.
   template <class Group, int kRows, int kVectors>
-  PENLIGHT_TARGET __attribute__((always_inline)) static void step(const std::byte* const (&rows)[kRows], int64_t at, const int8_t*& weights,
+  PENLIGHT_TARGET __attribute__((always_inline)) static void step(const std::byte* const (&rows)[kRows], int64_t at,
+                                                                  const int8_t*& weights,
                                                                   __m512 (&sums)[kRows][kVectors]) {
     __m512i w[kVectors];
     PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, weights += sizeof(__m512i)) w[v] = _mm512_loadu_si512(weights);
@@ -32,7 +33,8 @@ struct Tiles {
       std::memcpy(&group, rows[r] + at, sizeof(group));
       const __m512i x = _mm512_set1_epi32(group);
       // Compilers disagree about the types that the intrinsic takes.
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) asm("vdpbf16ps %2, %1, %0" : "+v"(sums[r][v]) : "v"(x), "v"(w[v]));
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors;
+                           ++v) asm("vdpbf16ps %2, %1, %0" : "+v"(sums[r][v]) : "v"(x), "v"(w[v]));
     }
   }
 

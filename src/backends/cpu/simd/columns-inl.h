@@ -54,7 +54,8 @@ struct ColumnSoftmax {
     FloatVector tops[kVectors];
     FloatVector sums[kVectors];
     PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) tops[v] = block.in(0, v);
-    block.for_each(1, columns.length, [&](int64_t row, int v) HWY_ATTR { tops[v] = at_least(tops[v], block.in(row, v)); });
+    block.for_each(1, columns.length,
+                   [&](int64_t row, int v) HWY_ATTR { tops[v] = at_least(tops[v], block.in(row, v)); });
     block.sum(sums, [&](int64_t row, int v) HWY_ATTR {
       const auto power = quick_exponential<Floats, false>(Floats(), hn::Sub(block.in(row, v), tops[v]));
       if (!is_logarithm) block.store(power, row, v);
@@ -95,7 +96,8 @@ struct ColumnNormalization {
       for (float& lane : lanes) lane = 1 / std::sqrt(lane + epsilon);
       scale = hn::Load(Floats(), lanes);
     }
-    block.for_each(0, columns.length, [&](int64_t row, int v) HWY_ATTR { block.store(hn::Mul(deviation(row, v), sums[v]), row, v); });
+    block.for_each(0, columns.length,
+                   [&](int64_t row, int v) HWY_ATTR { block.store(hn::Mul(deviation(row, v), sums[v]), row, v); });
   }
 };
 
@@ -103,7 +105,8 @@ template <template <int> class Job, class Setting>
 void on_columns(const ColumnBand& all, Setting setting) {
   if constexpr (!kIsSelectiveBuild) {
     for (ColumnBand rest = all; rest.width > 0;) {
-      const int64_t vectors = kLanes<Floats> > 1 && rest.width >= 2 * kLanes<Floats> ? (rest.width >= 4 * kLanes<Floats> ? 4 : 2) : 1;
+      const int64_t vectors =
+          kLanes<Floats> > 1 && rest.width >= 2 * kLanes<Floats> ? (rest.width >= 4 * kLanes<Floats> ? 4 : 2) : 1;
       if constexpr (kLanes<Floats> != 1) {
         if (vectors == 4) Job<4>::run(rest, setting);
         if (vectors == 2) Job<2>::run(rest, setting);

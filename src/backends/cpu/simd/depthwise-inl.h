@@ -146,7 +146,8 @@ HWY_NOINLINE void depthwise_sliding(const DepthwiseRow<Lane<D>>& shared_row) {
       // Away from the borders nothing needs a test, and in kOpen steps the sums come back to their registers.
       if constexpr (kRows == kWidth && kWidth == 3 && !kIsSelectiveBuild) {
         if (to >= 0 && from >= 0 && row.finish.residual == nullptr) {
-          const int64_t rounds = HWY_MIN((end - to + c) / kOpen, (static_cast<int64_t>(input_size) - from + c) / kOpen / kStride);
+          const int64_t rounds =
+              HWY_MIN((end - to + c) / kOpen, (static_cast<int64_t>(input_size) - from + c) / kOpen / kStride);
           for (int64_t left = rounds - channels; left >= 0; left -= channels) {
             PENLIGHT_UNROLL for (int i = 0; i < kOpen; ++i) step(std::false_type());
           }

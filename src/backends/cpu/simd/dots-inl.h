@@ -45,7 +45,8 @@ HWY_NOINLINE void dot_columns(const Gemm<float>& gemm, int64_t column) {
       PENLIGHT_UNROLL for (int c = 0; c < kColumns; ++c) {
         if (r >= count) continue;
         const int64_t at = (first + r) * gemm.out_stride + column + c;
-        const auto sum = hn::Add(hn::Set(one, combine_lanes<Reduction::Sum>(d, sums[r][c])), bias_of(one, gemm.finish, column + c));
+        const auto sum =
+            hn::Add(hn::Set(one, combine_lanes<Reduction::Sum>(d, sums[r][c])), bias_of(one, gemm.finish, column + c));
         hn::StoreU(finished(one, sum, gemm.finish, at), one, gemm.out + at);
       }
     }

@@ -180,13 +180,17 @@ ElementLoop float_loop(ElementOp op) { return op == ElementOp::Select ? select_l
 
 template <ElementOp kOp>
 struct Choice {
-  static void run(const float* a, const float* b, const float* if_true, const float* if_false, float* out, int64_t count) {
+  static void run(const float* a, const float* b, const float* if_true, const float* if_false, float* out,
+                  int64_t count) {
     const Floats d;
     const auto step = [&](int64_t i, int64_t left) HWY_ATTR {
       const auto x = load_some(d, a + i, left);
       const auto y = load_some(d, b + i, left);
-      const auto holds = kOp == ElementOp::Less ? hn::Lt(x, y) : kOp == ElementOp::LessEqual ? hn::Le(x, y) : hn::Eq(x, y);
-      store_some(hn::IfThenElse(holds, load_some(d, if_true + i, left), load_some(d, if_false + i, left)), d, out + i, left);
+      const auto holds = kOp == ElementOp::Less        ? hn::Lt(x, y)
+                         : kOp == ElementOp::LessEqual ? hn::Le(x, y)
+                                                       : hn::Eq(x, y);
+      store_some(hn::IfThenElse(holds, load_some(d, if_true + i, left), load_some(d, if_false + i, left)), d, out + i,
+                 left);
     };
     int64_t i = 0;
     for (; i + kLanes<Floats> <= count; i += kLanes<Floats>) step(i, kLanes<Floats>);

@@ -52,8 +52,10 @@ HWY_NOINLINE void depthwise_flat(const DepthwiseRow<float>& row, Stretch pixels)
   const int64_t channels = row.channels;
   const int64_t end = pixels.end * channels;
   const auto run_from = [&](int64_t first) HWY_ATTR {
-    const LaneNumbers channel = numbers_for_lanes([&](int32_t lane) { return static_cast<int32_t>((first + lane) % channels); });
-    const auto bias = row.finish.bias != nullptr ? lanes_at(load_some(d, row.finish.bias, channels), channel) : splat(0);
+    const LaneNumbers channel =
+        numbers_for_lanes([&](int32_t lane) { return static_cast<int32_t>((first + lane) % channels); });
+    const auto bias =
+        row.finish.bias != nullptr ? lanes_at(load_some(d, row.finish.bias, channels), channel) : splat(0);
     const int64_t step = channels * kStep;
     const int64_t last = first + (end - kStep - first) / step * step;
     for (int64_t start = first; start <= last; start += kVectors * step) {
@@ -68,20 +70,24 @@ HWY_NOINLINE void depthwise_flat(const DepthwiseRow<float>& row, Stretch pixels)
         for (int64_t kx = 0; kx < row.kernel_width; ++kx, weights += channels) {
           const auto w = lanes_at(hn::LoadU(d, weights), channel);
           const int64_t shift = (kx * row.window.dilation - row.window.pad_before) * channels;
-          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] = hn::MulAdd(hn::LoadU(d, row.input[ky] + (at[v] + shift)), w, sums[v]);
+          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
+              hn::MulAdd(hn::LoadU(d, row.input[ky] + (at[v] + shift)), w, sums[v]);
         }
       }
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) hn::StoreU(finished(d, sums[v], row.finish, at[v]), d, row.out + at[v]);
+      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v)
+          hn::StoreU(finished(d, sums[v], row.finish, at[v]), d, row.out + at[v]);
     }
   };
-  for (int64_t phase = 0, first = pixels.first * channels; phase < channels && first + kStep <= end; ++phase, first += kStep)
+  for (int64_t phase = 0, first = pixels.first * channels; phase < channels && first + kStep <= end;
+       ++phase, first += kStep)
     run_from(first);
   if ((end - pixels.first * channels) % kStep != 0) run_from(end - kStep);
 }
 
 // The channels from `c` on. Their groups' inputs lie in one vector, from which each lane picks its own in turn.
 template <int kPixels>
-HWY_INLINE void grouped_pixels(const DepthwiseRow<float>& row, int64_t x, int64_t c, int64_t first_input, LaneNumbers picks) {
+HWY_INLINE void grouped_pixels(const DepthwiseRow<float>& row, int64_t x, int64_t c, int64_t first_input,
+                               LaneNumbers picks) {
   const Floats d;
   const hn::RebindToSigned<Floats> integers;
   const int64_t inputs = row.channels / row.group_outputs * row.group_inputs;
@@ -123,7 +129,8 @@ HWY_NOINLINE void small_groups(const DepthwiseRow<float>& shared) {
     const int64_t wanted = c / row.group_outputs * row.group_inputs;
     const int64_t first = kept_inside(Floats(), wanted, inputs);
     const auto picks = hn::Add(starts, hn::Set(hn::RebindToSigned<Floats>(), static_cast<int32_t>(wanted - first)));
-    for (int64_t x = inner.first; x < inner.end; x += kPixels) grouped_pixels<kPixels>(row, HWY_MIN(x, inner.end - kPixels), c, first, picks);
+    for (int64_t x = inner.first; x < inner.end; x += kPixels)
+      grouped_pixels<kPixels>(row, HWY_MIN(x, inner.end - kPixels), c, first, picks);
     for (int64_t x = 0; x < row.out_width; ++x) {
       if (x < inner.first || x >= inner.end) grouped_pixels<1>(row, x, c, first, picks);
     }

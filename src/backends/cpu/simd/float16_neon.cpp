@@ -19,9 +19,13 @@
 namespace penlight::impl::cpu {
 namespace {
 
-PENLIGHT_INLINE float16x8_t load(const void* from) { return vreinterpretq_f16_u16(vld1q_u16(static_cast<const uint16_t*>(from))); }
+PENLIGHT_INLINE float16x8_t load(const void* from) {
+  return vreinterpretq_f16_u16(vld1q_u16(static_cast<const uint16_t*>(from)));
+}
 
-PENLIGHT_INLINE float16x8_t narrowed(float32x4_t low, float32x4_t high) { return vcvt_high_f16_f32(vcvt_f16_f32(low), high); }
+PENLIGHT_INLINE float16x8_t narrowed(float32x4_t low, float32x4_t high) {
+  return vcvt_high_f16_f32(vcvt_f16_f32(low), high);
+}
 
 struct Tiles {
   static constexpr int64_t kGroup = 1;
@@ -32,7 +36,8 @@ struct Tiles {
   static constexpr int64_t kShortSum = 128;
 
   template <int kLane, int kRows, int kVectors>
-  static PENLIGHT_INLINE void add_lanes(const float16x8_t (&x)[kRows], const int8_t*& weights, float16x8_t (&sums)[kRows][kVectors]) {
+  static PENLIGHT_INLINE void add_lanes(const float16x8_t (&x)[kRows], const int8_t*& weights,
+                                        float16x8_t (&sums)[kRows][kVectors]) {
     PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, weights += sizeof(float16x8_t)) {
       const float16x8_t w = load(weights);
       PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vfmaq_laneq_f16(sums[r][v], w, x[r], kLane);
@@ -48,7 +53,8 @@ struct Tiles {
   };
 
   template <int kRows, int kVectors>
-  PENLIGHT_TARGET __attribute__((noinline)) static void add_short_sum(const NarrowPanel& panel, int64_t first, Place& place, bool is_first) {
+  PENLIGHT_TARGET __attribute__((noinline)) static void add_short_sum(const NarrowPanel& panel, int64_t first,
+                                                                      Place& place, bool is_first) {
     float16x8_t sums[kRows][kVectors];
     const std::byte* rows[kRows];
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -67,7 +73,8 @@ struct Tiles {
       }
       for (; at < end; at += 2) {
         float16x8_t x[kRows];
-        PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = vreinterpretq_f16_u16(vld1q_dup_u16(reinterpret_cast<const uint16_t*>(rows[r] + at)));
+        PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] =
+            vreinterpretq_f16_u16(vld1q_dup_u16(reinterpret_cast<const uint16_t*>(rows[r] + at)));
         add_lanes<kLanes - 1>(x, weights, sums);
       }
       left -= count;
@@ -104,7 +111,8 @@ template <bool kIsInside>
 PENLIGHT_INLINE Column column_at(const NarrowDepthwiseRow& row, int64_t x, int64_t c) {
   const bool is_inside = kIsInside || static_cast<uint64_t>(x) < static_cast<uint64_t>(row.input_width);
   Column column;
-  PENLIGHT_UNROLL for (int ky = 0; ky < 3; ++ky) column.rows[ky] = is_inside ? load(row.input[ky] + 2 * (x * row.channels + c)) : vreinterpretq_f16_u16(vdupq_n_u16(0));
+  PENLIGHT_UNROLL for (int ky = 0; ky < 3; ++ky) column.rows[ky] =
+      is_inside ? load(row.input[ky] + 2 * (x * row.channels + c)) : vreinterpretq_f16_u16(vdupq_n_u16(0));
   return column;
 }
 
@@ -141,8 +149,10 @@ PENLIGHT_TARGET __attribute__((noinline)) void filter_row(const NarrowDepthwiseR
   const NarrowDepthwiseRow row = shared;  // A copy, which the stores can't change.
   const Narrowing& how = row.narrowing;
   Filter filter;
-  PENLIGHT_UNROLL for (int tap = 0; tap < 9; ++tap) filter.columns[tap % 3].rows[tap / 3] = load(row.weights + 2 * (tap * row.channels + c));
-  filter.bias = how.bias != nullptr ? narrowed(vld1q_f32(how.bias + c), vld1q_f32(how.bias + c + 4)) : vreinterpretq_f16_u16(vdupq_n_u16(0));
+  PENLIGHT_UNROLL for (int tap = 0; tap < 9; ++tap) filter.columns[tap % 3].rows[tap / 3] =
+      load(row.weights + 2 * (tap * row.channels + c));
+  filter.bias = how.bias != nullptr ? narrowed(vld1q_f32(how.bias + c), vld1q_f32(how.bias + c + 4))
+                                    : vreinterpretq_f16_u16(vdupq_n_u16(0));
   filter.lower = narrowed(vdupq_n_f32(how.lower), vdupq_n_f32(how.lower));
   filter.upper = narrowed(vdupq_n_f32(how.upper), vdupq_n_f32(how.upper));
   const int64_t inner_end = std::min(row.out_width, (row.input_width + row.pad_before + kStride - 3) / kStride);
@@ -153,7 +163,8 @@ PENLIGHT_TARGET __attribute__((noinline)) void filter_row(const NarrowDepthwiseR
 }
 
 void depthwise(const NarrowDepthwiseRow& row) {
-  for (int64_t c = 0; c < row.channels; c += 8) (row.stride == 1 ? filter_row<1> : filter_row<2>)(row, std::min(c, row.channels - 8));
+  for (int64_t c = 0; c < row.channels; c += 8)
+    (row.stride == 1 ? filter_row<1> : filter_row<2>)(row, std::min(c, row.channels - 8));
 }
 
 constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Float16, false, depthwise);

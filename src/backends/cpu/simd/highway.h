@@ -2,6 +2,7 @@
 
 // How Highway is set up for the kernels. Include it before any header of Highway's, after any choice of target.
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -9,7 +10,6 @@
 #include <limits>
 #include <numbers>
 #include <utility>
-#include <algorithm>
 
 #include "backends/cpu/simd/simd.h"
 #include "core/half.h"

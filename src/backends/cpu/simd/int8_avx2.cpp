@@ -31,19 +31,19 @@ struct Tiles {
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = panel.rows[first + r];
     const int8_t* weights = panel.weights;
     for (const int64_t tap : panel.taps) {
-for (int64_t at = tap, end = tap + 2 * panel.run; at < end; at += 4) {
-      __m256i w[kVectors];
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, weights += kGroup * kLanes) w[v] =
-          _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(weights)));
-      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
-        int32_t group = 0;
-        std::memcpy(&group, rows[r] + at, sizeof(group));
-        const __m256i x = _mm256_set1_epi32(group);
-        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-            _mm256_add_epi32(sums[r][v], _mm256_madd_epi16(x, w[v]));
+      for (int64_t at = tap, end = tap + 2 * panel.run; at < end; at += 4) {
+        __m256i w[kVectors];
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, weights += kGroup * kLanes) w[v] =
+            _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(weights)));
+        PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+          int32_t group = 0;
+          std::memcpy(&group, rows[r] + at, sizeof(group));
+          const __m256i x = _mm256_set1_epi32(group);
+          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+              _mm256_add_epi32(sums[r][v], _mm256_madd_epi16(x, w[v]));
+        }
       }
     }
-}
     int32_t* out = static_cast<int32_t*>(panel.sums) + first * kMostVectors * kLanes;
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r, out += kMostVectors * kLanes) {
       PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v)

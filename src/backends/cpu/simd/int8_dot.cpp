@@ -34,19 +34,19 @@ struct Tiles {
     const int8_t* weights = panel.weights;
     // One load of a row serves two groups.
     for (const int64_t tap : panel.taps) {
-for (int64_t at = tap, end = tap + panel.run; at < end; at += kStep, weights += 32 * kVectors) {
-      int8x8_t x[kRows];
-      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = vld1_s8(rows[r] + at);
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const int8x16_t w = vld1q_s8(weights + 16 * v);
-        PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 0);
-      }
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const int8x16_t w = vld1q_s8(weights + 16 * (kVectors + v));
-        PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 1);
+      for (int64_t at = tap, end = tap + panel.run; at < end; at += kStep, weights += 32 * kVectors) {
+        int8x8_t x[kRows];
+        PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = vld1_s8(rows[r] + at);
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          const int8x16_t w = vld1q_s8(weights + 16 * v);
+          PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 0);
+        }
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+          const int8x16_t w = vld1q_s8(weights + 16 * (kVectors + v));
+          PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 1);
+        }
       }
     }
-}
     int32_t* out = static_cast<int32_t*>(panel.sums) + first * kMostVectors * kLanes;
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r, out += kMostVectors * kLanes) {
       PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) vst1q_s32(out + v * kLanes, sums[r][v]);
@@ -96,8 +96,11 @@ PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
     biases[v] = how.bias != nullptr ? vld1q_f32(how.bias + c + 4 * v) : vdupq_n_f32(0);
   }
   const auto pixel = [&](int64_t x) {
-    if (static_cast<uint64_t>(x) >= static_cast<uint64_t>(row.input_width)) return stacked(zero_point, zero_point, zero_point);
-    const auto load = [&](int ky) { return vreinterpretq_s8_u8(veorq_u8(vld1q_u8(row.input[ky] + x * channels + c), flip)); };
+    if (static_cast<uint64_t>(x) >= static_cast<uint64_t>(row.input_width))
+      return stacked(zero_point, zero_point, zero_point);
+    const auto load = [&](int ky) {
+      return vreinterpretq_s8_u8(veorq_u8(vld1q_u8(row.input[ky] + x * channels + c), flip));
+    };
     return stacked(load(0), load(1), load(2));
   };
   // The conversions saturate, so the bounds can wait until there are 16 bits.
@@ -114,7 +117,9 @@ PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
       sum = vdotq_s32(vdotq_s32(sum, w[1].quarters[v], middle.quarters[v]), w[2].quarters[v], right.quarters[v]);
       levels[v] = vqmovn_s32(vcvtnq_s32_f32(vfmaq_f32(biases[v], vcvtq_f32_s32(sum), scales[v])));
     }
-    const auto bytes = [&](int v) { return vmovn_s16(vminq_s16(vmaxq_s16(vcombine_s16(levels[v], levels[v + 1]), lower), upper)); };
+    const auto bytes = [&](int v) {
+      return vmovn_s16(vminq_s16(vmaxq_s16(vcombine_s16(levels[v], levels[v + 1]), lower), upper));
+    };
     const uint8x16_t results = vreinterpretq_u8_s8(vcombine_s8(bytes(0), bytes(2)));
     vst1q_u8(row.out + x * channels + c, vaddq_u8(results, vdupq_n_u8(static_cast<uint8_t>(how.shift))));
     left = kStride == 2 ? right : middle;

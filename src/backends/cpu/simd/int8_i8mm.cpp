@@ -35,18 +35,18 @@ struct Tiles {
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = reinterpret_cast<const int8_t*>(panel.rows[first + r]);
     const int8_t* weights = panel.weights;
     for (const int64_t tap : panel.taps) {
-for (int64_t at = tap, end = tap + panel.run; at < end; at += kGroup) {
-      int8x16_t x[kPairs];
-      PENLIGHT_UNROLL for (int p = 0; p < kPairs; ++p) {
-        const int second = 2 * p + 1 < kRows ? 2 * p + 1 : 2 * p;  // An odd row out pairs with itself.
-        x[p] = vcombine_s8(vld1_s8(rows[2 * p] + at), vld1_s8(rows[second] + at));
-      }
-      PENLIGHT_UNROLL for (int v = 0; v < 2 * kVectors; ++v, weights += 2 * kGroup) {
-        const int8x16_t w = vld1q_s8(weights);
-        PENLIGHT_UNROLL for (int p = 0; p < kPairs; ++p) squares[p][v] = vmmlaq_s32(squares[p][v], x[p], w);
+      for (int64_t at = tap, end = tap + panel.run; at < end; at += kGroup) {
+        int8x16_t x[kPairs];
+        PENLIGHT_UNROLL for (int p = 0; p < kPairs; ++p) {
+          const int second = 2 * p + 1 < kRows ? 2 * p + 1 : 2 * p;  // An odd row out pairs with itself.
+          x[p] = vcombine_s8(vld1_s8(rows[2 * p] + at), vld1_s8(rows[second] + at));
+        }
+        PENLIGHT_UNROLL for (int v = 0; v < 2 * kVectors; ++v, weights += 2 * kGroup) {
+          const int8x16_t w = vld1q_s8(weights);
+          PENLIGHT_UNROLL for (int p = 0; p < kPairs; ++p) squares[p][v] = vmmlaq_s32(squares[p][v], x[p], w);
+        }
       }
     }
-}
     int32_t* out = static_cast<int32_t*>(panel.sums) + first * kMostVectors * kLanes;
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r, out += kMostVectors * kLanes) {
       PENLIGHT_UNROLL for (int v = 0; v < 2 * kVectors; ++v) {

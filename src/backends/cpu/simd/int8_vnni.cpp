@@ -79,13 +79,15 @@ struct Tiles {
       for (int64_t at = tap, end = tap + panel.run; at < end; at += kGroup) {
         __m512i w[kVectors];
         fetch_early(weights, ahead);
-        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, weights += kGroup * kLanes) w[v] = _mm512_loadu_si512(weights);
+        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, weights += kGroup * kLanes) w[v] =
+            _mm512_loadu_si512(weights);
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
           int32_t group = 0;
           std::memcpy(&group, rows[r] + at, sizeof(group));
           const __m512i x = _mm512_set1_epi32(group);
           // GCC would copy the sums from register to register around the intrinsic.
-          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) asm("vpdpbusd %2, %1, %0" : "+v"(sums[r][v]) : "v"(x), "v"(w[v]));
+          PENLIGHT_UNROLL for (int v = 0; v < kVectors;
+                               ++v) asm("vpdpbusd %2, %1, %0" : "+v"(sums[r][v]) : "v"(x), "v"(w[v]));
         }
       }
     }
@@ -109,7 +111,8 @@ struct Tiles {
     const int64_t stride = panel.out_stride;
     uint8_t* out = panel.out + first * stride;
     PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
-      const __m512i bytes = narrower.pack({sums[r][0], sums[r][1 % kVectors], sums[r][2 % kVectors], sums[r][3 % kVectors]});
+      const __m512i bytes =
+          narrower.pack({sums[r][0], sums[r][1 % kVectors], sums[r][2 % kVectors], sums[r][3 % kVectors]});
       _mm512_mask_storeu_epi8(out + r * stride, used, _mm512_maskz_permutexvar_epi32(kAll, order, bytes));
     }
   }
@@ -126,22 +129,28 @@ PENLIGHT_INLINE void stack_rows(__m512i top, __m512i middle, __m512i bottom, __m
 }
 
 // In the same order.
-PENLIGHT_INLINE void load_stacked(const float* values, int64_t c, __mmask64 used, float otherwise, __m512 (&stacked)[4]) {
+PENLIGHT_INLINE void load_stacked(const float* values, int64_t c, __mmask64 used, float otherwise,
+                                  __m512 (&stacked)[4]) {
   __m512 x[4];
-  PENLIGHT_UNROLL for (int64_t v = 0; v < 4; ++v) x[v] = Narrower::load(values != nullptr ? values + c : nullptr, 16 * v, used, otherwise);
-  const __m512 early[2] = {_mm512_maskz_shuffle_f32x4(kAll, x[0], x[1], 0x44), _mm512_maskz_shuffle_f32x4(kAll, x[2], x[3], 0x44)};
-  const __m512 late[2] = {_mm512_maskz_shuffle_f32x4(kAll, x[0], x[1], 0xee), _mm512_maskz_shuffle_f32x4(kAll, x[2], x[3], 0xee)};
+  PENLIGHT_UNROLL for (int64_t v = 0; v < 4; ++v) x[v] =
+      Narrower::load(values != nullptr ? values + c : nullptr, 16 * v, used, otherwise);
+  const __m512 early[2] = {_mm512_maskz_shuffle_f32x4(kAll, x[0], x[1], 0x44),
+                           _mm512_maskz_shuffle_f32x4(kAll, x[2], x[3], 0x44)};
+  const __m512 late[2] = {_mm512_maskz_shuffle_f32x4(kAll, x[0], x[1], 0xee),
+                          _mm512_maskz_shuffle_f32x4(kAll, x[2], x[3], 0xee)};
   stacked[0] = _mm512_maskz_shuffle_f32x4(kAll, early[0], early[1], 0x88);
   stacked[1] = _mm512_maskz_shuffle_f32x4(kAll, early[0], early[1], 0xdd);
   stacked[2] = _mm512_maskz_shuffle_f32x4(kAll, late[0], late[1], 0x88);
   stacked[3] = _mm512_maskz_shuffle_f32x4(kAll, late[0], late[1], 0xdd);
 }
 
-PENLIGHT_INLINE void load_pixel(const NarrowDepthwiseRow& row, int64_t x, int64_t c, __mmask64 used, __m512i (&stacked)[4]) {
+PENLIGHT_INLINE void load_pixel(const NarrowDepthwiseRow& row, int64_t x, int64_t c, __mmask64 used,
+                                __m512i (&stacked)[4]) {
   __m512i rows[3];
   PENLIGHT_UNROLL for (int ky = 0; ky < 3; ++ky) {
     const bool is_inside = static_cast<uint64_t>(x) < static_cast<uint64_t>(row.input_width);
-    rows[ky] = is_inside ? _mm512_maskz_loadu_epi8(used, row.input[ky] + x * row.channels + c) : _mm512_set1_epi8(static_cast<char>(row.zero_point));
+    rows[ky] = is_inside ? _mm512_maskz_loadu_epi8(used, row.input[ky] + x * row.channels + c)
+                         : _mm512_set1_epi8(static_cast<char>(row.zero_point));
     if (row.is_signed) rows[ky] = _mm512_xor_si512(rows[ky], _mm512_set1_epi8(static_cast<char>(0x80)));
   }
   stack_rows(rows[0], rows[1], rows[2], stacked);

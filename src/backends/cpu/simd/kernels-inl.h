@@ -33,7 +33,9 @@ constexpr FloatKernels<Lane<D>> kKernels = {kLanes<D>,    kPanelColumns<D>, kTil
                                             softmax<D>,   normalize<D>,     lstm_cell<D>,  fft_pass<D>};
 
 template <class Function>
-constexpr Function* if_bytes(Function* function) { return is_selected("bytes") ? function : nullptr; }
+constexpr Function* if_bytes(Function* function) {
+  return is_selected("bytes") ? function : nullptr;
+}
 
 // The rest comes from the baseline.
 constexpr FloatKernels<double> double_product() {
@@ -55,7 +57,7 @@ constexpr FloatKernels<double> double_product() {
                                          float_loop,
                                          function_loop,
                                          integer_loop,
- double_loop,
+                                         double_loop,
                                          any_cast_loop,
                                          winograd_input,
                                          winograd_output,
@@ -67,15 +69,15 @@ constexpr FloatKernels<double> double_product() {
                                          scale_in_place,
                                          gru_cell,
                                          if_bytes(center),
- if_bytes(copy_bytes),
- if_bytes(largest_bytes_by<hn::ScalableTag<uint8_t>>),
- requantize,
+                                         if_bytes(copy_bytes),
+                                         if_bytes(largest_bytes_by<hn::ScalableTag<uint8_t>>),
+                                         requantize,
                                          if_bytes(rescale<int32_t>),
                                          rescale<float>,
                                          sum_rows,
- on_columns<ColumnSoftmax, bool>,
- on_columns<ColumnNormalization, float>,
- choice_loop,
+                                         on_columns<ColumnSoftmax, bool>,
+                                         on_columns<ColumnNormalization, float>,
+                                         choice_loop,
                                          rms_norm,
                                          rotate_halves,
                                          rotate_neighbours,

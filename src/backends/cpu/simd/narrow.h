@@ -1,15 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "backends/cpu/simd/unroll.h"
 #include "core/dtype.h"
 
-// Products of 8-bit integers with exact 32-bit sums, and of 16-bit floats with sums of float32. Highway 1.0.3 lacks these instructions, so each has a small file
-// of intrinsics.
+// Products of 8-bit integers with exact 32-bit sums, and of 16-bit floats with sums of float32. Highway 1.0.3 lacks
+// these instructions, so each has a small file of intrinsics.
 
 namespace penlight::impl::cpu {
 
@@ -29,12 +29,12 @@ struct NarrowPanel {
   const std::byte* const* rows;  // Of the kernel's `row_dtype`.
   int64_t row_count;
   std::span<const int64_t> taps;  // In bytes.
-  int64_t run;  // For integers, whole steps.
+  int64_t run;                    // For integers, whole steps.
   /// [taps, run / group, columns, group], where the columns are whole vectors, and at most `panel_columns`.
   const int8_t* weights;
   int64_t columns;
   const int32_t* start;  // What each column's sums of integers start from.
-  void* sums;         // In rows of `panel_columns`.
+  void* sums;            // In rows of `panel_columns`.
   /// If it is set, a kernel that `narrows` writes the first `width` results of each row there instead.
   uint8_t* out = nullptr;
   int64_t out_stride = 0;
@@ -42,8 +42,8 @@ struct NarrowPanel {
   Narrowing narrowing = {};
 };
 
-/// One row of the result of a 3 by 3 depthwise layer, with a stride of 1 or 2, in channels-last. Its elements are bytes, or those of
-/// a kernel for 16-bit floats.
+/// One row of the result of a 3 by 3 depthwise layer, with a stride of 1 or 2, in channels-last. Its elements are
+/// bytes, or those of a kernel for 16-bit floats.
 struct NarrowDepthwiseRow {
   std::array<const uint8_t*, 3> input;
   int64_t input_width;
@@ -80,14 +80,15 @@ const NarrowKernel* neon_float16();
 const NarrowKernel* avx512_bfloat16();
 void dot_product_depthwise(const NarrowDepthwiseRow& row);
 
-/// A step of AVX-512 reads four cache lines of weights, so each of the first four tiles fetches one of the next panel's.
-/// This is the distance to them.
+/// A step of AVX-512 reads four cache lines of weights, so each of the first four tiles fetches one of the next
+/// panel's. This is the distance to them.
 inline uintptr_t share_of_next_panel(const NarrowPanel& panel, int64_t row_bytes, int64_t tile) {
   return static_cast<uintptr_t>(tile < 4 ? std::ssize(panel.taps) * panel.run * row_bytes + tile * 64 : 0);
 }
 
 [[gnu::always_inline]] inline void fetch_early(const void* from, uintptr_t distance) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + distance), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + distance), 0,
+                     2);  // NOLINT(performance-no-int-to-ptr)
 }
 
 /// Calls `Tiles::run<height, vectors>(panel, first row)` for `count` tiles.
@@ -113,9 +114,17 @@ void multiply_in_tiles(const NarrowPanel& panel) {
 }
 
 template <class Tiles>
-constexpr NarrowKernel narrow_kernel(DType row_dtype, bool narrows = false, void (*depthwise)(const NarrowDepthwiseRow&) = nullptr) {
-  return {row_dtype, Tiles::kGroup, Tiles::kStep, Tiles::kLanes, Tiles::kLanes * Tiles::kMostVectors, Tiles::kMostRows,
-          multiply_in_tiles<Tiles>, narrows, depthwise};
+constexpr NarrowKernel narrow_kernel(DType row_dtype, bool narrows = false,
+                                     void (*depthwise)(const NarrowDepthwiseRow&) = nullptr) {
+  return {row_dtype,
+          Tiles::kGroup,
+          Tiles::kStep,
+          Tiles::kLanes,
+          Tiles::kLanes * Tiles::kMostVectors,
+          Tiles::kMostRows,
+          multiply_in_tiles<Tiles>,
+          narrows,
+          depthwise};
 }
 
 }  // namespace penlight::impl::cpu

@@ -28,14 +28,16 @@ void copy_bytes(const uint8_t* from, int64_t count, uint8_t flip, bool widens, v
     store_some(hn::PromoteTo(wide, bytes), wide, static_cast<uint16_t*>(to) + i, count - i);
   }
   for (int64_t i = 0; !widens && i < count; i += kLanes<decltype(d)>)
-    store_some(hn::Xor(load_some(d, from + i, count - i), hn::Set(d, flip)), d, static_cast<uint8_t*>(to) + i, count - i);
+    store_some(hn::Xor(load_some(d, from + i, count - i), hn::Set(d, flip)), d, static_cast<uint8_t*>(to) + i,
+               count - i);
 }
 
 template <class D>
 void largest_bytes_by(const RowGrid<uint8_t>& grid, uint8_t flip, uint8_t* out) {
   const D d;
   if constexpr (kLanes<D> != 1) {
-    if (grid.width < kLanes<D>) return largest_bytes_by<hn::CappedTag<uint8_t, (kLanes<D> > 16 ? 16 : 1)>>(grid, flip, out);
+    if (grid.width < kLanes<D>)
+      return largest_bytes_by<hn::CappedTag<uint8_t, (kLanes<D> > 16 ? 16 : 1)>>(grid, flip, out);
   }
   for (int64_t start = 0; start < grid.width; start += kLanes<D>) {
     const int64_t column = kept_inside(d, start, grid.width);
@@ -53,11 +55,14 @@ template <class T>
 HWY_INLINE FloatVector real_values(const void* elements, int64_t at, int64_t left, const Requantizing::Source& how) {
   const Floats d;
   if constexpr (std::is_same_v<T, float>) {
-    return hn::Mul(hn::Sub(load_some(d, static_cast<const float*>(elements) + at, left), splat(how.zero_point)), splat(how.scale));
+    return hn::Mul(hn::Sub(load_some(d, static_cast<const float*>(elements) + at, left), splat(how.zero_point)),
+                   splat(how.scale));
   } else {
     const hn::Rebind<uint8_t, Floats> narrow;
-    const auto bytes = hn::Xor(load_some(narrow, static_cast<const uint8_t*>(elements) + at, left), hn::Set(narrow, how.flip));
-    return hn::Mul(hn::Sub(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<Floats>(), bytes)), splat(how.zero_point)), splat(how.scale));
+    const auto bytes =
+        hn::Xor(load_some(narrow, static_cast<const uint8_t*>(elements) + at, left), hn::Set(narrow, how.flip));
+    return hn::Mul(hn::Sub(hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<Floats>(), bytes)), splat(how.zero_point)),
+                   splat(how.scale));
   }
 }
 
@@ -92,7 +97,9 @@ void requantize_from(const Requantizing& shared, const void* a, const void* b, u
 
 void requantize(const Requantizing& how, const void* a, const void* b, uint8_t* out, int64_t count) {
   if constexpr (is_selected("bytes")) {
-    (how.is_float ? requantize_from<float, false> : b != nullptr ? requantize_from<uint8_t, true> : requantize_from<uint8_t, false>)(how, a, b, out, count);
+    (how.is_float   ? requantize_from<float, false>
+     : b != nullptr ? requantize_from<uint8_t, true>
+                    : requantize_from<uint8_t, false>)(how, a, b, out, count);
   }
 }
 

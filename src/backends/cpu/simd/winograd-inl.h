@@ -61,7 +61,8 @@ TileLoudness winograd_input(const float* const* pixels, const WinogradTile& tile
     }
   }
   const auto total = [&](V sums) HWY_ATTR { return combine_lanes<Reduction::Sum>(d, sums); };
-  const float quietest = std::min({total(squares[1][0]), total(squares[1][1]), total(squares[2][0]), total(squares[2][1])});
+  const float quietest =
+      std::min({total(squares[1][0]), total(squares[1][1]), total(squares[2][0]), total(squares[2][1])});
   // A last vector that overlaps counts some channels twice.
   return {total(whole), channels % kLanes<decltype(d)> == 0 ? quietest : quietest / 2};
 }

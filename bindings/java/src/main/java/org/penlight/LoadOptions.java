@@ -32,7 +32,7 @@ public final class LoadOptions {
   /** On a GPU, keeps weights as float16. Arithmetic stays in float32. */
   public boolean float16Weights;
 
-  /** On a GPU that can, also multiplies in float16, which is faster and keeps three digits. */
+  /** Multiplies 16-bit floats where the hardware can, which is faster and keeps 2 or 3 digits. */
   public boolean float16Arithmetic;
 
   /**
