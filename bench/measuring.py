@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import multiprocessing.connection
 import os
 import re
@@ -80,7 +81,9 @@ class Worker:
             self._signal(signal.SIGCONT)
             self._connection.send(None)
         multiprocessing.connection.wait([self._connection, self._process.sentinel])
-        result = self._connection.recv() if self._connection.poll() else Unable("it crashed")
+        result = Unable("it crashed")
+        with contextlib.suppress(EOFError, ConnectionError):
+            result = self._connection.recv() if self._connection.poll() else result
         if isinstance(result, Unable):
             raise result
         self._signal(signal.SIGSTOP)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
+import itertools
 import json
 import multiprocessing
 import os
@@ -41,6 +42,7 @@ MODELS = [
 ]
 # Of the result's norm. They catch a wrong result, not rounding; random weights quantize badly.
 TOLERANCE, INT8_TOLERANCE = 2e-3, 0.7
+STARTERS = ("Penlight", "ONNX Runtime")  # Their cold starts are compared, and so measured several times.
 WARM_UP_CALLS = 3  # PyTorch's executor profiles and recompiles during the first few.
 
 
@@ -114,6 +116,12 @@ def race(folder: Path, threads: int, options: argparse.Namespace) -> dict[str, R
                 results[name] = worker.step()
             except Unable as reason:
                 results[name] = Result(failure=str(reason))
+        starts = {name: [results[name].start_ms] for name in STARTERS if name in results and not results[name].failure}
+        for _, name in itertools.product(range(options.starts - 1), starts):
+            with Worker(turns, name, folder, threads, options) as fresh:
+                starts[name].append(fresh.step().start_ms)
+        for name, times in starts.items():
+            results[name].start_ms = statistics.median(times)
         for _ in range(options.rounds):
             for name, worker in workers.items():
                 if not results[name].failure:
@@ -169,6 +177,10 @@ def report(threads: int, options: argparse.Namespace) -> dict[str, dict[str, Res
         print_row(
             model, *("can't" if x.failure else f"{x.start_ms - x.ms:.0f}, {x.peak_mb:.0f}" for x in results.values())
         )
+    pairs = [[row[name] for name in STARTERS if name in row and not row[name].failure] for row in table.values()]
+    if all(len(pair) == 2 for pair in pairs):
+        shares = np.array([(ours.start_ms - ours.ms) / (theirs.start_ms - theirs.ms) for ours, theirs in pairs])
+        print(f"\nOver ONNX Runtime's cold start: geometric mean {np.exp(np.log(shares).mean()):.2f}, worst {shares.max():.2f}")
     print()
     for model, results in table.items():
         for name, result in results.items():
@@ -184,6 +196,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=["Penlight", *filter(is_peer, CONTENDERS)])
     parser.add_argument("--avx2", action="store_true", help="hold all to AVX2, and leave out those that can't be")
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--starts", type=int, default=5, help="processes for Penlight's cold start, and ONNX Runtime's")
     parser.add_argument("--seconds", type=float, default=0.15, help="of each contender's turn")
     parser.add_argument("--kernel-bench", type=Path, help="the program that measures one core's peak")
     parser.add_argument("--chart", type=Path, help="also draw the ratios, in this SVG file")

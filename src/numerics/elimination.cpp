@@ -42,18 +42,26 @@ void add_lower_triangle(Matrix<T> a, Factors& factors) {
 
 template <class T>
 void lu(Matrix<T> a, Factors& factors) {
+  constexpr int64_t kBlock = 8;
   std::vector<int64_t> pivots(std::min(a.rows, a.columns));
   int64_t info = 0;
-  for (int64_t k = 0; k < std::ssize(pivots); ++k) {
-    pivots[k] = heaviest_row(a, k, k) + 1;
-    swap_rows(a, k, pivots[k] - 1, 0);
-    if (a(k, k) == 0.0) {
-      if (info == 0) info = k + 1;
-      continue;
+  // A block of columns is eliminated, and then taken out of each later column in one pass.
+  for (int64_t first = 0; first < std::ssize(pivots); first += kBlock) {
+    const int64_t end = std::min(first + kBlock, std::ssize(pivots));
+    for (int64_t k = first; k < end; ++k) {
+      pivots[k] = heaviest_row(a, k, k) + 1;
+      if (pivots[k] != k + 1) swap_rows(a, k, pivots[k] - 1, 0);
+      if (a(k, k) == 0.0 && info == 0) info = k + 1;
+      const int64_t below = a.rows - k - 1;
+      if (a(k, k) != 0.0) divide(&a(k, k) + 1, a(k, k), below);
+      for (int64_t j = k + 1; j < end; ++j) subtract_multiple(&a(k, j) + 1, a(k, j), &a(k, k) + 1, below);
     }
-    const int64_t below = a.rows - k - 1;
-    divide(&a(k, k) + 1, a(k, k), below);
-    for (int64_t j = k + 1; j < a.columns; ++j) subtract_multiple(&a(k, j) + 1, a(k, j), &a(k, k) + 1, below);
+    for (int64_t j = end; j < a.columns; ++j) {
+      for (int64_t row = first + 1; row < end; ++row) {
+        for (int64_t k = first; k < row; ++k) a(row, j) -= times(a(k, j), a(row, k));
+      }
+      subtract(&a(0, j) + end, {&a(first, j), 1, &a(0, first) + end, a.rows, end - first}, a.rows - end);
+    }
   }
   factors.add(a.data, a.rows * a.columns);
   factors.add(pivots.data(), std::ssize(pivots));
@@ -211,9 +219,9 @@ std::vector<double> bidiagonal_of(Matrix<T> a) {
     const T scale = make_reflection(row.data(), rest);
     entries.push_back(std::abs(std::exchange(row[0], 1)));
     std::fill_n(along.begin(), rest, 0);
-    for (int64_t j = 0; j < rest; ++j) subtract_multiple(along.data(), -row[j], &a(k + 1, k + 1 + j), rest);
+    subtract(along.data(), {row.data(), 1, &a(k + 1, k + 1), a.rows, rest}, rest);
     for (int64_t j = 0; j < rest; ++j)
-      subtract_multiple(&a(k + 1, k + 1 + j), scale * conjugate(row[j]), along.data(), rest);
+      subtract_multiple(&a(k + 1, k + 1 + j), -scale * conjugate(row[j]), along.data(), rest);
   }
   return entries;
 }
@@ -223,9 +231,9 @@ void substitute(const SolveTriangular& solve, const T* a, T* b, int64_t size, in
   const auto row_at = [&](int64_t step) { return solve.upper != 0 ? size - 1 - step : step; };
   for (int64_t step = 0; step < size; ++step) {
     const int64_t row = row_at(step);
-    for (int64_t earlier = 0; earlier < step; ++earlier) {
-      subtract_multiple(b + row * columns, a[row * size + row_at(earlier)], b + row_at(earlier) * columns, columns);
-    }
+    const int64_t way = solve.upper != 0 ? -1 : 1;
+    subtract(b + row * columns, {a + row * size + row_at(0), way, b + row_at(0) * columns, way * columns, step},
+             columns);
     if (solve.unit_diagonal == 0) divide(b + row * columns, a[row * size + row], columns);
   }
 }

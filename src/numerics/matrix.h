@@ -29,6 +29,7 @@ class Factors {
     add(value.real());
     add(value.imag());
   }
+  void add(const double* values, int64_t count) { values_.insert(values_.end(), values, values + count); }
   template <class T>
   void add(const T* values, int64_t count) {
     for (int64_t i = 0; i < count; ++i) add(values[i]);

@@ -108,6 +108,14 @@ std::shared_ptr<std::byte> map_zero_pages(size_t size) {
   return {static_cast<std::byte*>(start), [size](std::byte* first) { munmap(first, size); }};
 }
 
+void claim_pages([[maybe_unused]] std::span<std::byte> memory) {
+#ifdef __linux__
+  constexpr int kPopulateWrite = 23;  // Linux before 5.14 refuses it, which does no harm.
+  const size_t lead = reinterpret_cast<uintptr_t>(memory.data()) % page_size();
+  if (memory.size() >= 8 * page_size()) madvise(memory.data() - lead, lead + memory.size(), kPopulateWrite);
+#endif
+}
+
 void release_mapped_pages(std::span<const std::byte> mapped) {
   // A page shared with a neighbour goes too: the mapping is never written, so nothing is lost.
   const size_t lead = reinterpret_cast<uintptr_t>(mapped.data()) % page_size();

@@ -44,6 +44,9 @@ std::shared_ptr<const std::byte> map_pages(int descriptor, uint64_t offset, uint
 /// Writable zeros, each page of which takes memory only once it is written. Null if there is no room.
 std::shared_ptr<std::byte> map_zero_pages(size_t size);
 
+/// Asks for the pages of memory that is about to be filled all at once, which costs less than a fault for each.
+void claim_pages(std::span<std::byte> memory);
+
 /// Gives mapped pages back to the system. They are read from the file again if they are needed.
 void release_mapped_pages(std::span<const std::byte> mapped);
 

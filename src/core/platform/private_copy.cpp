@@ -32,7 +32,11 @@ class NamelessFile {
   }
 
   bool fill_from(const InputFile& file, uint64_t size) const {
-    const Buffer block = Buffer::allocate(std::min(size, uint64_t{128} << 10));
+#ifdef __linux__
+    // Only for speed: the writes then need not find room one by one.
+    fallocate(descriptor, 0, 0, static_cast<off_t>(size));
+#endif
+    const Buffer block = Buffer::allocate(std::min(size, uint64_t{512} << 10));
     for (uint64_t done = 0; done < size;) {
       check_cancellation();
       const auto count = static_cast<size_t>(std::min<uint64_t>(block.size(), size - done));

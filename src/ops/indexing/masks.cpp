@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <bit>
+#include <cstring>
+
 #include "graph/record.h"
 #include "ops/arguments.h"
 #include "ops/creation/conversion.h"
@@ -64,10 +67,20 @@ Tensor masked_scatter(const Tensor& self, const Tensor& mask, const Tensor& sour
 }  // namespace
 
 Tensor flat_nonzero(const Tensor& x) {
+  constexpr int64_t kWord = sizeof(uint64_t);
   const Buffer flags = contents(cast(x, DType::Bool));
+  const std::byte* flag = flags.data();
+  const int64_t count = std::ssize(flags.bytes());
   std::vector<int64_t> positions;
-  for (int64_t i = 0; i < std::ssize(flags.bytes()); ++i) {
-    if (flags.data()[i] != std::byte{0}) positions.push_back(i);
+  for (int64_t first = 0; first < count; first += kWord) {
+    uint64_t word = 0;
+    if (first + kWord <= count) std::memcpy(&word, flag + first, kWord);
+    if (first + kWord > count) std::memcpy(&word, flag + first, count - first);
+    while (word != 0) {
+      const int byte = std::countr_zero(word) / 8;
+      positions.push_back(first + byte);
+      word &= ~(uint64_t{0xff} << 8 * byte);
+    }
   }
   return host_vector(positions);
 }

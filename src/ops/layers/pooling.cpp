@@ -11,6 +11,7 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/sorting.h"
+#include "ops/reductions/reductions.h"
 #include "ops/shapes/padding.h"
 #include "ops/shapes/views.h"
 
@@ -100,9 +101,24 @@ Dims last_sizes(const Tensor& x, int count) { return x.sizes().slice(x.rank() - 
 // `values`, with the position in its plane of `self` from which each came.
 TensorPair with_indices(const Tensor& self, const Tensor& values, const Tensor& positions) {
   const Tensor planes = flatten(self, 1 - positions.rank(), -1);
-  const Tensor windows = unflatten(index_select(planes, -1, flatten(positions)), -1, positions.sizes());
+  const auto read_at = [&](const Tensor& places) {
+    return unflatten(index_select(planes, -1, flatten(places)), -1, places.sizes());
+  };
+  const Dims order = values.view().memory_order();
+  // A short window is no row worth searching. Its first place that holds the maximum is the least such place.
+  constexpr int64_t kShortWindow = 16;
+  if (positions.size(-1) <= kShortWindow && self.dtype() == DType::Float32 && planes.size(-1) <= 1 << 24) {
+    const int dim = -positions.rank();
+    const Tensor places = contiguous(movedim(positions, -1, dim));
+    const Tensor windows = read_at(places);
+    const Tensor numbers = cast(places, DType::Float32);
+    const Tensor found =
+        where(eq(windows, windows), where(eq(windows, unsqueeze(contiguous(values), dim)), numbers, INFINITY), numbers);
+    return {values, in_order(cast(reduce(found, Reduction::Min, Dims{dim}, false), DType::Int64), order)};
+  }
+  const Tensor windows = read_at(positions);
   const Tensor indices = gather(expand(positions, windows.sizes()), -1, first_extreme(windows, -1, true));
-  return {values, in_order(squeeze(indices, -1), values.view().memory_order())};
+  return {values, in_order(squeeze(indices, -1), order)};
 }
 
 template <int kSpatial>

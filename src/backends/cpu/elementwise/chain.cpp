@@ -40,6 +40,8 @@ class ChainProgram final : public Stage {
     }
     if (code_.empty() || code_.back().target != slots.back()) add_conversion(slots.back(), node.type.dtype);
     remove_unread_instructions();
+    fetches_early_ = streamed_ == StripStage::kNotStreamed && code_.size() > 1 &&
+                     node.byte_size() > static_cast<uint64_t>(context.caches.second);
     tiles_ = scratch_.add<std::byte>(tile_bytes_);
     pointers_ = scratch_.add<const std::byte*>(std::ssize(slots_));
     units = count_;
@@ -133,6 +135,21 @@ class ChainProgram final : public Stage {
     return converted(code_.back().target, each.dtype);
   }
 
+  // Only the first instructions read memory and the last writes it, so the others fetch what those will need.
+  void fetch_share(int64_t instruction, const StageCall& call, int64_t start, const std::byte* result) const {
+    const auto fetch = [&](const std::byte* tile, int64_t size) {
+      constexpr int64_t kLine = 64;
+      const int64_t share = round_up(ceil_div(tile_ * size, std::ssize(code_)), kLine);
+      for (int64_t at = instruction * share; at < (instruction + 1) * share; at += kLine)
+        fetch_early(tile, tile_ * size + at);
+    };
+    for (int i = 0; i < std::ssize(operands_); ++i) {
+      const auto size = static_cast<int64_t>(size_of(slots_[i].dtype));
+      if (operands_[i].rank() == 1 && operands_[i].strides[0] == 1) fetch(call.kernel.in(i) + start * size, size);
+    }
+    fetch(result, static_cast<int64_t>(result_size_));
+  }
+
   void run_tile(const StageCall& call, int64_t start, int64_t count, bool is_first, std::byte* result) const {
     std::byte* tiles = tiles_.in(call.scratch);
     const std::byte** pointers = pointers_.in(call.scratch);
@@ -161,6 +178,7 @@ class ChainProgram final : public Stage {
       const auto [a, b, c, d] = instruction.sources;
       const Slot& target = slots_[instruction.target];
       std::byte* out = &instruction == &code_.back() ? result : tiles + target.offset;
+      if (fetches_early_) fetch_share(&instruction - code_.data(), call, start, result);
       if (instruction.loop != nullptr) {
         instruction.loop(pointers[a], pointers[b], pointers[c], out, count);
       } else if (instruction.choice != nullptr) {
@@ -178,6 +196,7 @@ class ChainProgram final : public Stage {
   int64_t tile_;
   size_t result_size_;
   int streamed_;
+  bool fetches_early_ = false;
   std::vector<View> operands_;  // They have the first slots.
   std::vector<Slot> slots_;
   std::vector<Instruction> code_;

@@ -150,6 +150,20 @@ StridedCopy::StridedCopy(const Dims& sizes, const Dims& from_strides, const Dims
   to_strides_ = to_strides.permuted(order);
   coalesce(sizes_, {&from_strides_, &to_strides_});
 
+  // A pair that stays together, such as a complex number, is one element.
+  const auto are_pairs = [](const Dims& strides) {
+    return strides.back() == 1 &&
+           std::all_of(strides.begin(), strides.end() - 1, [](int64_t stride) { return stride % 2 == 0; });
+  };
+  if (sizes_.size() > 1 && sizes_.back() == 2 && element_size <= 8 && are_pairs(from_strides_) &&
+      are_pairs(to_strides_)) {
+    take_axis(sizes_.size() - 1);
+    for (Dims* strides : {&from_strides_, &to_strides_}) {
+      for (int64_t& stride : *strides) stride /= 2;
+    }
+    element_size_ *= 2;
+  }
+
   // Columns run along the target. If the source runs another way, that is the rows, and blocks are squares whose lines
   // stay in the cache on both sides.
   if (!sizes_.empty()) columns_ = take_axis(sizes_.size() - 1);

@@ -9,6 +9,7 @@
 #include "backends/cpu/convolution/fast_methods.h"
 #include "backends/cpu/products/integer_panels.h"
 #include "core/convert.h"
+#include "core/platform/input_file.h"
 #include "core/selection.h"
 
 namespace penlight::impl::cpu {
@@ -127,21 +128,27 @@ Kernel pack_narrow(const Pack& pack, const View& matrix, DType stored, const Con
           scratch.bytes()};
 }
 
+using FourFloats = float __attribute__((vector_size(16)));
+
 // The values of a polynomial with three coefficients at Winograd's six points, scaled to suit the other transforms.
-std::array<float, kWinogradInput> at_points(float g0, float g1, float g2) {
-  const float even = g0 / 24 + g2 / 6;
+std::array<FourFloats, kWinogradInput> at_points(FourFloats g0, FourFloats g1, FourFloats g2) {
+  const FourFloats even = g0 / 24 + g2 / 6;
   return {g0 / 4, -(g0 + g1 + g2) / 6, -(g0 - g1 + g2) / 6, even + g1 / 12, even - g1 / 12, g2};
 }
 
-void transform_filter(const float* filter, const Dims& strides, float* points, int64_t point_stride) {
-  std::array<std::array<float, kWinogradInput>, 3> rows{};
-  for (int y = 0; y < 3; ++y) {
-    const float* row = filter + y * strides[2];
-    rows[y] = at_points(row[0], row[strides[3]], row[2 * strides[3]]);
-  }
+// Four neighbouring filters, of which those past `count` are zeros.
+void transform_filters(const float* filters, int64_t count, const Dims& strides, float* points, int64_t point_stride) {
+  const auto tap = [&](int y, int x) {
+    const float* first = filters + y * strides[2] + x * strides[3];
+    const auto at = [&](int64_t i) { return i < count ? first[i * strides[0]] : 0.0F; };
+    return FourFloats{at(0), at(1), at(2), at(3)};
+  };
+  std::array<std::array<FourFloats, kWinogradInput>, 3> rows;
+  for (int y = 0; y < 3; ++y) rows[y] = at_points(tap(y, 0), tap(y, 1), tap(y, 2));
   for (int x = 0; x < kWinogradInput; ++x) {
     const auto column = at_points(rows[0][x], rows[1][x], rows[2][x]);
-    for (int y = 0; y < kWinogradInput; ++y) points[(y * kWinogradInput + x) * point_stride] = column[y];
+    for (int y = 0; y < kWinogradInput; ++y)
+      std::memcpy(points + (y * kWinogradInput + x) * point_stride, &column[y], sizeof(FourFloats));
   }
 }
 
@@ -151,18 +158,19 @@ Kernel pack_winograd(const View& weights, const Context& context) {
   const int64_t rows = weights.sizes[1];
   ScratchLayout scratch;
   // One row of a panel for every point. Writing straight to the 36 far-apart panels would thrash the cache.
-  const auto staged = scratch.add<float>(kWinogradPoints * shape.columns, context.threads());
+  const int64_t stride = round_up(shape.columns, 4);
+  const auto staged = scratch.add<float>(kWinogradPoints * stride, context.threads());
   const auto pack_panel = [=](const KernelCall& call, int64_t column, float* points) {
     const int64_t width = std::min(shape.columns, columns - column);
     const int64_t padded = round_up(width, shape.lanes);
-    std::fill_n(points, kWinogradPoints * shape.columns, 0.0F);
+    std::fill_n(points, kWinogradPoints * stride, 0.0F);
     for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t i = 0; i < width; ++i) {
+      for (int64_t i = 0; i < width; i += 4) {
         const float* filter = call.in<float>(0) + (column + i) * weights.strides[0] + row * weights.strides[1];
-        transform_filter(filter, weights.strides, points + i, shape.columns);
+        transform_filters(filter, width - i, weights.strides, points + i, stride);
       }
       for (int64_t point = 0; point < kWinogradPoints; ++point) {
-        std::copy_n(points + point * shape.columns, padded,
+        std::copy_n(points + point * stride, padded,
                     call.out<float>() + (kWinogradTaps + point) * panels_size(rows, columns, shape.lanes) +
                         column * rows + row * padded);
       }
@@ -185,10 +193,60 @@ Kernel pack_for_mixing(const Pack& pack, const Operand& source, const Kernel& tr
   return {[=](const KernelCall& call) {
             plain.run(call);
             const bool is_allowed = filters_allow_mixing(call.in<float>(0), weights);
-            if (is_allowed) transformed.run(call);
+            if (is_allowed) {
+              claim_pages({call.result, static_cast<size_t>(pack.size) * sizeof(float)});
+              transformed.run(call);
+            }
             call.out<float>()[pack.size - 1] = is_allowed ? 1 : 0;
           },
           transformed.scratch_bytes};
+}
+
+Kernel pack_in_form(const Pack& pack, const Node& node, const Context& context) {
+  const View& view = node.operands[0].view;
+  const PanelShape shape = panel_shape(static_cast<DType>(pack.dtype), context.simd);
+  if (pack.bits > 0) return pack_integers(pack, node, context);
+  switch (static_cast<WeightForm>(pack.form)) {
+    case WeightForm::Matrices: {
+      const int batch = view.rank() - 2;
+      return pack_panels({view.sizes.slice(0, batch), view.strides.slice(0, batch)},
+                         {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, shape,
+                         node.operands[0], node.type.dtype, context);
+    }
+    case WeightForm::NarrowMatrix: return pack_narrow(pack, view, node.operands[0].dtype, context);
+    case WeightForm::NarrowFilters:
+      return pack_narrow(pack, view.permuted({2, 3, 1, 0}), node.operands[0].dtype, context);
+    case WeightForm::Spectra: return pack_for_mixing(pack, node.operands[0], pack_spectra(view, context), context);
+    case WeightForm::Filters: {
+      View group = view.permuted({2, 3, 1, 0});
+      group.sizes.back() /= pack.groups;
+      return pack_panels({{pack.groups}, {group.sizes.back() * group.strides.back()}}, group, shape, node.operands[0],
+                         node.type.dtype, context);
+    }
+    case WeightForm::Depthwise: {
+      // These are few, so an int8 layer's may be kept as floats too.
+      const DType stored = node.operands[0].dtype;
+      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {2, 3, 1, 0}).strides, size_of(stored));
+      const auto bytes = static_cast<size_t>(pack.size) * size_of(stored);
+      return {[=, dtype = node.type.dtype](const KernelCall& call) {
+                std::memset(call.scratch, 0, bytes);
+                copy.run(call.in(0), call.scratch);
+                convert(call.scratch, stored, call.result, dtype, pack.size);
+              },
+              bytes};
+    }
+    case WeightForm::MatrixColumns:
+    case WeightForm::FilterColumns: {
+      Dims order = Dims::iota(view.rank());
+      std::swap(order[view.rank() - 2], order.back());
+      if (static_cast<WeightForm>(pack.form) == WeightForm::FilterColumns) order = channels_last_order(4);
+      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, order).strides, sizeof(float));
+      return {[copy, &context](const KernelCall& call) { context.copy(copy, call.in(0), call.result); }};
+    }
+    case WeightForm::Blocks:
+    case WeightForm::Winograd: break;
+  }
+  return pack_for_mixing(pack, node.operands[0], pack_winograd(view, context), context);
 }
 
 }  // namespace
@@ -287,50 +345,16 @@ Pack narrow_packing(const Conv* conv, const Dims& sizes, const NarrowKernel& ker
 }
 
 Kernel compile(const Pack& pack, const Node& node, const Context& context) {
-  const View& view = node.operands[0].view;
-  const PanelShape shape = panel_shape(static_cast<DType>(pack.dtype), context.simd);
-  if (pack.bits > 0) return pack_integers(pack, node, context);
-  switch (static_cast<WeightForm>(pack.form)) {
-    case WeightForm::Matrices: {
-      const int batch = view.rank() - 2;
-      return pack_panels({view.sizes.slice(0, batch), view.strides.slice(0, batch)},
-                         {view.sizes.slice(batch, batch + 2), view.strides.slice(batch, batch + 2)}, shape,
-                         node.operands[0], node.type.dtype, context);
-    }
-    case WeightForm::NarrowMatrix: return pack_narrow(pack, view, node.operands[0].dtype, context);
-    case WeightForm::NarrowFilters:
-      return pack_narrow(pack, view.permuted({2, 3, 1, 0}), node.operands[0].dtype, context);
-    case WeightForm::Spectra: return pack_for_mixing(pack, node.operands[0], pack_spectra(view, context), context);
-    case WeightForm::Filters: {
-      View group = view.permuted({2, 3, 1, 0});
-      group.sizes.back() /= pack.groups;
-      return pack_panels({{pack.groups}, {group.sizes.back() * group.strides.back()}}, group, shape, node.operands[0],
-                         node.type.dtype, context);
-    }
-    case WeightForm::Depthwise: {
-      // These are few, so an int8 layer's may be kept as floats too.
-      const DType stored = node.operands[0].dtype;
-      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, {2, 3, 1, 0}).strides, size_of(stored));
-      const auto bytes = static_cast<size_t>(pack.size) * size_of(stored);
-      return {[=, dtype = node.type.dtype](const KernelCall& call) {
-                std::memset(call.scratch, 0, bytes);
-                copy.run(call.in(0), call.scratch);
-                convert(call.scratch, stored, call.result, dtype, pack.size);
-              },
-              bytes};
-    }
-    case WeightForm::MatrixColumns:
-    case WeightForm::FilterColumns: {
-      Dims order = Dims::iota(view.rank());
-      std::swap(order[view.rank() - 2], order.back());
-      if (static_cast<WeightForm>(pack.form) == WeightForm::FilterColumns) order = channels_last_order(4);
-      const StridedCopy copy(view.sizes, view.strides, View::dense(view.sizes, order).strides, sizeof(float));
-      return {[copy, &context](const KernelCall& call) { context.copy(copy, call.in(0), call.result); }};
-    }
-    case WeightForm::Blocks:
-    case WeightForm::Winograd: break;
+  Kernel kernel = pack_in_form(pack, node, context);
+  // One that is kept has fresh memory, all of which it fills unless it may find the transforms unsafe.
+  if (node.is_output && static_cast<WeightForm>(pack.form) != WeightForm::Winograd &&
+      static_cast<WeightForm>(pack.form) != WeightForm::Spectra) {
+    kernel.run = [run = kernel.run, size = static_cast<size_t>(node.byte_size())](const KernelCall& call) {
+      claim_pages({call.result, size});
+      run(call);
+    };
   }
-  return pack_for_mixing(pack, node.operands[0], pack_winograd(view, context), context);
+  return kernel;
 }
 
 }  // namespace penlight::impl::cpu

@@ -49,7 +49,13 @@ void factorize_range(Factorization kind, const Matrices& input, int64_t length, 
   numerics::Factors factors;
   for (int64_t index = first; index < end; ++index) {
     input.load(call.in(0), index, by_rows);
-    for (int64_t i = 0; i < std::ssize(by_rows); ++i) a(i / a.columns, i % a.columns) = by_rows[i];
+    constexpr int64_t kBand = 8;  // Rows that are turned together, which fill a cache line of each column.
+    for (int64_t top = 0; top < a.rows; top += kBand) {
+      for (int64_t column = 0; column < a.columns; ++column) {
+        for (int64_t row = top; row < std::min(top + kBand, a.rows); ++row)
+          a(row, column) = by_rows[row * a.columns + column];
+      }
+    }
     factors.clear();
     if (kind < Factorization::HermitianEigen) {
       numerics::eliminate(kind, a, factors);

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "backends/cpu/compile.h"
@@ -6,6 +8,10 @@
 
 namespace penlight::impl::cpu {
 namespace {
+
+// GCC drops the attribute from an alias of a template's parameter.
+using FloatLanes = float __attribute__((vector_size(16)));
+using DoubleLanes = double __attribute__((vector_size(16)));
 
 // Transforms a batch, one signal in each lane. A real signal of even length is taken as half as many complex points,
 // whose spectrum is then untangled.
@@ -43,66 +49,100 @@ class BatchedFft {
   // Keeps the four arrays, whose lengths are often a power of two, out of each other's cache sets.
   static constexpr int64_t kStagger = 48;
 
-  void run_group(const T* in, int64_t width, T* memory, T* out) const {
-    const bool is_inverse = kind_ == Fft::Kind::Inverse || kind_ == Fft::Kind::RealInverse;
-    Signals<T> data{memory, memory + part_size_};
-    for (int64_t j = 0; j < width; ++j) load(in + j * in_size_, {data.real + j, data.imag + j}, width);
-    if (is_inverse) std::swap(data.real, data.imag);
-    data = transform_.run(data, {memory + 2 * part_size_, memory + 3 * part_size_}, width);
-    if (is_inverse) std::swap(data.real, data.imag);
-    for (int64_t j = 0; j < width; ++j) store({data.real + j, data.imag + j}, width, out + j * out_size_);
+  // Neighbouring signals of those that lie side by side, `stride` of them.
+  template <class Lanes>
+  struct Column {
+    Lanes operator[](int64_t i) const {
+      Lanes lanes;
+      std::memcpy(&lanes, start + i * stride, sizeof(lanes));
+      return lanes;
+    }
+    void set(int64_t i, Lanes lanes) const { std::memcpy(start + i * stride, &lanes, sizeof(lanes)); }
+
+    T* start;
+    int64_t stride;
+  };
+
+  // Calls `visit(column)`, where `column(start)` gives some lanes of an array, until all have been visited.
+  template <class Visit>
+  static void each_column(int64_t width, const Visit& visit) {
+    using Vector = std::conditional_t<std::is_same_v<T, float>, FloatLanes, DoubleLanes>;
+    constexpr int64_t kLanes = 16 / sizeof(T);
+    int64_t j = 0;
+    for (; j + kLanes <= width; j += kLanes) visit([=](T* start) { return Column<Vector>{start + j, width}; });
+    for (; j < width; ++j) visit([=](T* start) { return Column<T>{start + j, width}; });
   }
 
-  void load(const T* in, Signals<T> to, int64_t stride) const {
-    const auto set = [&](int64_t i, T real, T imag) {
-      to.real[i * stride] = real;
-      to.imag[i * stride] = imag;
+  void run_group(const T* in, int64_t width, T* memory, T* out) const {
+    const bool is_inverse = kind_ == Fft::Kind::Inverse || kind_ == Fft::Kind::RealInverse;
+    const auto turn = [](const T* from, int64_t rows, int64_t columns, T* to) {
+      StridedCopy({rows, columns}, {columns, 1}, {1, rows}, sizeof(T))
+          .run(reinterpret_cast<const std::byte*>(from), reinterpret_cast<std::byte*>(to));
+    };
+    Signals<T> data{memory, memory + part_size_};
+    T* spare = memory + 2 * part_size_;
+    turn(in, width, in_size_, spare);
+    each_column(width, [&](auto column) { load(column(spare), column(data.real), column(data.imag)); });
+    if (is_inverse) std::swap(data.real, data.imag);
+    data = transform_.run(data, {spare, spare + part_size_}, width);
+    if (is_inverse) std::swap(data.real, data.imag);
+    if (data.real >= spare) spare = memory;
+    each_column(width, [&](auto column) { store(column(data.real), column(data.imag), column(spare)); });
+    turn(spare, out_size_, width, out);
+  }
+
+  template <class Lanes>
+  void load(Column<Lanes> in, Column<Lanes> reals, Column<Lanes> imags) const {
+    const int64_t points = points_;
+    const auto set = [&](int64_t i, Lanes real, Lanes imag) {
+      reals.set(i, real);
+      imags.set(i, imag);
     };
     if (kind_ == Fft::Kind::RealInverse && is_halved_) {
       // The first and last bins of a real signal have no imaginary part, so what they hold there is ignored.
-      set(0, in[0] + in[2 * points_], in[0] - in[2 * points_]);
-      for (int64_t k = 1; k < points_; ++k) {
-        const T* bin = in + 2 * k;
-        const T* mirror = in + 2 * (points_ - k);
-        const T real = bin[0] - mirror[0];
-        const T imag = bin[1] + mirror[1];
-        set(k, bin[0] + mirror[0] - (imag * roots_.cosines[k] - real * roots_.sines[k]),
-            bin[1] - mirror[1] + (real * roots_.cosines[k] + imag * roots_.sines[k]));
+      set(0, in[0] + in[2 * points], in[0] - in[2 * points]);
+      for (int64_t k = 1; k < points; ++k) {
+        const int64_t mirror = 2 * (points - k);
+        const Lanes real = in[2 * k] - in[mirror];
+        const Lanes imag = in[2 * k + 1] + in[mirror + 1];
+        set(k, in[2 * k] + in[mirror] - (imag * roots_.cosines[k] - real * roots_.sines[k]),
+            in[2 * k + 1] - in[mirror + 1] + (real * roots_.cosines[k] + imag * roots_.sines[k]));
       }
     } else if (kind_ == Fft::Kind::RealInverse) {
-      set(0, in[0], 0);
-      for (int64_t k = 1; 2 * k < points_; ++k) {
+      set(0, in[0], Lanes{});
+      for (int64_t k = 1; 2 * k < points; ++k) {
         set(k, in[2 * k], in[2 * k + 1]);
-        set(points_ - k, in[2 * k], -in[2 * k + 1]);
+        set(points - k, in[2 * k], -in[2 * k + 1]);
       }
     } else if (kind_ == Fft::Kind::RealForward && !is_halved_) {
-      for (int64_t i = 0; i < points_; ++i) set(i, in[i], 0);
+      for (int64_t i = 0; i < points; ++i) set(i, in[i], Lanes{});
     } else {
-      for (int64_t i = 0; i < points_; ++i) set(i, in[2 * i], in[2 * i + 1]);
+      for (int64_t i = 0; i < points; ++i) set(i, in[2 * i], in[2 * i + 1]);
     }
   }
 
-  void store(Signals<T> from, int64_t stride, T* out) const {
+  template <class Lanes>
+  void store(Column<Lanes> reals, Column<Lanes> imags, Column<Lanes> out) const {
+    const int64_t points = points_;
+    const auto set = [&](int64_t i, Lanes real, Lanes imag) {
+      out.set(2 * i, real);
+      out.set(2 * i + 1, imag);
+    };
     if (kind_ == Fft::Kind::RealForward && is_halved_) {
-      out[0] = from.real[0] + from.imag[0];
-      out[2 * points_] = from.real[0] - from.imag[0];
-      out[1] = out[2 * points_ + 1] = 0;
-      for (int64_t k = 1; k < points_; ++k) {
-        const int64_t at = k * stride;
-        const int64_t mirror = (points_ - k) * stride;
-        const T real = from.imag[at] + from.imag[mirror];
-        const T imag = from.real[mirror] - from.real[at];
-        out[2 * k] = (from.real[at] + from.real[mirror] + real * roots_.cosines[k] - imag * roots_.sines[k]) / 2;
-        out[2 * k + 1] = (from.imag[at] - from.imag[mirror] + real * roots_.sines[k] + imag * roots_.cosines[k]) / 2;
+      set(0, reals[0] + imags[0], Lanes{});
+      set(points, reals[0] - imags[0], Lanes{});
+      for (int64_t k = 1; k < points; ++k) {
+        const int64_t mirror = points - k;
+        const Lanes real = imags[k] + imags[mirror];
+        const Lanes imag = reals[mirror] - reals[k];
+        set(k, (reals[k] + reals[mirror] + real * roots_.cosines[k] - imag * roots_.sines[k]) / 2,
+            (imags[k] - imags[mirror] + real * roots_.sines[k] + imag * roots_.cosines[k]) / 2);
       }
     } else if (kind_ == Fft::Kind::RealInverse && !is_halved_) {
-      for (int64_t i = 0; i < points_; ++i) out[i] = from.real[i * stride];
+      for (int64_t i = 0; i < points; ++i) out.set(i, reals[i]);
     } else {
-      for (int64_t i = 0; i < out_size_ / 2; ++i) {
-        out[2 * i] = from.real[i * stride];
-        out[2 * i + 1] = from.imag[i * stride];
-      }
-      if (kind_ == Fft::Kind::RealForward) out[1] = 0;
+      for (int64_t i = 0, count = out_size_ / 2; i < count; ++i) set(i, reals[i], imags[i]);
+      if (kind_ == Fft::Kind::RealForward) out.set(1, Lanes{});
     }
   }
 

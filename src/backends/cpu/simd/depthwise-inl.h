@@ -95,6 +95,15 @@ void depthwise_unrolled(const DepthwiseRow<Lane<D>>& row) {
   }
 }
 
+// Clang makes a loop that does this into a `memmove`, and then keeps the sums on the stack.
+template <int kLast, class V>
+HWY_INLINE void move_up(V* sums) {
+  if constexpr (kLast > 0) {
+    sums[kLast] = sums[kLast - 1];
+    move_up<kLast - 1>(sums);
+  }
+}
+
 // With all of a vector's weights in registers, it slides along the row, and loads each input once. `sums[m]` belongs
 // to the result that began m steps ago.
 template <class D, int kWidth, int kStride, int kRows>
@@ -138,7 +147,7 @@ HWY_NOINLINE void depthwise_sliding(const DepthwiseRow<Lane<D>>& shared_row) {
         if (is_careful && row.finish.residual != nullptr) sum = hn::Add(sum, hn::LoadU(d, row.finish.residual + to));
         hn::StoreU(held_between(sum, hn::Set(d, lower), hn::Set(d, upper)), d, row.out + to);
       }
-      PENLIGHT_UNROLL for (int m = kOpen - 1; m > 0; --m) sums[m] = sums[m - 1];
+      move_up<kOpen - 1>(sums);
       sums[0] = bias;
       to += channels;
     };

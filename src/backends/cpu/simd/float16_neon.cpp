@@ -35,14 +35,19 @@ struct Tiles {
   static constexpr int kMostVectors = 4;
   static constexpr int64_t kShortSum = 128;
 
-  template <int kLane, int kRows, int kVectors>
-  static PENLIGHT_INLINE void add_lanes(const float16x8_t (&x)[kRows], const int8_t*& weights,
+  // Takes `w`, which is vector kIndex of those for eight lanes, and all after it. Each is loaded a step before its use.
+  template <int kIndex, int kRows, int kVectors>
+  static PENLIGHT_INLINE void add_lanes(const float16x8_t (&x)[kRows], float16x8_t w, const int8_t*& weights,
                                         float16x8_t (&sums)[kRows][kVectors]) {
-    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v, weights += sizeof(float16x8_t)) {
-      const float16x8_t w = load(weights);
-      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vfmaq_laneq_f16(sums[r][v], w, x[r], kLane);
+    constexpr bool kIsLast = kIndex + 1 == kLanes * kVectors;
+    weights += sizeof(w);
+    const float16x8_t next = kIsLast ? w : load(weights);
+    keep_order();
+    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+      float16x8_t& sum = sums[r][kIndex % kVectors];
+      sum = vfmaq_laneq_f16(sum, w, x[r], (kIndex / kVectors));
     }
-    if constexpr (kLane + 1 < kLanes) add_lanes<kLane + 1>(x, weights, sums);
+    if constexpr (!kIsLast) add_lanes<kIndex + 1>(x, next, weights, sums);
   }
 
   // How far a tile has come.
@@ -69,13 +74,13 @@ struct Tiles {
       for (; at + 2 * kLanes <= end; at += 2 * kLanes) {
         float16x8_t x[kRows];
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = load(rows[r] + at);
-        add_lanes<0>(x, weights, sums);
+        add_lanes<0>(x, load(weights), weights, sums);
       }
       for (; at < end; at += 2) {
         float16x8_t x[kRows];
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] =
             vreinterpretq_f16_u16(vld1q_dup_u16(reinterpret_cast<const uint16_t*>(rows[r] + at)));
-        add_lanes<kLanes - 1>(x, weights, sums);
+        add_lanes<(kLanes - 1) * kVectors>(x, load(weights), weights, sums);
       }
       left -= count;
       place.done += count;

@@ -54,14 +54,31 @@ struct Prefetcher {
   uintptr_t step;
 };
 
-template <class D, int kLane, int kRows, int kVectors>
-HWY_INLINE void add_lane_products(const hn::Vec<D> (&x)[kRows], const Lane<D>* weights,
+// Takes `w`, which is vector kIndex of the weights, and all after it. A little core runs in order, so each is loaded a
+// step before its use.
+template <class D, int kIndex, int kRows, int kVectors>
+HWY_INLINE void add_lane_products(const hn::Vec<D> (&x)[kRows], hn::Vec<D> w, const Lane<D>* weights,
                                   hn::Vec<D> (&sums)[kRows][kVectors]) {
-  PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
-    const auto w = hn::LoadU(D(), weights + (kLane * kVectors + v) * kLanes<D>);
-    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = hn::MulAdd(hn::Broadcast<kLane>(x[r]), w, sums[r][v]);
+  constexpr bool kIsLast = kIndex + 1 == kLanes<D> * kVectors;
+  const auto next = kIsLast ? w : hn::LoadU(D(), weights + (kIndex + 1) * kLanes<D>);
+  keep_order();
+  PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+    auto& sum = sums[r][kIndex % kVectors];
+    sum = hn::MulAdd(hn::Broadcast<kIndex / kVectors>(x[r]), w, sum);
   }
-  if constexpr (kLane + 1 < kLanes<D>) add_lane_products<D, kLane + 1>(x, weights, sums);
+  if constexpr (!kIsLast) add_lane_products<D, kIndex + 1>(x, next, weights, sums);
+}
+
+template <class D, int kRows, int kVectors>
+HWY_INLINE void add_step(const Lane<D>* const (&rows)[kRows], int64_t k, const Lane<D>* weights,
+                         hn::Vec<D> (&sums)[kRows][kVectors]) {
+  const D d;
+  hn::Vec<D> w[kVectors];
+  PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = hn::LoadU(d, weights + v * kLanes<D>);
+  PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+    const auto x = hn::Set(d, rows[r][k]);
+    PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+  }
 }
 
 template <class D, int kRows, int kVectors>
@@ -84,24 +101,28 @@ HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows,
     const int64_t end = k + slab.depth;
     if constexpr (kMultipliesByLanes<D>) {
       for (; k + kLanes<D> <= end; k += kLanes<D>) {
+        const auto w = hn::LoadU(d, weights);
         hn::Vec<D> x[kRows];
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = hn::LoadU(d, row[r] + k);
         __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
         next += kLanes<D> * step;
-        add_lane_products<D, 0>(x, weights, sums);
+        add_lane_products<D, 0>(x, w, weights, sums);
         weights += kLanes<D> * kVectors * kLanes<D>;
       }
     }
-    for (; k < end; ++k) {
-      hn::Vec<D> w[kVectors];
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = hn::LoadU(d, weights + v * kLanes<D>);
-      weights += kVectors * kLanes<D>;
-      __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-      next += step;
-      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
-        const auto x = hn::Set(d, row[r][k]);
-        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+    // Where two threads share a core, the loop's own instructions would take a quarter of the time.
+    if constexpr (HWY_TARGET == HWY_AVX2 && kLanes<D> == 8 && kRows >= 5 && !kIsSelectiveBuild) {
+      constexpr int kSteps = 3;
+      for (; k + kSteps <= end; k += kSteps, next += kSteps * step) {
+        __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        PENLIGHT_UNROLL for (int i = 0; i < kSteps; ++i)
+            add_step<D>(row, k + i, weights + i * kVectors * kLanes<D>, sums);
+        weights += kSteps * kVectors * kLanes<D>;
       }
+    }
+    for (; k < end; ++k, next += step, weights += kVectors * kLanes<D>) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      add_step<D>(row, k, weights, sums);
     }
   }
   ahead.next = next;

@@ -70,6 +70,7 @@ void widen_halves(const void* a, const void* /*b*/, const void* /*c*/, void* out
   const auto* from = static_cast<const uint16_t*>(a);
   auto* to = static_cast<float*>(out);
   int64_t i = 0;
+#pragma GCC unroll 4
   for (; i + kLanes<Floats> <= count; i += kLanes<Floats>)
     hn::StoreU(kWiden(hn::LoadU(Halves(), from + i)), Floats(), to + i);
   if (i < count) store_some(kWiden(load_some(Halves(), from + i, count - i)), Floats(), to + i, count - i);
@@ -80,6 +81,7 @@ void narrow_halves(const void* a, const void* /*b*/, const void* /*c*/, void* ou
   const auto* from = static_cast<const float*>(a);
   auto* to = static_cast<uint16_t*>(out);
   int64_t i = 0;
+#pragma GCC unroll 4
   for (; i + kLanes<Floats> <= count; i += kLanes<Floats>)
     hn::StoreU(kNarrow(hn::LoadU(Floats(), from + i)), Halves(), to + i);
   if (i < count) store_some(kNarrow(load_some(Floats(), from + i, count - i)), Halves(), to + i, count - i);

@@ -7,6 +7,8 @@
 
 #include <arm_neon.h>
 
+#include <algorithm>
+
 #ifdef __clang__
 #define PENLIGHT_TARGET __attribute__((target("dotprod")))
 #else
@@ -35,15 +37,17 @@ struct Tiles {
     // One load of a row serves two groups.
     for (const int64_t tap : panel.taps) {
       for (int64_t at = tap, end = tap + panel.run; at < end; at += kStep, weights += 32 * kVectors) {
+        int8x16_t w = vld1q_s8(weights);
         int8x8_t x[kRows];
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = vld1_s8(rows[r] + at);
-        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
-          const int8x16_t w = vld1q_s8(weights + 16 * v);
-          PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 0);
-        }
-        PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
-          const int8x16_t w = vld1q_s8(weights + 16 * (kVectors + v));
-          PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = vdotq_lane_s32(sums[r][v], w, x[r], 1);
+        PENLIGHT_UNROLL for (int64_t i = 0; i < int64_t{2} * kVectors; ++i) {
+          const int8x16_t next = i + 1 < int64_t{2} * kVectors ? vld1q_s8(weights + 16 * (i + 1)) : w;
+          keep_order();
+          PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) {
+            int32x4_t& sum = sums[r][i % kVectors];
+            sum = i < kVectors ? vdotq_lane_s32(sum, w, x[r], 0) : vdotq_lane_s32(sum, w, x[r], 1);
+          }
+          w = next;
         }
       }
     }
@@ -95,20 +99,22 @@ PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
     scales[v] = how.scale != nullptr ? vld1q_f32(how.scale + c + 4 * v) : vdupq_n_f32(1);
     biases[v] = how.bias != nullptr ? vld1q_f32(how.bias + c + 4 * v) : vdupq_n_f32(0);
   }
-  const auto pixel = [&](int64_t x) {
-    if (static_cast<uint64_t>(x) >= static_cast<uint64_t>(row.input_width))
-      return stacked(zero_point, zero_point, zero_point);
+  const auto inner_pixel = [&](int64_t x) __attribute__((always_inline)) {
     const auto load = [&](int ky) {
       return vreinterpretq_s8_u8(veorq_u8(vld1q_u8(row.input[ky] + x * channels + c), flip));
     };
     return stacked(load(0), load(1), load(2));
   };
+  const auto any_pixel = [&](int64_t x) __attribute__((always_inline)) {
+    const bool is_inside = static_cast<uint64_t>(x) < static_cast<uint64_t>(row.input_width);
+    return is_inside ? inner_pixel(x) : stacked(zero_point, zero_point, zero_point);
+  };
   // The conversions saturate, so the bounds can wait until there are 16 bits.
   const int16x8_t lower = vdupq_n_s16(static_cast<int16_t>(vcvtns_s32_f32(how.lower)));
   const int16x8_t upper = vdupq_n_s16(static_cast<int16_t>(vcvtns_s32_f32(how.upper)));
-  Stacked left = pixel(-row.pad_before);
-  Stacked middle = pixel(1 - row.pad_before);
-  for (int64_t x = 0; x < row.out_width; ++x) {
+  Stacked left = any_pixel(-row.pad_before);
+  Stacked middle = any_pixel(1 - row.pad_before);
+  const auto step = [&](int64_t x, const auto& pixel) PENLIGHT_TARGET __attribute__((always_inline)) {
     if constexpr (kStride == 2) middle = pixel(2 * x + 1 - row.pad_before);
     const Stacked right = pixel(kStride * x + 2 - row.pad_before);
     int16x4_t levels[4];
@@ -124,6 +130,13 @@ PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
     vst1q_u8(row.out + x * channels + c, vaddq_u8(results, vdupq_n_u8(static_cast<uint8_t>(how.shift))));
     left = kStride == 2 ? right : middle;
     middle = right;
+  };
+  const int64_t inner_end = std::min(row.out_width, (row.input_width + row.pad_before + kStride - 3) / kStride);
+  for (int64_t x = 0; x < row.out_width; ++x) {
+    if (kStride * x + 1 >= row.pad_before) {
+      for (; x < inner_end; ++x) step(x, inner_pixel);
+    }
+    if (x < row.out_width) step(x, any_pixel);
   }
 }
 

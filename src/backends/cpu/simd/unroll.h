@@ -10,3 +10,14 @@
 #ifndef PENLIGHT_UNROLL
 #define PENLIGHT_UNROLL _Pragma("GCC unroll 16")
 #endif
+
+namespace penlight::impl::cpu {
+
+/// Keeps Clang from moving loads down to their uses. GCC would only keep less in registers.
+[[gnu::always_inline]] inline void keep_order() {
+#ifdef __clang__
+  asm volatile("" ::: "memory");
+#endif
+}
+
+}  // namespace penlight::impl::cpu
