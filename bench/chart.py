@@ -12,7 +12,7 @@ COLOURS = ["#2563eb", "#93c5fd"]
 def draw(ratios: dict[int, dict[str, float]], path: Path) -> None:
     """`ratios` has them by the number of threads, and then by the model."""
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "penlight", "font.size": 9})
-    figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7, 0.8 + 0.3 * max(map(len, ratios.values()))), layout="constrained")
     height = 0.8 / len(ratios)
     for index, (threads, by_model) in enumerate(ratios.items()):
         places = [row - 0.4 + (index + 0.5) * height for row in range(len(by_model))]

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Has llvm-mca simulate the inner loops for 64-bit Arm, beside XNNPACK's. Every load hits the cache there.
 
-Penlight's are compiled by Clang, as for a phone. XNNPACK's are read from LiteRT's library, and the best on each core counts.
+Clang compiles Penlight's, as for a phone. XNNPACK's are read from LiteRT's library, and the best on each core counts.
 """
 
 from __future__ import annotations
@@ -38,11 +38,30 @@ class Loop:
 
 
 LOOPS = [
-    Loop("float32 product", "targets", r"gemm_tiles<.*float, 4ul, 0>, 5, 4>", FLOAT32, r"f32_gemm_minmax_ukernel_[4-8]x(8|16)_.*neon"),
+    Loop(
+        "float32 product",
+        "targets",
+        r"gemm_tiles<.*float, 4ul, 0>, 5, 4>",
+        FLOAT32,
+        r"f32_gemm_minmax_ukernel_[4-8]x(8|16)_.*neon",
+    ),
     Loop("float16 product", "float16_neon", r"add_short_sum<5, 4>", FLOAT16, r"f16_gemm_minmax_ukernel_[46]x16_.*neon"),
     Loop("int8 product, `sdot`", "int8_dot", r"run<5, 4>", {"sdot": 16}, r"qs8_qc8w_gemm.*_4x16c4_.*neondot"),
-    Loop("int8 product, `smmla`", "int8_i8mm", r"run<6, 4>", {"smmla": 32}, r"qs8_qc8w_gemm.*_4x16c8__neoni8mm", WITH_I8MM),
-    Loop("float32 depthwise", "targets", r"depthwise_sliding<.*float, 4ul, 0>, 3, 1, 3>", FLOAT32, r"f32_dwconv_minmax_ukernel_9p\d+c_"),
+    Loop(
+        "int8 product, `smmla`",
+        "int8_i8mm",
+        r"run<6, 4>",
+        {"smmla": 32},
+        r"qs8_qc8w_gemm.*_4x16c8__neoni8mm",
+        WITH_I8MM,
+    ),
+    Loop(
+        "float32 depthwise",
+        "targets",
+        r"depthwise_sliding<.*float, 4ul, 0>, 3, 1, 3>",
+        FLOAT32,
+        r"f32_dwconv_minmax_ukernel_9p\d+c_",
+    ),
     Loop("float16 depthwise", "float16_neon", r"filter_row<1>", FLOAT16, r"f16_dwconv_minmax_ukernel_9p\d+c_"),
     Loop("int8 depthwise", "int8_dot", r"slide_bytes<1>", {"sdot": 12, **WIDENING}, r"qs8_qc8w_dwconv.*_9p16c_"),
 ]

@@ -180,7 +180,8 @@ def report(threads: int, options: argparse.Namespace) -> dict[str, dict[str, Res
     pairs = [[row[name] for name in STARTERS if name in row and not row[name].failure] for row in table.values()]
     if all(len(pair) == 2 for pair in pairs):
         shares = np.array([(ours.start_ms - ours.ms) / (theirs.start_ms - theirs.ms) for ours, theirs in pairs])
-        print(f"\nOver ONNX Runtime's cold start: geometric mean {np.exp(np.log(shares).mean()):.2f}, worst {shares.max():.2f}")
+        mean = np.exp(np.log(shares).mean())
+        print(f"\nOver ONNX Runtime's cold start: geometric mean {mean:.2f}, worst {shares.max():.2f}")
     print()
     for model, results in table.items():
         for name, result in results.items():
