@@ -28,7 +28,7 @@ def test_takes_pytorchs_tensors():
 
 class Noise(nn.Module):
     def forward(self, count: int):
-        return torch.randn(count), torch.empty(count).normal_(3, 0.5), torch.rand(5)
+        return torch.randn(count), torch.empty(count).normal_(3.0, 0.5), torch.rand(5)
 
 
 @pytest.mark.parametrize("count", [4096, 5003])
