@@ -47,7 +47,7 @@ void lu(Matrix<T> a, Factors& factors) {
   int64_t info = 0;
   // A block of columns is eliminated, and then taken out of each later column in one pass.
   for (int64_t first = 0; first < std::ssize(pivots); first += kBlock) {
-    const int64_t end = std::min(first + kBlock, std::ssize(pivots));
+    const int64_t end = std::min<int64_t>(first + kBlock, std::ssize(pivots));
     for (int64_t k = first; k < end; ++k) {
       pivots[k] = heaviest_row(a, k, k) + 1;
       if (pivots[k] != k + 1) swap_rows(a, k, pivots[k] - 1, 0);

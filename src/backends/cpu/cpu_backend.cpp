@@ -82,8 +82,8 @@ std::optional<Pack> CpuBackend::packing(const Node& node, const View& weights, W
   }
   const DType stored = node.fusion().converts_to == Quantize::Float16 ? DType::Float16 : node.operands[1].dtype;
   if (is_depthwise(node.as<Conv>(), weights.sizes)) {
-    const bool widens = node.is_int8() && !(node.type.dtype != DType::Float32 &&
-                                            slides_on_narrow(node, weights.sizes, *context_.simd.int8));
+    const bool widens = node.is_int8() && (node.type.dtype == DType::Float32 ||
+                                           !slides_on_narrow(node, weights.sizes, *context_.simd.int8));
     return plain_packing(node.as<Conv>(), {widens ? DType::Float32 : stored, weights.sizes}, context_.simd);
   }
   if (node.is_int8()) return narrow_packing(node.as<Conv>(), weights.sizes, *context_.simd.int8);

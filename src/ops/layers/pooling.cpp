@@ -1,6 +1,7 @@
 #include "ops/layers/pooling.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/function_ref.h"

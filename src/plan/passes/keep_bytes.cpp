@@ -161,10 +161,8 @@ class RequantizeMatcher {
     const float highest = formula.of(std::numeric_limits<float>::infinity());
     steps_ = formula.steps;
     const float shift = take(ElementOp::Add).value_or(0);
-    if (!take(ElementOp::Round) || shift != std::floor(shift) || std::abs(shift) > 255 ||
-        !(least <= lowest && lowest <= highest && highest <= least + 255)) {
-      return;
-    }
+    const bool fits = least <= lowest && lowest <= highest && highest <= least + 255;
+    if (!take(ElementOp::Round) || shift != std::floor(shift) || std::abs(shift) > 255 || !fits) return;
     // Bounds may be applied last, to what is rounded, wherever they stood.
     result_.shift = static_cast<int32_t>(shift);
     result_.lower = lowest - shift;

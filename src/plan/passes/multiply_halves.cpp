@@ -24,8 +24,8 @@ void multiply_halves(Graph& graph, const HostBackend& backend) {
     Node& node = graph[id];
     const int32_t input = node.operands[0].node;
     gives_halves[id] = can_give_halves(id) && reads_of_halves[id] == uses[id];
-    if (kernels[id] == Kind::Between &&
-        !(gives_halves[id] && kernels[input] == Kind::Any && uses[input] == 1 && can_give_halves(input))) {
+    const bool gets_halves = kernels[input] == Kind::Any && uses[input] == 1 && can_give_halves(input);
+    if (kernels[id] == Kind::Between && (!gives_halves[id] || !gets_halves)) {
       gives_halves[id] = false;
       continue;
     }

@@ -11,7 +11,8 @@ struct Corners {
   Corners(float y, float x, const View& pictures) {
     const int64_t height = pictures.sizes[2];
     const int64_t width = pictures.sizes[3];
-    if (!(y >= -1 && x >= -1 && y < static_cast<float>(height) && x < static_cast<float>(width))) {
+    const bool is_near = y >= -1 && x >= -1 && y < static_cast<float>(height) && x < static_cast<float>(width);
+    if (!is_near) {
       outside = y * 0 + x * 0 + 0;
       return;
     }
@@ -60,7 +61,8 @@ void sample_planes(const float* picture, const View& pictures, const float* ys, 
   for (int64_t i = 0, step = out_strides[2]; i < count; ++i, out += step) {
     const float y = ys[i];
     const float x = xs[i];
-    if (!(y >= 0 && x >= 0 && y < last_y && x < last_x)) {
+    const bool is_inside = y >= 0 && x >= 0 && y < last_y && x < last_x;
+    if (!is_inside) {
       const Corners corners(y, x, pictures);
       for (int64_t c = 0; c < channels; ++c) out[c * out_plane] = corners.blend(picture + c * plane);
       continue;

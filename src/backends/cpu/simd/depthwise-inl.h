@@ -151,7 +151,8 @@ HWY_NOINLINE void depthwise_sliding(const DepthwiseRow<Lane<D>>& shared_row) {
       sums[0] = bias;
       to += channels;
     };
-    for (const int64_t end = row.out_width * channels; to < end;) {
+    const int64_t end = row.out_width * channels;
+    while (to < end) {
       // Away from the borders nothing needs a test, and in kOpen steps the sums come back to their registers.
       if constexpr (kRows == kWidth && kWidth == 3 && !kIsSelectiveBuild) {
         if (to >= 0 && from >= 0 && row.finish.residual == nullptr) {

@@ -87,8 +87,8 @@ inline uintptr_t share_of_next_panel(const NarrowPanel& panel, int64_t row_bytes
 }
 
 [[gnu::always_inline]] inline void fetch_early(const void* from, uintptr_t distance) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + distance), 0,
-                     2);  // NOLINT(performance-no-int-to-ptr)
+  const uintptr_t address = reinterpret_cast<uintptr_t>(from) + distance;
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
 /// Calls `Tiles::run<height, vectors>(panel, first row)` for `count` tiles.
