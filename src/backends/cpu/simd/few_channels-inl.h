@@ -115,7 +115,7 @@ HWY_INLINE void grouped_pixels(const DepthwiseRow<float>& row, int64_t x, int64_
   }
 }
 
-HWY_NOINLINE void small_groups(const DepthwiseRow<float>& shared) {
+[[maybe_unused]] HWY_NOINLINE void small_groups(const DepthwiseRow<float>& shared) {
   constexpr int kPixels = kLanes<Floats> == 16 || HWY_ARCH_ARM_A64 ? 9 : 6;
   const DepthwiseRow<float> row = shared;  // A copy, which the stores can't change.
   const int64_t inputs = row.channels / row.group_outputs * row.group_inputs;
