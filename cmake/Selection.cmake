@@ -71,11 +71,10 @@ file(CONFIGURE OUTPUT ${selection}/penlight_selection.h
 
 # Only the files that ask what is selected, so that the others stay as they are in a whole build.
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-set(askers ops/operators.cpp ops/quantized/operators.cpp program/builtins/builtins.cpp backends/cpu/simd/targets.cpp
-           backends/cpu/simd/neon32.cpp)
+set(askers backends/cpu/simd/targets.cpp backends/cpu/simd/neon32.cpp)  # Their headers ask.
 foreach(source IN LISTS sources)
-  file(STRINGS ${source} includes REGEX "#include \"core/selection.h\"")
-  if(includes)
+  file(STRINGS ${source} questions REGEX "is_selected|kIsSelectiveBuild|PENLIGHT_FAMILY")
+  if(questions)
     list(APPEND askers ${source})
   endif()
 endforeach()

@@ -121,6 +121,7 @@ bool is_mostly_over_padding(const Conv& conv, const Node& node) {
 }
 
 Kernel compile_clipped_conv(const Conv& conv, const Node& node, const Context& context) {
+  if constexpr (kIsSelectiveBuild) return {};
   const ClippedConv kernel(conv, node, context);
   return {kernel, kernel.scratch_bytes()};
 }

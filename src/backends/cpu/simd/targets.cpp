@@ -57,10 +57,12 @@ std::vector<Simd> list_supported() {
 #elif HWY_ARCH_ARM_A64
   // Highway's name for the baseline depends on its release and on the compiler's flags.
   static_assert(HWY_NAMESPACE::kSimd.floats.lanes == 4, "the baseline of 64-bit Arm is NEON");
-  if (has.i8mm && has.dot_product && i8mm_int8() != nullptr)
-    add("NEON+I8MM", baseline, i8mm_int8(), BlockInstructions::I8mm);
-  if (has.dot_product && dot_product_int8() != nullptr)
-    add("NEON+DOT", baseline, dot_product_int8(), BlockInstructions::DotProduct);
+  if constexpr (kHasBytes || is_selected("decoders")) {
+    if (has.i8mm && has.dot_product && i8mm_int8() != nullptr)
+      add("NEON+I8MM", baseline, i8mm_int8(), BlockInstructions::I8mm);
+    if (has.dot_product && dot_product_int8() != nullptr)
+      add("NEON+DOT", baseline, dot_product_int8(), BlockInstructions::DotProduct);
+  }
   add("NEON", baseline);
 #else
   if (has.neon_with_fma) add("NEON", neon32_kernels());
