@@ -77,6 +77,8 @@ class Worker:
     def step(self) -> Any:
         if self._process.pid is None:
             self._process.start()
+        elif not self._process.is_alive():
+            raise Unable("it crashed")
         else:
             self._signal(signal.SIGCONT)
             self._connection.send(None)

@@ -124,8 +124,11 @@ def race(folder: Path, threads: int, options: argparse.Namespace) -> dict[str, R
             results[name].start_ms = statistics.median(times)
         for _ in range(options.rounds):
             for name, worker in workers.items():
-                if not results[name].failure:
-                    results[name].rounds_ms.append(worker.step())
+                try:
+                    if not results[name].failure:
+                        results[name].rounds_ms.append(worker.step())
+                except Unable as reason:
+                    results[name].failure = str(reason)
     return results
 
 
