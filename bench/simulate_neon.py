@@ -33,7 +33,7 @@ class Loop:
     source: str
     function: str  # A pattern for its name.
     multipliers: Multipliers
-    yardsticks: str = ""  # The same for XNNPACK's.
+    yardsticks: str  # A pattern for the names of XNNPACK's.
     cores: tuple[str, ...] = CORES
 
 
