@@ -30,6 +30,17 @@ std::optional<uint32_t> compute_family(const Functions& vk, VkPhysicalDevice dev
   return std::nullopt;
 }
 
+// The loader closes a driver with its last instance, and NVIDIA's can be opened only a few dozen times in a process.
+void keep_driver_open(const VkPhysicalDeviceProperties& properties) {
+  constexpr uint32_t kNvidia = 0x10de;
+  if (properties.vendorID != kNvidia) return;
+  [[maybe_unused]] static VkInstance kept = [] {
+    VkInstance instance = VK_NULL_HANDLE;
+    Functions().create_instance(instance);
+    return instance;
+  }();
+}
+
 }  // namespace
 
 Device::Handles::~Handles() {
@@ -42,6 +53,7 @@ Device::Device(bool allow_software) {
   vk.create_instance(handles_.instance);
   VkPhysicalDevice physical = choose();
   if (!allow_software) require_hardware();
+  keep_driver_open(properties);
   features = Features(vk, physical, queue_family);
   vk.vkGetPhysicalDeviceMemoryProperties(physical, &memory);
 

@@ -52,7 +52,7 @@ float hypotenuse(float x, float y) {
   float high = maximum(abs(x), abs(y));
   if (is_nan(high)) return high;
   // A power of two, so that the squares neither overflow nor vanish.
-  float scale = high > 1e18 ? 1.0 / 1180591620717411303424.0 : high < 1e-18 ? 1237940039285380274899124224.0 : 1.0;
+  float scale = high > 1e18 ? 1.0 / 1180591620717411303424.0 : high < 1e-14 ? 1237940039285380274899124224.0 : 1.0;
   precise float result = sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale)) / scale;
   return result;
 }

@@ -84,7 +84,9 @@ float power(float x, float y) {
     // Exact where the result can be.
     float result = 1.0;
     [[unroll]] for (int bit = 16; bit > 0; bit >>= 1) result *= (int(abs(y)) & bit) != 0 ? result * size : result;
-    return with_sign(has_sign(y) ? 1.0 / result : result, negative);
+    if (!has_sign(y)) return with_sign(result, negative);
+    // A GPU may take a subnormal divisor for zero.
+    if (result > 1e-37) return with_sign(1.0 / result, negative);
   }
   vec2 parts = log_parts(size);
   float y_high = uintBitsToFloat(floatBitsToUint(y) & 0xfffff000u);
