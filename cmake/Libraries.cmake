@@ -40,6 +40,10 @@ add_library(penlight STATIC)
 add_library(penlight::penlight ALIAS penlight)
 penlight_add_runtime(penlight)
 
+if(EMSCRIPTEN)
+  # Its toolchain would make this a second static library of the same name.
+  set_property(GLOBAL PROPERTY TARGET_SUPPORTS_SHARED_LIBS ON)
+endif()
 add_library(penlight_shared SHARED)
 add_library(penlight::shared ALIAS penlight_shared)
 penlight_add_runtime(penlight_shared)

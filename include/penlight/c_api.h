@@ -21,7 +21,7 @@ extern "C" {
 #endif
 
 /// Grows when functions or constants are added. None is ever changed or removed.
-#define PENLIGHT_INTERFACE_VERSION 4
+#define PENLIGHT_INTERFACE_VERSION 5
 
 /// The library's PENLIGHT_INTERFACE_VERSION, which must be at least the one that the program was built with.
 PENLIGHT_API int32_t penlight_interface_version(void);
@@ -252,13 +252,25 @@ PENLIGHT_API penlight_value* penlight_call(penlight_module* module, const char* 
                                            const penlight_value* const* arguments, size_t count,
                                            const penlight_cancellation* cancellation, penlight_error** error);
 
+/// Makes the call, and returns the kernels that it ran, in order, in place of its result:
+/// [{layer: str, kernel: str, milliseconds: float}]. Later releases may add keys.
+PENLIGHT_API penlight_value* penlight_module_profile(penlight_module* module, const char* method,
+                                                     const penlight_value* const* arguments, size_t count,
+                                                     penlight_error** error);
+
+/// A list of arguments that fit what a .pt2 or .pte file declares for a method, with tensors of zeros. None for other
+/// files.
+PENLIGHT_API penlight_value* penlight_module_example_arguments(penlight_module* module, const char* method,
+                                                               penlight_error** error);
+
 /// What is known of the model before any call, as a dict. Later releases may add keys.
 ///
 ///   format: str                  weight_bytes: int            warnings: [str]
 ///   extra_files: {name: str}     whose contents may be any bytes
 ///   operators: [{name: str, supported: bool}]
-///   methods: [{name: str, result_type: str,
-///              parameters: [{name: str, type: str, default_value: str, dtype: int or None, shape: [int] or None}],
+///   methods: [{name: str, result_type: str, is_constant: bool,
+///              parameters: [{name: str, type: str, default_value: str, dtype: int or None, shape: [int] or None,
+///                            declared: str}],
 ///              obstacles: [{cause: str, hint: str, layers: [str], is_certain: bool}]}]
 ///
 /// Types and defaults are spelt as in Python. A size that the file leaves open is -1.

@@ -4,6 +4,7 @@
 
 #include "core/allowance.h"
 #include "core/error.h"
+#include "core/platform/process.h"
 
 namespace penlight::impl {
 namespace {
@@ -26,6 +27,7 @@ CancellationScope::~CancellationScope() { innermost = previous_; }
 const CancellationScope* CancellationScope::current() { return innermost; }
 
 bool CancellationScope::is_due() const {
+  if (stops_.flag != nullptr) poll_host();
   return (stops_.flag != nullptr && *stops_.flag) ||
          (stops_.deadline != Stops::Clock::time_point::max() && Stops::Clock::now() >= stops_.deadline);
 }

@@ -93,7 +93,7 @@ class SchemaParser {
     }
     if (accept(kNativePrefix)) return native_type();
     const std::string_view name = word();
-    const auto* known = std::ranges::find(kTypeNames, name, [](const auto& entry) { return entry.first; });
+    const auto known = std::ranges::find(kTypeNames, name, [](const auto& entry) { return entry.first; });
     if (known == kTypeNames.end()) {
       check(!name.empty() && std::islower(name[0]) != 0);
       return {Kind::Variable, {}, nullptr, std::string(name)};

@@ -103,7 +103,7 @@ void Head::read_pooling(const Json& settings) {
   pools_prompt_ = flag_of(settings, "include_prompt", true);
   poolings_.clear();
   for (const Json& name : member(settings, "pooling_mode")) {
-    const auto* found = std::ranges::find_if(kModes, [&](const auto& mode) { return name == mode[0]; });
+    const auto found = std::ranges::find_if(kModes, [&](const auto& mode) { return name == mode[0]; });
     if (found == kModes.end()) fail(ErrorCode::Unsupported, "the pooling mode ", name.dump(), " is not supported");
     poolings_.push_back(static_cast<Pooling>(found - kModes.begin()));
   }

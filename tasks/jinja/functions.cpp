@@ -81,7 +81,7 @@ bool passes_test(Heap& heap, std::string_view name, const Value& value, const Ar
 std::optional<Builtin> function_named(std::string_view name) {
   static constexpr auto kNames =
       std::to_array<std::string_view>({"range", "dict", "namespace", "raise_exception", "strftime_now"});
-  const auto* found = std::ranges::find(kNames, name);
+  const auto found = std::ranges::find(kNames, name);
   return found == kNames.end() ? std::nullopt : std::optional(Builtin{*found});
 }
 

@@ -40,14 +40,21 @@ LoadOptions for_inference(LoadOptions options) {
   return options;
 }
 
+std::launch when_to_read([[maybe_unused]] const TaskOptions& options) {
+  // Emscripten's first thread reads all files, and would never do so for another while it waits for that one.
+#ifndef __EMSCRIPTEN__
+  if (options.load.threads != 1) return std::launch::async | std::launch::deferred;
+#endif
+  return std::launch::deferred;
+}
+
 }  // namespace
 
 ModelSource::ModelSource(const std::string& path, const TaskOptions& options)
     : name(model_file(path)),
       folder(places_of(name, options.tokenizer)),
-      reading_(
-          std::async(options.load.threads == 1 ? std::launch::deferred : std::launch::async | std::launch::deferred,
-                     [this, given = options.tokenizer] { return load_tokenizer(folder, given); })),
+      reading_(std::async(when_to_read(options),
+                          [this, given = options.tokenizer] { return load_tokenizer(folder, given); })),
       module(Module::load(name, for_inference(options.load))) {}
 
 ModelSource::ModelSource(Module loaded, ModelFiles files)

@@ -19,7 +19,7 @@ Behavior behavior_of(const Json& description) {
   static constexpr std::array<std::string_view, 5> kNames = {"Removed", "Isolated", "MergedWithPrevious",
                                                              "MergedWithNext", "Contiguous"};
   const std::string name = text_of(description, "behavior", "Isolated");
-  const auto* found = std::ranges::find(kNames, name);
+  const auto found = std::ranges::find(kNames, name);
   if (found == kNames.end()) fail(ErrorCode::Unsupported, "the behavior \"", name, "\" is not supported");
   return static_cast<Behavior>(found - kNames.begin());
 }

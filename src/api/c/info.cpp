@@ -21,7 +21,8 @@ Value parameter_value(const ParameterInfo& parameter) {
                       {"type", parameter.type},
                       {"default_value", parameter.default_value},
                       {"dtype", parameter.dtype ? Value(static_cast<int>(*parameter.dtype)) : Value()},
-                      {"shape", parameter.shape ? list_of(*parameter.shape) : Value()}});
+                      {"shape", parameter.shape ? list_of(*parameter.shape) : Value()},
+                      {"declared", parameter.declared}});
 }
 
 Value obstacle_value(const Obstacle& obstacle) {
@@ -34,6 +35,7 @@ Value obstacle_value(const Obstacle& obstacle) {
 Value method_value(const MethodInfo& method) {
   return Value::dict({{"name", method.name},
                       {"result_type", method.result_type},
+                      {"is_constant", method.is_constant},
                       {"parameters", list_of(method.parameters, parameter_value)},
                       {"obstacles", list_of(method.obstacles, obstacle_value)}});
 }
@@ -49,6 +51,12 @@ Value to_value(const ModelInfo& info) {
                       {"extra_files", Value::dict({info.extra_files.begin(), info.extra_files.end()})},
                       {"operators", list_of(info.operators, operator_value)},
                       {"methods", list_of(info.methods, method_value)}});
+}
+
+Value to_value(const std::vector<KernelTime>& kernels) {
+  return list_of(kernels, [](const KernelTime& each) {
+    return Value::dict({{"layer", each.layer}, {"kernel", each.kernel}, {"milliseconds", each.milliseconds}});
+  });
 }
 
 Value to_value(const DeviceStatus& status) {

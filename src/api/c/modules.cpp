@@ -178,6 +178,21 @@ penlight_value* penlight_call(penlight_module* module, const char* method, const
   });
 }
 
+penlight_value* penlight_module_profile(penlight_module* module, const char* method,
+                                        const penlight_value* const* arguments, size_t count, penlight_error** error) {
+  return reporting(error, [&] {
+    return to_handle(to_value(
+        from_handle(module).profile(method != nullptr ? method : "forward", values_of(arguments, count, "arguments"))));
+  });
+}
+
+penlight_value* penlight_module_example_arguments(penlight_module* module, const char* method, penlight_error** error) {
+  return reporting(error, [&] {
+    auto arguments = from_handle(module).example_arguments(method != nullptr ? method : "forward");
+    return to_handle(arguments ? Value::list(std::move(*arguments)) : Value());
+  });
+}
+
 penlight_value* penlight_module_info(penlight_module* module, penlight_error** error) {
   return reporting(error, [&] { return to_handle(to_value(from_handle(module).info())); });
 }

@@ -45,7 +45,7 @@ double number_in(const Value& value) {
 }
 
 void set_option(Options& options, const std::string& name, const Value& value) {
-  if (const auto* number = std::ranges::find(kNumbers, name, &NumberOption::first); number != kNumbers.end()) {
+  if (const auto number = std::ranges::find(kNumbers, name, &NumberOption::first); number != kNumbers.end()) {
     options.*number->second = number_in(value);
   } else if (name == "weight_decay") {
     if (value.kind() != Value::Kind::None) options.weight_decay = number_in(value);

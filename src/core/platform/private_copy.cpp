@@ -54,6 +54,9 @@ class NamelessFile {
 }  // namespace
 
 std::shared_ptr<const std::byte> map_private_copy(const InputFile& file) {
+#ifdef __EMSCRIPTEN__
+  return nullptr;  // Its mappings are copies in memory anyway.
+#endif
   const uint64_t size = file.size().value_or(0);
   // Writing past this limit raises a signal.
   rlimit most{};

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 #include <unistd.h>
+#ifdef __EMSCRIPTEN__
+#include <emscripten/em_asm.h>
+#endif
 
 #include <algorithm>
 #include <charconv>
@@ -36,6 +39,10 @@ std::string_view environment_variable(const char* name) {
 }
 
 uint32_t random_seed() { return std::random_device()(); }
+
+#ifdef __EMSCRIPTEN__
+void poll_host() { EM_ASM(if (Module['onPoll']) Module['onPoll']()); }
+#endif
 
 #ifdef __ANDROID__
 const char* const kVulkanLoader = "libvulkan.so";

@@ -13,6 +13,13 @@ std::string_view environment_variable(const char* name);
 
 uint32_t random_seed();
 
+/// A web worker gets no messages while it computes, so this lets its script look for a cancellation, and pass it on.
+#ifdef __EMSCRIPTEN__
+void poll_host();
+#else
+inline void poll_host() {}
+#endif
+
 /// A function of the system's Vulkan loader, which then stays open, since drivers leave threads and exit handlers
 /// behind. Null if there is no loader.
 void* find_in_vulkan_loader(const char* function);

@@ -40,7 +40,7 @@ std::string json_string(std::string_view text) {
 }
 
 TensorFile::Entry entry_of(const Json& description, const Buffer& data) {
-  const auto* code = std::ranges::find(kCodes, description["dtype"].to_text(), &Code::first);
+  const auto code = std::ranges::find(kCodes, description["dtype"].to_text(), &Code::first);
   require(code != kCodes.end(), "{} has the dtype {}, which Penlight lacks", description.key(),
           description["dtype"].to_text());
   TensorType type{code->second, {}};
@@ -108,7 +108,7 @@ void TensorFile::write(const std::string& path) const {
   uint64_t offset = 0;
   for (const auto* named : ordered) {
     const auto& [name, entry] = *named;
-    const auto* code = std::ranges::find(kCodes, entry.type.dtype, &Code::second);
+    const auto code = std::ranges::find(kCodes, entry.type.dtype, &Code::second);
     if (code == kCodes.end()) fail(ErrorCode::Unsupported, "safetensors can't hold {}, which is {}", name, entry.type);
     header += fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})", json_string(name), code->first,
                           entry.type.sizes, offset, offset + entry.bytes.size());

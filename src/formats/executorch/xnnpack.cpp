@@ -91,7 +91,7 @@ Fields fields_of(Tag tag) {
     case Tag::Transposed: return {19};
     default: break;
   }
-  const auto* found = std::ranges::find(kElementwise, tag, &Elementwise::tag);
+  const auto found = std::ranges::find(kElementwise, tag, &Elementwise::tag);
   if (found == kElementwise.end()) refuse_in_xnnpack(fmt::format("a node of kind {}", static_cast<int>(tag)));
   return {found->input_count + 1};
 }
@@ -172,7 +172,7 @@ class NodeTranslator {
   }
 
   void elementwise() {
-    const auto* found = std::ranges::find(kElementwise, tag_, &Elementwise::tag);
+    const auto found = std::ranges::find(kElementwise, tag_, &Elementwise::tag);
     Operands inputs;
     for (int i = 0; i < found->input_count; ++i) inputs.push_back(real(i));
     give(found->input_count, call(found->name, inputs));

@@ -64,7 +64,7 @@ Slot Emitter::builtin(std::string_view full_name, std::vector<Slot> arguments) {
 std::optional<Slot> Emitter::arithmetic(std::string_view name, std::span<const Slot> operands, Type::Kind result) {
   if (name == "pos" && operands.size() == 1) return operands[0];
   if (name == "sym_ite" && operands.size() == 3) return choose(operands[0], operands[1], operands[2]);
-  const auto* operation = std::ranges::find(kOperations, name, &Operation::name);
+  const auto operation = std::ranges::find(kOperations, name, &Operation::name);
   if (operation == kOperations.end() || operation->arity != operands.size()) return std::nullopt;
   const bool on_bools = result == Type::Kind::Bool && !operation->for_bools.empty();
   const Slot value = builtin(on_bools ? operation->for_bools : operation->builtin, {operands.begin(), operands.end()});

@@ -98,7 +98,7 @@ class Formula::Parser {
     if (depth >= limits().nesting || !operand(depth + 1)) return false;
     for (int previous = 0;;) {
       skip_spaces();
-      const auto* infix =
+      const auto infix =
           std::ranges::find_if(kInfixes, [&](const Infix& each) { return rest_.starts_with(each.token); });
       if (least_precedence == 0 && accept("if "))
         return expression(1, depth + 1) && accept("else ") && expression(0, depth + 1) &&
@@ -156,9 +156,9 @@ class Formula::Parser {
 
   bool call(std::string_view name, int depth) {
     if (!expression(0, depth)) return false;
-    const auto* unary = std::ranges::find(kUnaryFunctions, name, &Renaming::first);
+    const auto unary = std::ranges::find(kUnaryFunctions, name, &Renaming::first);
     if (unary != kUnaryFunctions.end()) return add(Step::Kind::Unary, unary->second) && accept(")");
-    const auto* binary = std::ranges::find(kBinaryFunctions, name, &Renaming::first);
+    const auto binary = std::ranges::find(kBinaryFunctions, name, &Renaming::first);
     if (binary == kBinaryFunctions.end()) return false;
     while (accept(",")) {
       if (!expression(0, depth)) return false;

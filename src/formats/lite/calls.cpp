@@ -65,7 +65,7 @@ void Translator::call_step(Block& block, const StackInstruction& at) {
   } else if (at.step == Step::Format) {
     name = {"aten::format", "", std::max(at.x, 0)};
   } else {
-    const auto* promoted = std::ranges::find(kPromoted, at.step, &Promoted::step);
+    const auto promoted = std::ranges::find(kPromoted, at.step, &Promoted::step);
     require_valid(promoted != kPromoted.end(), "instruction {} is none that can stand there", block.next - 1);
     name = {std::string(promoted->name), "", promoted->argument_count};
   }

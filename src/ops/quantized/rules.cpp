@@ -169,9 +169,9 @@ const Rule* find_rule(std::string_view name) {
   name.remove_prefix(name.find("::") + 2);
   if (name.ends_with('_')) name.remove_suffix(1);
   const std::string word = fmt::format(" {} ", name);
-  const auto* found =
+  const auto found =
       std::ranges::find_if(kRules, [&](const Rule& rule) { return rule.names.find(word) != std::string_view::npos; });
-  return found == kRules.end() ? nullptr : found;
+  return found == kRules.end() ? nullptr : &*found;
 }
 
 Tensor first_quantized(std::span<const Value> values) {

@@ -172,6 +172,7 @@ const BlockKernel& block_kernel(const Simd& simd) {
     case BlockInstructions::Vnni: return *vnni_blocks();
     case BlockInstructions::DotProduct: return *dot_product_blocks();
     case BlockInstructions::I8mm: return *i8mm_blocks();
+    case BlockInstructions::Wasm: return *wasm_blocks();
     case BlockInstructions::Portable: break;
   }
   return *portable_blocks();

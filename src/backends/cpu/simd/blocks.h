@@ -60,5 +60,6 @@ const BlockKernel* avx2_blocks();
 const BlockKernel* vnni_blocks();
 const BlockKernel* dot_product_blocks();
 const BlockKernel* i8mm_blocks();
+const BlockKernel* wasm_blocks();
 
 }  // namespace penlight::impl::cpu

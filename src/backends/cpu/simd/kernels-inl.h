@@ -2,6 +2,7 @@
 
 // clang-format off
 #include <hwy/highway.h>
+#include "backends/cpu/simd/wasm-inl.h"
 #include <hwy/contrib/math/math-inl.h>
 
 #include "backends/cpu/simd/vectors-inl.h"

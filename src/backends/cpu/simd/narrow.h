@@ -76,6 +76,7 @@ const NarrowKernel* avx2_int8();
 const NarrowKernel* vnni_int8();
 const NarrowKernel* dot_product_int8();
 const NarrowKernel* i8mm_int8();
+const NarrowKernel* wasm_int8();
 const NarrowKernel* neon_float16();
 const NarrowKernel* avx512_bfloat16();
 void dot_product_depthwise(const NarrowDepthwiseRow& row);

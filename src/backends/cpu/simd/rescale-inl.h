@@ -72,7 +72,7 @@ HWY_INLINE FloatVector unfused(FloatVector x) {
   asm("" : "+v"(x.raw));
 #elif HWY_ARCH_ARM_A64 || (HWY_ARCH_ARM_V7 && HWY_TARGET != HWY_SCALAR)
   asm("" : "+w"(x.raw));
-#else
+#elif !HWY_ARCH_WASM  // It fuses only what asks for it.
   asm("" : "+m"(x.raw));
 #endif
   return x;

@@ -262,7 +262,7 @@ struct RowScale {
 };
 
 /// Which BlockKernel suits a target.
-enum class BlockInstructions : uint8_t { Portable, Avx2, Vnni, DotProduct, I8mm };
+enum class BlockInstructions : uint8_t { Portable, Avx2, Vnni, DotProduct, I8mm, Wasm };
 
 /// An op of one or two floats, by the maths library.
 float exact_function(ElementOp op, float a, float b);

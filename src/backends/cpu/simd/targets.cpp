@@ -64,6 +64,8 @@ std::vector<Simd> list_supported() {
       add("NEON+DOT", baseline, dot_product_int8(), BlockInstructions::DotProduct);
   }
   add("NEON", baseline);
+#elif HWY_TARGET == HWY_WASM
+  add("WASM", baseline, kHasBytes ? wasm_int8() : nullptr, BlockInstructions::Wasm);
 #else
   if (has.neon_with_fma) add("NEON", neon32_kernels());
   add(hwy::TargetName(HWY_STATIC_TARGET), baseline);

@@ -53,7 +53,7 @@ HWY_INLINE int64_t kept_inside(D /*d*/, int64_t start, int64_t count) {
 // Instruction sets disagree about the minimum of a number and NaN. These keep a NaN in `x`, as PyTorch does.
 template <class V>
 HWY_INLINE V at_least(V x, V lower) {
-#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+#if (HWY_ARCH_X86 || HWY_ARCH_WASM) && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   return hn::Max(lower, x);
 #else
   return hn::IfThenElse(hn::Lt(x, lower), lower, x);
@@ -62,7 +62,7 @@ HWY_INLINE V at_least(V x, V lower) {
 
 template <class V>
 HWY_INLINE V at_most(V x, V upper) {
-#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+#if (HWY_ARCH_X86 || HWY_ARCH_WASM) && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   return hn::Min(upper, x);
 #else
   return hn::IfThenElse(hn::Gt(x, upper), upper, x);

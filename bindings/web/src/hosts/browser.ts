@@ -1,0 +1,56 @@
+// What differs between a browser and Node. node.ts has the same functions, and package.json chooses.
+
+import { buffersIn, type Port, type Reply, type Request, type WorkerPort } from "../protocol.js";
+
+export function canShareMemory(): boolean {
+  return globalThis.crossOriginIsolated;
+}
+
+export function coreCount(): number {
+  return navigator.hardwareConcurrency;
+}
+
+/** A URL to download, or the file itself. */
+export function resolve(source: string | URL): Promise<URL | Blob> {
+  return Promise.resolve(new URL(source, "document" in globalThis ? document.baseURI : location.href));
+}
+
+/** The names and the places of the files in a folder. Undefined if it is none that can be listed. */
+export const listFolder: (folder: string | URL) => Promise<[string, string][] | undefined> = () =>
+  Promise.resolve(undefined);
+
+const importers = new Map<string, string>();
+
+/** A worker's script must come from the page's own site, but it may import one from another, such as a CDN. */
+export function startableScript(script: string): string | undefined {
+  if (new URL(script).origin === origin) return script;
+  const importer =
+    importers.get(script) ??
+    URL.createObjectURL(new Blob([`import ${JSON.stringify(script)};`], { type: "text/javascript" }));
+  importers.set(script, importer);
+  return importer;
+}
+
+export function startWorker(onFailure: (reason: string) => void): WorkerPort {
+  // Not in the `new Worker(...)` itself, where a bundler would take it for source, and rebuild it.
+  const script = new URL("./worker.js", import.meta.url).href;
+  const worker = new Worker(startableScript(script) ?? script, { type: "module", name: "Penlight" });
+  worker.onerror = (event) => {
+    event.preventDefault();
+    onFailure(event.message || `${script} could not be loaded`);
+  };
+  return {
+    send: (request) => worker.postMessage(request, [...buffersIn(request.args)]),
+    listen: (receive) => (worker.onmessage = (event: MessageEvent<Reply>) => receive(event.data)),
+    setAwaited: () => undefined,
+    terminate: () => worker.terminate(),
+  };
+}
+
+/** In the worker. */
+export function portToPage(): Port<Reply, Request> {
+  return {
+    send: (reply) => postMessage(reply, { transfer: [...buffersIn(reply)] }),
+    listen: (receive) => (onmessage = (event: MessageEvent<Request>) => receive(event.data)),
+  };
+}
