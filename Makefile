@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 ARGS ?=
 export JOBS
 
-.PHONY: program demo test differential jar size operators format lint
+.PHONY: program demo playground test differential jar size operators format lint
 .NOTPARALLEL:
 
 program:
@@ -14,6 +14,9 @@ program:
 
 demo: program
 	examples/demo.sh build/release/bin/penlight
+
+playground:
+	@bindings/web/make serve
 
 test:
 	@scripts/install-dependencies --tests

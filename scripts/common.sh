@@ -52,3 +52,6 @@ conda_install() {
   ) 9>"$prefix.lock" >&2 || exit
   echo "$prefix"
 }
+
+# Debian 12's Node is too old for the web package's tools, and for relaxed SIMD.
+install_node() { conda_install node nodejs=24; }

@@ -8,7 +8,6 @@ import { gzipSync } from "node:zlib";
 import { launchChromium, serve } from "../../bindings/web/tests/support.js";
 
 const { values: options } = parseArgs({
-  allowPositionals: true,
   options: {
     threads: { type: "string", default: "1,2" },
     rounds: { type: "string", default: "5" },

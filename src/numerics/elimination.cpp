@@ -23,8 +23,11 @@ void divide(T* values, T divisor, int64_t count) {
 template <class T>
 int64_t heaviest_row(Matrix<T> a, int64_t first, int64_t column) {
   int64_t best = first;
+  double most = weight(a(first, column));
   for (int64_t row = first + 1; row < a.rows; ++row) {
-    if (weight(a(row, column)) > weight(a(best, column))) best = row;
+    if (!(weight(a(row, column)) > most)) continue;
+    best = row;
+    most = weight(a(row, column));
   }
   return best;
 }
@@ -43,14 +46,17 @@ void add_lower_triangle(Matrix<T> a, Factors& factors) {
 template <class T>
 void lu(Matrix<T> a, Factors& factors) {
   constexpr int64_t kBlock = 8;
-  std::vector<int64_t> pivots(std::min(a.rows, a.columns));
+  const int64_t steps = std::min(a.rows, a.columns);
+  const std::span<double> room = factors.extend(a.rows * a.columns * (sizeof(T) / sizeof(double)) + steps);
+  const std::span<double> pivots = room.last(steps);
   int64_t info = 0;
   // A block of columns is eliminated, and then taken out of each later column in one pass.
-  for (int64_t first = 0; first < std::ssize(pivots); first += kBlock) {
-    const int64_t end = std::min<int64_t>(first + kBlock, std::ssize(pivots));
+  for (int64_t first = 0; first < steps; first += kBlock) {
+    const int64_t end = std::min(first + kBlock, steps);
     for (int64_t k = first; k < end; ++k) {
-      pivots[k] = heaviest_row(a, k, k) + 1;
-      if (pivots[k] != k + 1) swap_rows(a, k, pivots[k] - 1, 0);
+      const int64_t pivot = heaviest_row(a, k, k);
+      pivots[k] = static_cast<double>(pivot + 1);
+      if (pivot != k) swap_rows(a, k, pivot, 0);
       if (a(k, k) == 0.0 && info == 0) info = k + 1;
       const int64_t below = a.rows - k - 1;
       if (a(k, k) != 0.0) divide(&a(k, k) + 1, a(k, k), below);
@@ -58,13 +64,14 @@ void lu(Matrix<T> a, Factors& factors) {
     }
     for (int64_t j = end; j < a.columns; ++j) {
       for (int64_t row = first + 1; row < end; ++row) {
-        for (int64_t k = first; k < row; ++k) a(row, j) -= times(a(k, j), a(row, k));
+        T rest = a(row, j);
+        for (int64_t k = first; k < row; ++k) rest -= times(a(k, j), a(row, k));
+        a(row, j) = rest;
       }
       subtract(&a(0, j) + end, {&a(first, j), 1, &a(0, first) + end, a.rows, end - first}, a.rows - end);
     }
   }
-  factors.add(a.data, a.rows * a.columns);
-  factors.add(pivots.data(), std::ssize(pivots));
+  std::copy_n(reinterpret_cast<const double*>(a.data), room.size() - steps, room.begin());
   factors.add(info);
 }
 

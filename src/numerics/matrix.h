@@ -2,6 +2,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "graph/factorization.h"
@@ -33,6 +34,11 @@ class Factors {
   template <class T>
   void add(const T* values, int64_t count) {
     for (int64_t i = 0; i < count; ++i) add(values[i]);
+  }
+  /// Room for so many more, which is good until the next addition.
+  std::span<double> extend(size_t count) {
+    values_.resize(values_.size() + count);
+    return std::span(values_).last(count);
   }
   void clear() { values_.clear(); }
   const std::vector<double>& values() const { return values_; }

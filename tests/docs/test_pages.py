@@ -14,7 +14,7 @@ import transformers
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
-# Other stages of CI run these.
+# Other stages of CI run these, and the web stage the example in TypeScript.
 STAGES = {"make test", "make size", "make differential", "make program"}
 # For each compiled language: its lines that come before any function, a function, a file's name and a command.
 COMPILED = {
@@ -64,7 +64,7 @@ def test_the_first_example_works(page, folder):
         head, body = ("".join(line for line in lines if line.startswith(first) == at_top) for at_top in (True, False))
         (folder / name).write_text(head + function.format(body))
         subprocess.run([*command.split(), folder / name], cwd=ROOT, check=True)
-    elif code.strip() not in STAGES:
+    elif language != "ts" and code.strip() not in STAGES:
         program = {"python": [sys.executable], "sh": ["bash", "-e"]}[language]
         variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
         subprocess.run([*program, "-c", code], cwd=folder, env=variables, check=True)

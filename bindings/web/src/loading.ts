@@ -71,7 +71,8 @@ export async function openInWorker<T>(
   if (signal?.aborted) throw cancellationBy(signal);
   const wireOptions = toWireOptions(options);
   const { threads } = wireOptions;
-  const build = options.relaxedSimd !== false && hasRelaxedSimd() ? loader.builds.relaxed : loader.builds.plain;
+  const relaxedSimd = options.relaxedSimd !== false && hasRelaxedSimd();
+  const build = relaxedSimd ? loader.builds.relaxed : loader.builds.plain;
   const engine = new Engine();
   const reading = new AbortController();
   let abort = (): void => undefined;
@@ -85,7 +86,7 @@ export async function openInWorker<T>(
   };
   const load = async (): Promise<T> => {
     const [files] = await Promise.all([readSources(loader.sources, reading.signal, options.onProgress), start()]);
-    return finish({ engine, threads, handle: await loader.load(engine, files, wireOptions) });
+    return finish({ engine, threads, relaxedSimd, handle: await loader.load(engine, files, wireOptions) });
   };
   try {
     return await Promise.race([load(), aborted]);

@@ -9,6 +9,7 @@ export interface Opened {
   engine: Engine;
   handle: Handle;
   threads: number;
+  relaxedSimd: boolean;
 }
 
 type AfterHandle<Name extends keyof Operations> =
@@ -30,12 +31,15 @@ const forgotten = new FinalizationRegistry<Opened>((opened) => void release(open
 export abstract class Session implements Disposable, AsyncDisposable {
   /** How many one call uses. It is 1 on a page that is not cross-origin isolated. */
   readonly threads: number;
+  /** Whether it has the build with fused multiply-adds and products of bytes. */
+  readonly relaxedSimd: boolean;
   readonly #opened: Opened;
   #closing: Promise<void> | undefined;
 
   /** @internal */
   protected constructor(opened: Opened) {
     this.threads = opened.threads;
+    this.relaxedSimd = opened.relaxedSimd;
     this.#opened = opened;
     ++opened.engine.sessions;
     forgotten.register(this, opened, this);

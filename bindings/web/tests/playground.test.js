@@ -87,7 +87,7 @@ const tests = {
     await open(page, npy("'descr': '<f4', 'fortran_order': False, 'shape': (9,)", bigEndian));
     await shows(page, "call-error", "x.npy: it is cut short");
     await open(page, `${fixtures}/tasks/speech/tone.wav`);
-    await shows(page, "result", /float32\[1,\d{4,}\]/);
+    await shows(page, "result", "float32[1,100]");
     await open(page, `${root}examples/fashion/picture.png`);
     await page.getByRole("img", { name: "The result as a picture" }).waitFor();
     await open(page, file("cat.png", "no picture", "image/png"));

@@ -82,6 +82,7 @@ for (const folder of ["torchscript", "quantized", "engine", "tasks/forms"]) {
     for (const relaxedSimd of existsSync(calls) ? [true, false] : []) {
       test(`${folder}/${file}, ${relaxedSimd ? "with" : "without"} relaxed SIMD`, async () => {
         const module = await Module.load(`${path}/${file}`, { relaxedSimd, threads: 1 });
+        assert.equal(module.relaxedSimd, relaxedSimd);
         for (const line of readFileSync(calls, "utf8").trimEnd().split("\n")) {
           const words = line.split(" ").values();
           const [method, args, outcome, expected] = [

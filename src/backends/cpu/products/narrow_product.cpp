@@ -205,7 +205,7 @@ class NarrowProduct final : public Stage {
         const int64_t channel = group * columns_ + column;
         const int64_t at = pixel * output_.channels + channel;
         std::byte* out = call.result + (at - call.units.first * unit_size) * size_of(result_);
-        if (kernel_.narrows && rescale.only_narrows()) {
+        if (kernel_.narrowed_multiple > 0 && width % kernel_.narrowed_multiple == 0 && rescale.only_narrows()) {
           panel.out = reinterpret_cast<uint8_t*>(out);
           panel.out_stride = output_.channels;
           panel.width = width;

@@ -27,10 +27,13 @@ struct Matrices {
   size_t offset_of(int64_t index) const { return index * floats * size_of(dtype); }
 
   template <class T>
-  void load(const std::byte* batch, int64_t index, std::vector<T>& to) const {
-    to.resize(rows * columns);
-    if (floats > 0) convert(batch + offset_of(index), dtype, to.data(), DType::Float64, floats);
+  void load(const std::byte* batch, int64_t first, int64_t some, std::vector<T>& to) const {
+    to.resize(some * rows * columns);
+    if (floats > 0) convert(batch + offset_of(first), dtype, to.data(), DType::Float64, some * floats);
   }
+
+  // Small matrices are converted many at a time.
+  int64_t in_one_run() const { return 1024 / (floats + 1) + 1; }
 
   DType dtype;
   int64_t count;
@@ -38,6 +41,17 @@ struct Matrices {
   int64_t columns;
   int64_t floats;  // Of one matrix.
 };
+
+template <class T>
+void turn_into(numerics::Matrix<T> a, const T* by_rows) {
+  constexpr int64_t kBand = 8;  // Rows that are turned together, which fill a cache line of each column.
+  for (int64_t top = 0; top < a.rows; top += kBand) {
+    for (int64_t column = 0; column < a.columns; ++column) {
+      for (int64_t row = top; row < std::min(top + kBand, a.rows); ++row)
+        a(row, column) = by_rows[row * a.columns + column];
+    }
+  }
+}
 
 // `length` is that of one matrix's result, whose last float is `info` if it can fail.
 template <class T>
@@ -47,26 +61,23 @@ void factorize_range(Factorization kind, const Matrices& input, int64_t length, 
   std::vector<T> by_columns(input.rows * input.columns);
   const numerics::Matrix<T> a{by_columns.data(), input.rows, input.columns};
   numerics::Factors factors;
-  for (int64_t index = first; index < end; ++index) {
-    input.load(call.in(0), index, by_rows);
-    constexpr int64_t kBand = 8;  // Rows that are turned together, which fill a cache line of each column.
-    for (int64_t top = 0; top < a.rows; top += kBand) {
-      for (int64_t column = 0; column < a.columns; ++column) {
-        for (int64_t row = top; row < std::min(top + kBand, a.rows); ++row)
-          a(row, column) = by_rows[row * a.columns + column];
+  for (int64_t start = first; start < end; start += input.in_one_run()) {
+    const int64_t some = std::min(input.in_one_run(), end - start);
+    input.load(call.in(0), start, some, by_rows);
+    factors.clear();
+    for (int64_t index = 0; index < some; ++index) {
+      turn_into(a, by_rows.data() + index * a.rows * a.columns);
+      if (kind < Factorization::HermitianEigen) {
+        numerics::eliminate(kind, a, factors);
+      } else {
+        const bool found = a.rows == 0 || numerics::find_spectrum(kind, a, factors);
+        for (int64_t i = 1; !found && i < length; ++i) factors.add(std::numeric_limits<double>::quiet_NaN());
+        factors.add(found ? 0.0 : 1.0);
       }
     }
-    factors.clear();
-    if (kind < Factorization::HermitianEigen) {
-      numerics::eliminate(kind, a, factors);
-    } else {
-      const bool found = a.rows == 0 || numerics::find_spectrum(kind, a, factors);
-      for (int64_t i = 1; !found && i < length; ++i) factors.add(std::numeric_limits<double>::quiet_NaN());
-      factors.add(found ? 0.0 : 1.0);
-    }
-    ensure(std::ssize(factors.values()) == length, "a factorization has the wrong length");
-    convert(factors.values().data(), DType::Float64, call.result + index * length * size_of(input.dtype), input.dtype,
-            length);
+    ensure(std::ssize(factors.values()) == some * length, "a factorization has the wrong length");
+    convert(factors.values().data(), DType::Float64, call.result + start * length * size_of(input.dtype), input.dtype,
+            some * length);
   }
 }
 
@@ -75,11 +86,16 @@ void solve_range(const SolveTriangular& solve, const Matrices& left, const Matri
                  int64_t first, int64_t end) {
   std::vector<T> a;
   std::vector<T> b;
-  for (int64_t index = first; index < end; ++index) {
-    left.load(call.in(0), index, a);
-    right.load(call.in(1), index, b);
-    numerics::substitute(solve, a.data(), b.data(), right.rows, right.columns);
-    convert(b.data(), DType::Float64, call.result + right.offset_of(index), right.dtype, right.floats);
+  const int64_t step = std::min(left.in_one_run(), right.in_one_run());
+  for (int64_t start = first; start < end; start += step) {
+    const int64_t some = std::min(step, end - start);
+    left.load(call.in(0), start, some, a);
+    right.load(call.in(1), start, some, b);
+    for (int64_t index = 0; index < some; ++index) {
+      numerics::substitute(solve, a.data() + index * left.rows * left.columns,
+                           b.data() + index * right.rows * right.columns, right.rows, right.columns);
+    }
+    convert(b.data(), DType::Float64, call.result + right.offset_of(start), right.dtype, some * right.floats);
   }
 }
 

@@ -36,23 +36,27 @@ struct Isa {
   template <int kHeight, int kBits>
   [[gnu::always_inline]] static void add_products(const std::byte* weights, const InputBlock* const* blocks,
                                                   Ints (*dots)[2]) {
-    const v128_t nibble = wasm_i8x16_const_splat(15);
-    Ints sixteens[kHeight][2] = {};
-    PENLIGHT_UNROLL for (int64_t run = 0; run < kBits; ++run) {
-      PENLIGHT_UNROLL for (int v = 0; v < 2; ++v) {
-        const v128_t bytes = wasm_v128_load(weights + (run * 2 + v) * sizeof(v128_t));
-        const v128_t low = bytes & nibble;
-        const v128_t high = wasm_u16x8_shr(bytes, 4) & nibble;
+    v128_t nibble = wasm_i8x16_const_splat(15);
+    settle(nibble);
+    PENLIGHT_UNROLL for (int half = 0; half < 2; ++half) {
+      // The high nibbles of 8-bit weights count 16 times, so they have sums of their own.
+      const bool is_high = (kBits == 8) == (half == 0);
+      Ints sums[kHeight][2];
+      PENLIGHT_UNROLL for (int i = 0; i < 2 * kHeight; ++i) sums[i / 2][i % 2] =
+          kBits == 8 && is_high ? Ints{} : dots[i / 2][i % 2];
+      PENLIGHT_UNROLL for (int64_t run = 0; run < kBits; ++run) {
+        v128_t w[2];
+        PENLIGHT_UNROLL for (int v = 0; v < 2; ++v) w[v] =
+            wasm_u16x8_shr(wasm_v128_load(weights + (run * 2 + v) * sizeof(v128_t)), is_high ? 4 : 0) & nibble;
         PENLIGHT_UNROLL for (int r = 0; r < kHeight; ++r) {
-          Ints& of_high = kBits == 4 ? dots[r][v] : sixteens[r][v];
-          dots[r][v] = wasm_i32x4_relaxed_dot_i8x16_i7x16_add(inputs_of(*blocks[r], run), low, dots[r][v]);
-          of_high =
-              wasm_i32x4_relaxed_dot_i8x16_i7x16_add(inputs_of(*blocks[r], kBits == 4 ? run + 4 : run), high, of_high);
+          const v128_t x = inputs_of(*blocks[r], kBits == 4 && is_high ? run + 4 : run);
+          PENLIGHT_UNROLL for (int v = 0; v < 2; ++v) sums[r][v] =
+              wasm_i32x4_relaxed_dot_i8x16_i7x16_add(x, w[v], sums[r][v]);
+          PENLIGHT_UNROLL for (int v = 0; v < 2; ++v) settle(sums[r][v]);
         }
       }
-    }
-    PENLIGHT_UNROLL for (int r = 0; r < kHeight; ++r) {
-      PENLIGHT_UNROLL for (int v = 0; v < 2; ++v) dots[r][v] += sixteens[r][v] << 4;
+      PENLIGHT_UNROLL for (int i = 0; i < 2 * kHeight; ++i) dots[i / 2][i % 2] =
+          kBits == 8 && is_high ? dots[i / 2][i % 2] + (sums[i / 2][i % 2] << 4) : sums[i / 2][i % 2];
     }
   }
 #else
@@ -61,7 +65,8 @@ struct Isa {
   template <int kHeight, int kBits>
   [[gnu::always_inline]] static void add_products(const std::byte* weights, const InputBlock* const* blocks,
                                                   Ints (*dots)[2]) {
-    const v128_t code = wasm_i16x8_const_splat((1 << kBits) - 1);
+    v128_t code = wasm_i16x8_const_splat((1 << kBits) - 1);
+    settle(code);
     PENLIGHT_UNROLL for (int64_t run = 0; run < 8; ++run) {
       const int shift = kBits == 4 && run >= 4 ? 4 : 0;
       v128_t even[2];
@@ -77,6 +82,7 @@ struct Isa {
         const v128_t odd_x = wasm_i16x8_shr(x, 8);
         PENLIGHT_UNROLL for (int v = 0; v < 2; ++v) dots[r][v] +=
             wasm_i32x4_dot_i16x8(even[v], even_x) + wasm_i32x4_dot_i16x8(odd[v], odd_x);
+        PENLIGHT_UNROLL for (int v = 0; v < 2; ++v) settle(dots[r][v]);
       }
     }
   }

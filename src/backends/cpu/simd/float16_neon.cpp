@@ -160,7 +160,7 @@ PENLIGHT_TARGET __attribute__((noinline)) void filter_row(const NarrowDepthwiseR
                                     : vreinterpretq_f16_u16(vdupq_n_u16(0));
   filter.lower = narrowed(vdupq_n_f32(how.lower), vdupq_n_f32(how.lower));
   filter.upper = narrowed(vdupq_n_f32(how.upper), vdupq_n_f32(how.upper));
-  const int64_t inner_end = std::min(row.out_width, (row.input_width + row.pad_before + kStride - 3) / kStride);
+  const int64_t inner_end = row.inner_end(kStride);
   int64_t x = 0;
   for (; x < row.out_width && x * kStride < row.pad_before; ++x) filter_pixels<kStride, 1, false>(row, filter, x, c);
   for (; x + kPixels <= inner_end; x += kPixels) filter_pixels<kStride, kPixels, true>(row, filter, x, c);
@@ -172,7 +172,7 @@ void depthwise(const NarrowDepthwiseRow& row) {
     (row.stride == 1 ? filter_row<1> : filter_row<2>)(row, std::min(c, row.channels - 8));
 }
 
-constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Float16, false, depthwise);
+constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Float16, 0, depthwise);
 
 }  // namespace
 

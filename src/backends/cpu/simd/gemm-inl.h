@@ -15,9 +15,12 @@ HWY_INLINE const T* panel_start(const Gemm<T>& gemm, int64_t column, int64_t wid
 template <class D>
 constexpr bool kMultipliesByLanes = HWY_ARCH_ARM_A64&& kLanes<D> > 1;
 
-// A tile's sums stay in registers: 6 by 4 vectors on AVX-512, 5 by 4 on 64-bit NEON, and otherwise 6 by 2.
+// A tile's sums stay in registers: 6 by 4 vectors on AVX-512, 5 by 4 on 64-bit NEON, 4 by 2 in WebAssembly,
+// where the browser needs some for itself, and otherwise 6 by 2.
 template <class D>
-constexpr int kTileRows = kMultipliesByLanes<D> ? 5 : 6;
+constexpr int kTileRows = kMultipliesByLanes<D> ? 5
+                          : HWY_ARCH_WASM       ? 4
+                                                : 6;
 template <class D>
 constexpr int kPanelVectors = kLanes<D> > 1 && (HWY_ARCH_ARM_A64 || kLanes<D> == 16) ? 4 : 2;
 template <class D>
@@ -81,6 +84,21 @@ HWY_INLINE void add_step(const Lane<D>* const (&rows)[kRows], int64_t k, const L
   }
 }
 
+// WebAssembly adds only a constant to an address for free, so each row has a pointer that moves.
+template <class D, int kSteps, int kRows, int kVectors>
+HWY_INLINE void add_steps(const Lane<D>* (&rows)[kRows], const Lane<D>*& weights, size_t count,
+                          hn::Vec<D> (&sums)[kRows][kVectors]) {
+#pragma GCC unroll 1
+  for (; count > 0; --count) {
+    PENLIGHT_UNROLL for (int i = 0; i < kSteps; ++i) {
+      add_step<D>(rows, i, weights + i * kVectors * kLanes<D>, sums);
+      PENLIGHT_UNROLL for (int s = 0; s < kRows * kVectors; ++s) settle(sums[s / kVectors][s % kVectors].raw);
+    }
+    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) settle(rows[r] += kSteps);
+    settle(weights += kSteps * kVectors * kLanes<D>);
+  }
+}
+
 template <class D, int kRows, int kVectors>
 HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows, int64_t first, Prefetcher& ahead) {
   using T = Lane<D>;
@@ -99,12 +117,21 @@ HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows,
   for (int64_t tap = 0; tap < slab.tap_count; ++tap) {
     int64_t k = slab.taps[tap] + slab.depth_start;
     const int64_t end = k + slab.depth;
+    if constexpr (HWY_ARCH_WASM && kLanes < D >> 1) {
+      const T* at[kRows];
+      const T* from = weights;
+      PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) at[r] = row[r] + k;
+      add_steps<D, 4>(at, from, static_cast<size_t>(slab.depth) / 4, sums);
+      add_steps<D, 1>(at, from, static_cast<size_t>(slab.depth) % 4, sums);
+      weights = from;
+      continue;
+    }
     if constexpr (kMultipliesByLanes<D>) {
       for (; k + kLanes<D> <= end; k += kLanes<D>) {
         const auto w = hn::LoadU(d, weights);
         hn::Vec<D> x[kRows];
         PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r) x[r] = hn::LoadU(d, row[r] + k);
-        __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        fetch_early(nullptr, next);
         next += kLanes<D> * step;
         add_lane_products<D, 0>(x, w, weights, sums);
         weights += kLanes<D> * kVectors * kLanes<D>;
@@ -114,14 +141,14 @@ HWY_INLINE void gemm_tile(const Slab<Lane<D>>& slab, const Lane<D>* const* rows,
     if constexpr (HWY_TARGET == HWY_AVX2 && kLanes<D> == 8 && kRows >= 5 && !kIsSelectiveBuild) {
       constexpr int kSteps = 3;
       for (; k + kSteps <= end; k += kSteps, next += kSteps * step) {
-        __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        fetch_early(nullptr, next);
         PENLIGHT_UNROLL for (int i = 0; i < kSteps; ++i)
             add_step<D>(row, k + i, weights + i * kVectors * kLanes<D>, sums);
         weights += kSteps * kVectors * kLanes<D>;
       }
     }
     for (; k < end; ++k, next += step, weights += kVectors * kLanes<D>) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      fetch_early(nullptr, next);
       add_step<D>(row, k, weights, sums);
     }
   }
@@ -158,7 +185,7 @@ HWY_NOINLINE void gemm_tiles(const Slab<Lane<D>>& slab, const Lane<D>* const* ro
 template <class D, int kVectors>
 void gemm_slab(const Slab<Lane<D>>& slab, std::span<const Lane<D>* const> rows) {
   // Tiles one vector wide are taller, to have enough sums under way.
-  constexpr int kMostRows = kVectors == 1 && kLanes < D >> 1 ? 8 : kTileRows<D>;
+  constexpr int kMostRows = kVectors == 1 && kLanes < D >> 1 ? (HWY_ARCH_WASM ? 6 : 8) : kTileRows<D>;
   static constexpr auto kByHeight = []<int... kRows>(std::integer_sequence<int, kRows...> /*heights*/) {
     return std::array{gemm_tiles<D, kRows + 1, kVectors>...};
   }

@@ -1,13 +1,12 @@
 // Arm's sdot adds four products of signed bytes to each lane.
 
 #include "backends/cpu/simd/narrow.h"
+#include "backends/cpu/simd/narrowing_neon.h"
 
 // Before release 16, clang declares the intrinsics only if the whole build may use them.
 #if defined(__aarch64__) && (!defined(__clang__) || __clang_major__ >= 16)
 
 #include <arm_neon.h>
-
-#include <algorithm>
 
 #ifdef __clang__
 #define PENLIGHT_TARGET __attribute__((target("dotprod")))
@@ -51,14 +50,14 @@ struct Tiles {
         }
       }
     }
-    int32_t* out = static_cast<int32_t*>(panel.sums) + first * kMostVectors * kLanes;
-    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r, out += kMostVectors * kLanes) {
-      PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) vst1q_s32(out + v * kLanes, sums[r][v]);
-    }
+    store_neon_tile<kRows, kVectors>(
+        panel, first, [&](int r, int32x4_t* row) __attribute__((always_inline)) {
+          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) row[v] = sums[r][v];
+        });
   }
 };
 
-constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Int8, false, dot_product_depthwise);
+constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Int8, Tiles::kLanes, dot_product_depthwise);
 
 // Sixteen channels of three rows, as the four bytes that one lane multiplies.
 struct Stacked {
@@ -80,7 +79,7 @@ struct Stacked {
 template <int kStride>
 PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
   const NarrowDepthwiseRow row = shared;  // A copy, which the stores can't change.
-  const Narrowing& how = row.narrowing;
+  const NeonNarrower<4> narrower(row.narrowing, c);
   const int64_t channels = row.channels;
   const uint8x16_t flip = vdupq_n_u8(row.is_signed ? 0 : 0x80);
   const int8x16_t zero_point = vreinterpretq_s8_u8(veorq_u8(vdupq_n_u8(row.zero_point), flip));
@@ -90,14 +89,10 @@ PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
     w[kx] = stacked(vld1q_s8(top), vld1q_s8(top + 3 * channels), vld1q_s8(top + 6 * channels));
   }
   int32x4_t starts[4];
-  float32x4_t scales[4];
-  float32x4_t biases[4];
   PENLIGHT_UNROLL for (int64_t v = 0; v < 4; ++v) {
     starts[v] = vdupq_n_s32(0);
     PENLIGHT_UNROLL for (const Stacked& column : w) starts[v] = vdotq_s32(starts[v], column.quarters[v], zero_point);
     starts[v] = vnegq_s32(starts[v]);
-    scales[v] = how.scale != nullptr ? vld1q_f32(how.scale + c + 4 * v) : vdupq_n_f32(1);
-    biases[v] = how.bias != nullptr ? vld1q_f32(how.bias + c + 4 * v) : vdupq_n_f32(0);
   }
   const auto inner_pixel = [&](int64_t x) __attribute__((always_inline)) {
     const auto load = [&](int ky) {
@@ -109,29 +104,21 @@ PENLIGHT_TARGET void slide_bytes(const NarrowDepthwiseRow& shared, int64_t c) {
     const bool is_inside = static_cast<uint64_t>(x) < static_cast<uint64_t>(row.input_width);
     return is_inside ? inner_pixel(x) : stacked(zero_point, zero_point, zero_point);
   };
-  // The conversions saturate, so the bounds can wait until there are 16 bits.
-  const int16x8_t lower = vdupq_n_s16(static_cast<int16_t>(vcvtns_s32_f32(how.lower)));
-  const int16x8_t upper = vdupq_n_s16(static_cast<int16_t>(vcvtns_s32_f32(how.upper)));
   Stacked left = any_pixel(-row.pad_before);
   Stacked middle = any_pixel(1 - row.pad_before);
   const auto step = [&](int64_t x, const auto& pixel) PENLIGHT_TARGET __attribute__((always_inline)) {
     if constexpr (kStride == 2) middle = pixel(2 * x + 1 - row.pad_before);
     const Stacked right = pixel(kStride * x + 2 - row.pad_before);
-    int16x4_t levels[4];
+    int32x4_t sums[4];
     PENLIGHT_UNROLL for (int v = 0; v < 4; ++v) {
-      int32x4_t sum = vdotq_s32(starts[v], w[0].quarters[v], left.quarters[v]);
-      sum = vdotq_s32(vdotq_s32(sum, w[1].quarters[v], middle.quarters[v]), w[2].quarters[v], right.quarters[v]);
-      levels[v] = vqmovn_s32(vcvtnq_s32_f32(vfmaq_f32(biases[v], vcvtq_f32_s32(sum), scales[v])));
+      const int32x4_t sum = vdotq_s32(starts[v], w[0].quarters[v], left.quarters[v]);
+      sums[v] = vdotq_s32(vdotq_s32(sum, w[1].quarters[v], middle.quarters[v]), w[2].quarters[v], right.quarters[v]);
     }
-    const auto bytes = [&](int v) {
-      return vmovn_s16(vminq_s16(vmaxq_s16(vcombine_s16(levels[v], levels[v + 1]), lower), upper));
-    };
-    const uint8x16_t results = vreinterpretq_u8_s8(vcombine_s8(bytes(0), bytes(2)));
-    vst1q_u8(row.out + x * channels + c, vaddq_u8(results, vdupq_n_u8(static_cast<uint8_t>(how.shift))));
+    narrower.store(sums, row.out + x * channels + c);
     left = kStride == 2 ? right : middle;
     middle = right;
   };
-  const int64_t inner_end = std::min(row.out_width, (row.input_width + row.pad_before + kStride - 3) / kStride);
+  const int64_t inner_end = row.inner_end(kStride);
   for (int64_t x = 0; x < row.out_width; ++x) {
     if (kStride * x + 1 >= row.pad_before) {
       for (; x < inner_end; ++x) step(x, inner_pixel);

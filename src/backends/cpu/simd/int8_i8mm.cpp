@@ -1,6 +1,7 @@
 // Arm's smmla multiplies two rows of eight signed bytes by two columns, into a square of sums.
 
 #include "backends/cpu/simd/narrow.h"
+#include "backends/cpu/simd/narrowing_neon.h"
 
 // Before release 16, clang declares the intrinsics only if the whole build may use them.
 #if defined(__aarch64__) && (!defined(__clang__) || __clang_major__ >= 16)
@@ -47,16 +48,18 @@ struct Tiles {
         }
       }
     }
-    int32_t* out = static_cast<int32_t*>(panel.sums) + first * kMostVectors * kLanes;
-    PENLIGHT_UNROLL for (int r = 0; r < kRows; ++r, out += kMostVectors * kLanes) {
-      PENLIGHT_UNROLL for (int v = 0; v < 2 * kVectors; ++v) {
-        vst1_s32(out + 2 * v, r % 2 == 0 ? vget_low_s32(squares[r / 2][v]) : vget_high_s32(squares[r / 2][v]));
-      }
-    }
+    store_neon_tile<kRows, kVectors>(
+        panel, first, [&](int r, int32x4_t* row) __attribute__((always_inline)) {
+          PENLIGHT_UNROLL for (int v = 0; v < kVectors; ++v) {
+            const int64x2_t left = vreinterpretq_s64_s32(squares[r / 2][2 * v]);
+            const int64x2_t right = vreinterpretq_s64_s32(squares[r / 2][2 * v + 1]);
+            row[v] = vreinterpretq_s32_s64(r % 2 == 0 ? vzip1q_s64(left, right) : vzip2q_s64(left, right));
+          }
+        });
   }
 };
 
-constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Int8, false, dot_product_depthwise);
+constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::Int8, Tiles::kLanes, dot_product_depthwise);
 
 }  // namespace
 

@@ -202,7 +202,7 @@ void depthwise(const NarrowDepthwiseRow& row) {
   for (int64_t c = 0; c < row.channels; c += 64) (row.stride == 1 ? slide_bytes<1> : slide_bytes<2>)(row, c);
 }
 
-constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::UInt8, true, depthwise);
+constexpr NarrowKernel kKernel = narrow_kernel<Tiles>(DType::UInt8, 1, depthwise);
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -35,7 +36,7 @@ struct NarrowPanel {
   int64_t columns;
   const int32_t* start;  // What each column's sums of integers start from.
   void* sums;            // In rows of `panel_columns`.
-  /// If it is set, a kernel that `narrows` writes the first `width` results of each row there instead.
+  /// If it is set, a kernel that can narrow writes the first `width` results of each row there instead.
   uint8_t* out = nullptr;
   int64_t out_stride = 0;
   int64_t width = 0;
@@ -56,6 +57,11 @@ struct NarrowDepthwiseRow {
   uint8_t* out;
   int64_t out_width;
   Narrowing narrowing;
+
+  /// The results before this one read no padding on their right. The stride is given so that it can be a constant.
+  int64_t inner_end(int64_t known_stride) const {
+    return std::min(out_width, (input_width + pad_before + known_stride - 3) / known_stride);
+  }
 };
 
 struct NarrowKernel {
@@ -66,7 +72,8 @@ struct NarrowKernel {
   int64_t panel_columns;
   int64_t tile_rows;
   void (*multiply)(const NarrowPanel& panel);
-  bool narrows;
+  /// It narrows a panel whose width is a multiple of this, or none if it is 0.
+  int64_t narrowed_multiple;
   /// Null where widening the bytes to floats is as fast.
   void (*depthwise)(const NarrowDepthwiseRow& row);
 };
@@ -85,11 +92,6 @@ void dot_product_depthwise(const NarrowDepthwiseRow& row);
 /// panel's. This is the distance to them.
 inline uintptr_t share_of_next_panel(const NarrowPanel& panel, int64_t row_bytes, int64_t tile) {
   return static_cast<uintptr_t>(tile < 4 ? std::ssize(panel.taps) * panel.run * row_bytes + tile * 64 : 0);
-}
-
-[[gnu::always_inline]] inline void fetch_early(const void* from, uintptr_t distance) {
-  const uintptr_t address = reinterpret_cast<uintptr_t>(from) + distance;
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
 /// Calls `Tiles::run<height, vectors>(panel, first row)` for `count` tiles.
@@ -115,7 +117,7 @@ void multiply_in_tiles(const NarrowPanel& panel) {
 }
 
 template <class Tiles>
-constexpr NarrowKernel narrow_kernel(DType row_dtype, bool narrows = false,
+constexpr NarrowKernel narrow_kernel(DType row_dtype, int64_t narrowed_multiple = 0,
                                      void (*depthwise)(const NarrowDepthwiseRow&) = nullptr) {
   return {row_dtype,
           Tiles::kGroup,
@@ -124,7 +126,7 @@ constexpr NarrowKernel narrow_kernel(DType row_dtype, bool narrows = false,
           Tiles::kLanes * Tiles::kMostVectors,
           Tiles::kMostRows,
           multiply_in_tiles<Tiles>,
-          narrows,
+          narrowed_multiple,
           depthwise};
 }
 
