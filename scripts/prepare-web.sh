@@ -16,7 +16,7 @@ unpack_debian_sources() {
   # shellcheck disable=SC1091
   release=$(. /etc/os-release && echo "$VERSION_CODENAME")
   # shellcheck disable=SC2016
-  uri=$(apt-get indextargets --format '$(REPO_URI)' "Release: $release" "Component: main" | sed -n 1p)
+  uri=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" "Component: main" | sed -n 1p)
   [[ -n $uri ]] || die "apt lists no source for $release; run apt-get update"
   mkdir -p apt/lists/partial
   echo "deb-src $uri $release main" >apt/sources.list
@@ -37,7 +37,7 @@ compile_library() {
 build_web_libraries() (
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
-  cd "$work"
+  cd "$work" || exit
   unpack_debian_sources zlib pcre2 utf8proc
   mkdir -p "$web_libraries"/{include,lib,licenses}
   compile_library z -O2 zlib-*/{adler32,crc32,inflate,inffast,inftrees,zutil}.c
@@ -48,6 +48,9 @@ build_web_libraries() (
     pcre2-*/src/pcre2_{newline,ord2utf,pattern_info,script_run,string_utils,study,tables,ucd,valid_utf,xclass}.c
   cp zlib-*/{zlib,zconf}.h utf8proc-*/utf8proc.h pcre2-*/src/pcre2.h "$web_libraries/include"
   for name in zlib pcre2 utf8proc; do cat "$name"-*/LICEN[CS]E* >"$web_libraries/licenses/$name.txt"; done
+  for name in lib{eigen3,fmt,hwy} nlohmann-json3; do cp "/usr/share/doc/$name-dev/copyright" "$web_libraries/licenses/$name.txt"; done
+  cat "$emscripten"/lib/emscripten-*/{LICENSE,system/lib/libc/musl/COPYRIGHT,system/lib/libcxx/LICENSE.TXT} \
+    >"$web_libraries/licenses/emscripten.txt"
   touch "$web_libraries/complete"
 )
 
@@ -58,8 +61,8 @@ fi
 
 # configure_web BUILD [OPTION...]
 configure_web() {
-  with_emscripten cmake -B "$1" -G Ninja --log-level=WARNING --toolchain "$emscripten"/lib/emscripten-*/cmake/Modules/Platform/Emscripten.cmake \
-    -DCMAKE_BUILD_TYPE=Release \
+  with_emscripten cmake -B "$1" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+    --toolchain "$emscripten"/lib/emscripten-*/cmake/Modules/Platform/Emscripten.cmake \
     -DCMAKE_CXX_FLAGS="$web_flags -ffp-contract=off" -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG" \
     -DCMAKE_FIND_ROOT_PATH="$web_libraries;$pinned_libraries" -DCMAKE_PREFIX_PATH=/ \
     -DPENLIGHT_BUILD_{WEB,TASKS}=ON -DPENLIGHT_{BUILD_CLI,INSTALL,VULKAN}=OFF "${@:2}" >/dev/null

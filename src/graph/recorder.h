@@ -97,6 +97,8 @@ class Recorder {
   void flush_and_check() { flush(tape_.size()); }
   /// For a loop's back edge: cuts a long tape there, so that its chunks repeat and share a plan.
   void flush_if_long();
+  /// Grows with all that is recorded, until the next flush.
+  size_t length() const { return tape_.size() + changes_.size(); }
 
   /// To be called before anything that the module holds between calls is changed.
   void begin_state_write() const;

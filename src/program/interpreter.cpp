@@ -84,7 +84,8 @@ Value Interpreter::execute(const Program& program, Recorder& recorder) {
       case OpCode::Jump:
         if (&function.code[at.immediate] <= &at) {
           check_loop_step();
-          recorder.flush_if_long();
+          // A function that only loops over sizes, as batch norm's check does, must not cut its caller's tape.
+          if (recorder.length() != frame.recorded_before) recorder.flush_if_long();
         }
         frame.next = &function.code[at.immediate];
         break;
@@ -175,7 +176,7 @@ void Interpreter::enter(const Function& function) {
   std::ranges::move(operands_, registers_.begin() + static_cast<ptrdiff_t>(first_register));
   const bool has_own = state_ != nullptr && !state_->constants[function.index].empty();
   const Value* constants = (has_own ? state_->constants[function.index] : function.constants).data();
-  frames_.push_back({&function, constants, function.code.data(), first_register, caller});
+  frames_.push_back({&function, constants, function.code.data(), first_register, caller, Recorder::current().length()});
 }
 
 bool Interpreter::leave() {

@@ -27,6 +27,7 @@ class Interpreter {
     const Instruction* next;
     size_t first_register;
     Site entry;
+    size_t recorded_before;
   };
 
   Value execute(const Program& program, Recorder& recorder);

@@ -130,6 +130,18 @@ TEST(Trace, ServesCallsThatChangeTheStateOrReadAValue) {
   }
 }
 
+// In a training step, each cut would move the activations so far out of the arena.
+TEST(Tape, IsNotCutByALoopThatRecordsNothing) {
+  std::string code =
+      "  def count(self: __torch__.M, x: Tensor) -> int:\n    n = 0\n"
+      "    for i in range(torch.dim(x)):\n      n = torch.add(n, i)\n    return n\n"
+      "  def forward(self: __torch__.M, x: Tensor) -> Tensor:\n";
+  for (int i = 0; i < 2100; ++i) code += "    x = torch.neg(x)\n";
+  const Module module = test::load_script(code + "    return torch.add(torch.sum(x), (self).count(x, ))\n");
+  EXPECT_EQ(first_of(module.forward({tensor({1, 2})})), 3);
+  EXPECT_EQ(module.statistics().plans_made, 1);
+}
+
 TEST(Trace, ServesManyThreadsAndMoreShapesThanItKeeps) {
   const Module module = module_with("x: Tensor", "Tensor", "return torch.sum(x)");
   std::array<std::thread, 4> threads;

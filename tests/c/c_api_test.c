@@ -127,6 +127,10 @@ static void tells_what_it_holds(penlight_module* module) {
   const penlight_value* parameters =
       penlight_value_find(item(penlight_value_find(info, "methods", NULL), 0), "parameters", NULL);
   CHECK(is_text(penlight_value_find(item(parameters, 1), "default_value", NULL), "1.0"));
+  const penlight_value* kernels = own(penlight_module_profile(module, NULL, LIST(matrix(2, 3)), NULL));
+  CHECK(is_text(penlight_value_find(item(kernels, 0), "layer", NULL), "layer"));
+  const penlight_value* examples = own(penlight_module_example_arguments(module, NULL, NULL));
+  CHECK(examples != NULL && penlight_value_kind(examples) == PENLIGHT_KIND_NONE);
   CHECK(penlight_interface_version() == PENLIGHT_INTERFACE_VERSION);
 }
 

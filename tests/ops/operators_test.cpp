@@ -249,6 +249,23 @@ TEST(Operators, WriteByIndexInPlaceInCpuMemory) {
   }
 }
 
+// Small ones are converted in runs, and the loops over a long row have their own code.
+TEST(Operators, EachMatrixOfABatchGetsItsOwnInverse) {
+  const TestRuntime runtime;
+  Random random(1);
+  for (const auto& [count, size] : {std::pair<int64_t, int64_t>{250, 3}, {7, 21}}) {
+    std::vector<double> entries = random.numbers(count * size * size);
+    std::vector<double> identities(entries.size());
+    for (int64_t row = 0; row < count * size; ++row) {
+      entries[row * size + (row + 1) % size] +=
+          static_cast<double>(size);  // Off the diagonal, so that rows are swapped.
+      identities[row * size + row % size] = 1;
+    }
+    const Tensor a = array({count, size, size}, entries);
+    ASSERT_ALL_NEAR(values_of(call("aten::bmm", {a, call("aten::inverse", {a})}).to_tensor()), identities, 1e-5);
+  }
+}
+
 TEST(Operators, TracedSizeArithmeticDoesNotFlush) {
   const TestRuntime runtime;
   const Tensor pending = call("aten::relu", {ones({2})}).to_tensor();

@@ -32,6 +32,14 @@ export function cancellationBy(signal: AbortSignal): PenlightError {
   return new PenlightError("cancelled", "the call was cancelled", { cause: signal.reason });
 }
 
+export function parseUrl(url: string | URL, base?: string): URL {
+  try {
+    return new URL(url, base);
+  } catch (cause) {
+    throw new PenlightError("invalidArgument", `${String(url)} is not a URL`, { cause });
+  }
+}
+
 export function allocateBytes(size: number, purpose: string): Uint8Array<ArrayBuffer> {
   try {
     return new Uint8Array(size);

@@ -48,7 +48,7 @@ export function nameOf(source: Source): string {
 }
 
 export async function download(url: URL, signal?: AbortSignal): Promise<Response> {
-  // A query or a password may be a secret, and an error is often shown or logged.
+  // A query may be a secret, and an error is often shown or logged.
   const shown = url.host ? `${url.origin}${url.pathname}` : `a ${url.protocol} URL`;
   const response = await fetch(url, { signal: signal ?? null }).catch((cause: unknown) => {
     const hint = "check the connection and the address; another site must allow it, by CORS";

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { after, test } from "node:test";
 
 import { suite } from "./suite.js";
@@ -22,7 +23,11 @@ async function residentBytes() {
   const session = await browser.newBrowserCDPSession();
   const { processInfo } = await session.send("SystemInfo.getProcessInfo");
   await session.detach();
-  const pages = processInfo.map(({ id }) => Number(readFileSync(`/proc/${id}/statm`, "utf8").split(" ")[1]));
+  // One may have ended since.
+  const sizes = await Promise.all(
+    processInfo.map(({ id }) => readFile(`/proc/${id}/statm`, "utf8").catch(() => "0 0")),
+  );
+  const pages = sizes.map((line) => Number(line.split(" ")[1]));
   return 4096 * pages.reduce((sum, count) => sum + count, 0);
 }
 
@@ -48,8 +53,8 @@ for (const isolated of [true, false]) {
             await module.close();
           }
         }, count);
-        // A worker that does not end by itself is ended after two seconds.
-        await page.waitForTimeout(3000);
+        await Promise.all(page.workers().map((worker) => once(worker, "close")));
+        await page.waitForTimeout(1000);
         await page.requestGC();
         return residentBytes();
       };
@@ -58,7 +63,6 @@ for (const isolated of [true, false]) {
       context.diagnostic(`it grew by ${(growth / 1e6).toFixed(1)} MB`);
       // A worker that stayed would hold about 20 MB.
       assert.ok(growth < 100e6, `it grew by ${growth} bytes`);
-      assert.equal(page.workers().length, 0);
     });
   });
 }

@@ -185,6 +185,7 @@ export function suite({ Complex, Float, Module, PenlightError, pictureToTensor, 
       await fails("io", "cut", () => Module.load(`${site}/cut`));
       await fails("outOfMemory", "it has 3.0 GiB", () => Module.load(`${site}/huge`));
       await fails("invalidArgument", "a URL, a File or bytes", () => Module.load(undefined));
+      await fails("invalidArgument", "is not a URL", () => Module.load("http://["));
       await fails("invalidArgument", "int3", () => Module.load(model, { quantize: "int3" }));
       await fails("invalidArgument", "no limit speed", () => Module.load(model, { limits: { speed: 1 } }));
     },

@@ -1,5 +1,6 @@
 // What differs between a browser and Node. node.ts has the same functions, and package.json chooses.
 
+import { parseUrl } from "../error.js";
 import { buffersIn, type Port, type Reply, type Request, type WorkerPort } from "../protocol.js";
 
 export function canShareMemory(): boolean {
@@ -12,7 +13,7 @@ export function coreCount(): number {
 
 /** A URL to download, or the file itself. */
 export function resolve(source: string | URL): Promise<URL | Blob> {
-  return Promise.resolve(new URL(source, "document" in globalThis ? document.baseURI : location.href));
+  return Promise.resolve(parseUrl(source, "document" in globalThis ? document.baseURI : location.href));
 }
 
 /** The names and the places of the files in a folder. Undefined if it is none that can be listed. */

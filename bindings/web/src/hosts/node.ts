@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parentPort, Worker } from "node:worker_threads";
 
-import { messageOf, PenlightError } from "../error.js";
+import { messageOf, parseUrl, PenlightError } from "../error.js";
 import { buffersIn, type Port, type Reply, type Request, type WorkerPort } from "../protocol.js";
 
 export function canShareMemory(): boolean {
@@ -25,7 +25,7 @@ function pathOf(source: string | URL): string | undefined {
 
 export async function resolve(source: string | URL): Promise<URL | Blob> {
   const path = pathOf(source);
-  if (path === undefined) return new URL(source);
+  if (path === undefined) return parseUrl(source);
   try {
     if (!(await stat(path)).isFile()) throw new Error("it is a folder or a device");
     return await openAsBlob(path);

@@ -61,9 +61,11 @@ export async function openTask<T>(
   settings: Record<string, Argument>,
   finish: (opened: Opened, info: () => Promise<unknown>) => Promise<T> | T,
 ): Promise<T> {
+  // Hidden files, such as .git and .DS_Store, are never read, nor is the model by a tokenizer.
+  const unread = kind === "tokenizer" ? /(^|\/)\.|\.(pt[2del]?|safetensors)$/ : /(^|\/)\./;
   const loader: Loader = {
     builds: builds(),
-    sources: (await filesOf(folder)).filter(([name]) => !/(^|\/)\./.test(name)), // Such as .git and .DS_Store.
+    sources: (await filesOf(folder)).filter(([name]) => !unread.test(name)),
     load: (engine, files, common) =>
       engine.request("loadTask", [kinds.indexOf(kind), files, common, settingsToWire(settings)]),
   };

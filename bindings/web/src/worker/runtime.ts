@@ -5,7 +5,7 @@ import { startableScript } from "#host";
 import { copyBytes, errorCodes, messageOf, PenlightError } from "../error.js";
 import type { CreateInstance, Instance, Pointer } from "./c.js";
 
-const pageBytes = 1 << 16;
+// Of 64 KiB.
 const firstPages = 256; // INITIAL_MEMORY in CMakeLists.txt.
 const mostPages = 1 << 16;
 
