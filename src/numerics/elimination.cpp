@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 #include "numerics/matrix.h"
@@ -47,7 +48,7 @@ template <class T>
 void lu(Matrix<T> a, Factors& factors) {
   constexpr int64_t kBlock = 8;
   const int64_t steps = std::min(a.rows, a.columns);
-  const std::span<double> room = factors.extend(a.rows * a.columns * (sizeof(T) / sizeof(double)) + steps);
+  const std::span<double> room = factors.extend(a.rows * a.columns * (std::is_same_v<T, Complex> ? 2 : 1) + steps);
   const std::span<double> pivots = room.last(steps);
   int64_t info = 0;
   // A block of columns is eliminated, and then taken out of each later column in one pass.
