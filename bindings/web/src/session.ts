@@ -19,10 +19,14 @@ function closedError(): PenlightError {
   return new PenlightError("closed", "the model is closed");
 }
 
+function letGo(engine: Engine): void {
+  if (--engine.sessions === 0) engine.end(closedError());
+}
+
 async function release({ engine, handle }: Opened): Promise<void> {
   // It fails only if the worker has ended, which freed everything.
   await engine.request("free", [handle]).catch(() => undefined);
-  if (--engine.sessions === 0) engine.end(closedError());
+  letGo(engine);
 }
 
 const forgotten = new FinalizationRegistry<Opened>((opened) => void release(opened));
@@ -84,7 +88,7 @@ export abstract class Session implements Disposable, AsyncDisposable {
     try {
       return wrap({ ...this.#opened, handle: await this.request(operation, []) });
     } finally {
-      if (--engine.sessions === 0) engine.end(closedError());
+      letGo(engine);
     }
   }
 }
