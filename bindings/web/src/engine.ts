@@ -41,8 +41,10 @@ export class Engine {
   /** The sessions that are open, or are being opened. */
   sessions = 0;
 
-  constructor() {
-    this.#port = startWorker((reason) => this.end(new PenlightError("io", `Penlight's worker failed: ${reason}`)));
+  constructor(helperThreads: number) {
+    this.#port = startWorker(helperThreads, (reason) =>
+      this.end(new PenlightError("io", `Penlight's worker failed: ${reason}`)),
+    );
     this.#port.listen((reply) => this.#receive(reply));
   }
 

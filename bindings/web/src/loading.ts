@@ -73,7 +73,7 @@ export async function openInWorker<T>(
   const { threads } = wireOptions;
   const relaxedSimd = options.relaxedSimd !== false && hasRelaxedSimd();
   const build = relaxedSimd ? loader.builds.relaxed : loader.builds.plain;
-  const engine = new Engine();
+  const engine = new Engine(threads - 1);
   const reading = new AbortController();
   let abort = (): void => undefined;
   const aborted = new Promise<never>((_, reject) => {

@@ -83,6 +83,20 @@ test("fetches only the build that it uses", slow, async (context) => {
   );
 });
 
+test("no worker starts another, since Chromium may then fail to end it", slow, async (context) => {
+  const { page } = await openPage(context, { isolated: true });
+  await page.evaluate(() => {
+    globalThis.startedByPage = 0;
+    globalThis.Worker = class extends globalThis.Worker {
+      number = ++globalThis.startedByPage;
+    };
+  });
+  let started = 0;
+  page.on("worker", () => ++started);
+  assert.equal(await spin(page, ""), 950);
+  assert.deepEqual([started, await page.evaluate(() => globalThis.startedByPage)], [2, 2]);
+});
+
 test("works from another site, as from a CDN", slow, async (context) => {
   const { page } = await openPage(context, { isolated: true });
   const other = await serve(root, { headers: { "access-control-allow-origin": "*" } });

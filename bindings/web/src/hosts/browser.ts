@@ -2,6 +2,7 @@
 
 import { parseUrl } from "../error.js";
 import { buffersIn, type Port, type Reply, type Request, type WorkerPort } from "../protocol.js";
+import { helperName, wire, type Wiring } from "./helper-threads.js";
 
 export function canShareMemory(): boolean {
   return globalThis.crossOriginIsolated;
@@ -32,19 +33,27 @@ export function startableScript(script: string): string | undefined {
   return importer;
 }
 
-export function startWorker(onFailure: (reason: string) => void): WorkerPort {
+export function startWorker(helperThreads: number, onFailure: (reason: string) => void): WorkerPort {
   // Not in the `new Worker(...)` itself, where a bundler would take it for source, and rebuild it.
   const script = new URL("./worker.js", import.meta.url).href;
-  const worker = new Worker(startableScript(script) ?? script, { type: "module", name: "Penlight" });
-  worker.onerror = (event) => {
-    event.preventDefault();
-    onFailure(event.message || `${script} could not be loaded`);
+  const start = (name: string, wiring: Wiring, ports: MessagePort[]): Worker => {
+    const worker = new Worker(startableScript(script) ?? script, { type: "module", name });
+    worker.onerror = (event) => {
+      event.preventDefault();
+      onFailure(event.message || `${script} could not be loaded`);
+    };
+    worker.postMessage(wiring, ports);
+    return worker;
   };
+  const channels = Array.from({ length: helperThreads }, () => new MessageChannel());
+  const ports = channels.map(({ port1 }) => port1);
+  const worker = start("Penlight", { helpers: ports }, ports);
+  const helpers = channels.map(({ port2 }) => start(helperName, { caller: port2 }, [port2]));
   return {
     send: (request) => worker.postMessage(request, [...buffersIn(request.args)]),
     listen: (receive) => (worker.onmessage = (event: MessageEvent<Reply>) => receive(event.data)),
     setAwaited: () => undefined,
-    terminate: () => worker.terminate(),
+    terminate: () => [worker, ...helpers].forEach((each) => each.terminate()),
   };
 }
 
@@ -52,6 +61,11 @@ export function startWorker(onFailure: (reason: string) => void): WorkerPort {
 export function portToPage(): Port<Reply, Request> {
   return {
     send: (reply) => postMessage(reply, { transfer: [...buffersIn(reply)] }),
-    listen: (receive) => (onmessage = (event: MessageEvent<Request>) => receive(event.data)),
+    listen(receive) {
+      onmessage = (first: MessageEvent<Wiring>) => {
+        onmessage = (event: MessageEvent<Request>) => receive(event.data);
+        wire(first.data);
+      };
+    },
   };
 }

@@ -51,7 +51,8 @@ export async function listFolder(folder: string | URL): Promise<[string, string]
 /** Emscripten's script finds itself. */
 export const startableScript: (script: string) => string | undefined = () => undefined;
 
-export function startWorker(onFailure: (reason: string) => void): WorkerPort {
+/** Here the worker starts its own threads. */
+export function startWorker(_helperThreads: number, onFailure: (reason: string) => void): WorkerPort {
   // The process's own flags, such as --input-type, may not suit a worker.
   const worker = new Worker(new URL("./node-worker.js", import.meta.url), { execArgv: [] });
   worker.on("error", (error) => onFailure(messageOf(error)));
