@@ -28,6 +28,8 @@ struct penlight_module {
 
 namespace {
 
+const char* or_forward(const char* method) { return method != nullptr ? method : "forward"; }
+
 static_assert(static_cast<penlight_device>(Device::Cpu) == PENLIGHT_DEVICE_CPU &&
               static_cast<penlight_device>(Device::Auto) == PENLIGHT_DEVICE_AUTO);
 static_assert(static_cast<penlight_quantize>(Quantize::Int4) == PENLIGHT_QUANTIZE_INT4);
@@ -173,22 +175,21 @@ penlight_value* penlight_call(penlight_module* module, const char* method, const
                               size_t count, const penlight_cancellation* cancellation, penlight_error** error) {
   return reporting(error, [&] {
     const CallOptions options{.cancellation = from_handle(cancellation)};
-    return to_handle(from_handle(module).call(method != nullptr ? method : "forward",
-                                              values_of(arguments, count, "arguments"), options));
+    return to_handle(from_handle(module).call(or_forward(method), values_of(arguments, count, "arguments"), options));
   });
 }
 
 penlight_value* penlight_module_profile(penlight_module* module, const char* method,
                                         const penlight_value* const* arguments, size_t count, penlight_error** error) {
   return reporting(error, [&] {
-    return to_handle(to_value(
-        from_handle(module).profile(method != nullptr ? method : "forward", values_of(arguments, count, "arguments"))));
+    return to_handle(
+        to_value(from_handle(module).profile(or_forward(method), values_of(arguments, count, "arguments"))));
   });
 }
 
 penlight_value* penlight_module_example_arguments(penlight_module* module, const char* method, penlight_error** error) {
   return reporting(error, [&] {
-    auto arguments = from_handle(module).example_arguments(method != nullptr ? method : "forward");
+    auto arguments = from_handle(module).example_arguments(or_forward(method));
     return to_handle(arguments ? Value::list(std::move(*arguments)) : Value());
   });
 }
@@ -205,8 +206,8 @@ penlight_value* penlight_module_check_device(penlight_module* module, const char
                                              const penlight_value* const* arguments, size_t count, double tolerance,
                                              penlight_error** error) {
   return reporting(error, [&] {
-    const std::optional<DeviceMismatch> found = from_handle(module).check_device(
-        method != nullptr ? method : "forward", values_of(arguments, count, "arguments"), tolerance);
+    const std::optional<DeviceMismatch> found =
+        from_handle(module).check_device(or_forward(method), values_of(arguments, count, "arguments"), tolerance);
     return to_handle(found ? to_value(*found) : Value());
   });
 }
