@@ -1,4 +1,4 @@
-"""Runs clang-tidy on C++ files, skipping those that have already passed with the same inputs.
+"""Runs clang-tidy on a build's translation units, skipping those that have already passed with the same inputs.
 
 A pass is stored under a hash of the tool's version, its settings, the compile command and every file that the source
 includes. The hash leaves out the repository's location, so clones share the cache. Run it from the repository's root.
@@ -27,11 +27,15 @@ HEAVY_HEADERS = ("algorithm", "array", "cmath", "map", "memory", "optional", "ve
 
 @dataclass(frozen=True)
 class Unit:
-    """One source file, and how the build compiles it."""
+    """One source file, or one that cmake/Unity.cmake wrote to include several, and how the build compiles it."""
 
     source: Path
     directory: Path
     flags: list[str]
+
+    @property
+    def is_unity(self) -> bool:
+        return self.source.parent.name == "units"
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,33 @@ def precompiled_flags(unit: Unit, includes: list[Path], scratch: Path) -> list[s
     return ["-include-pch", str(precompile(headers, flags, scratch))]
 
 
+def concatenate(sources: list[Path], joined: Path) -> list[str]:
+    """Writes the sources to one file, since some checks pass over included ones. Returns where each line came from."""
+    lines: list[str] = []
+    origins: list[str] = []
+    for source in sources:
+        # After an #undef, readability-duplicate-include forgets what it has seen.
+        own = ["#undef PENLIGHT_NEXT_SOURCE", *source.read_text().split("\n")]
+        lines += own
+        origins += [f"{source}:{number}" for number in range(len(own))]
+    joined.write_text("\n".join(lines))
+    return origins
+
+
+def tidy(unit: Unit, includes: list[Path], scratch: Path) -> tuple[bool, str]:
+    """Returns whether the unit passed, and the findings."""
+    source = unit.source
+    if unit.is_unity:
+        source = source.with_suffix(".joined.cpp")
+        origins = concatenate([path for path in includes[1:] if path.suffix == ".cpp"], source)
+    flags = [*unit.flags, *precompiled_flags(unit, includes, scratch)]
+    result = run([CLANG_TIDY, "--quiet", str(source), "--", *flags], unit.directory)
+    findings = result.stdout + result.stderr
+    if unit.is_unity:
+        findings = re.sub(rf"{re.escape(str(source))}:(\d+)", lambda place: origins[int(place[1]) - 1], findings)
+    return result.returncode == 0, findings
+
+
 def check(unit: Unit, cache: Path, scratch: Path) -> Result:
     scan = run([CLANG, *unit.flags, "-M", str(unit.source)], unit.directory)
     if scan.returncode != 0:
@@ -107,13 +138,11 @@ def check(unit: Unit, cache: Path, scratch: Path) -> Result:
         return Result(passed=True, cached=True, includes=includes)
 
     start = time.monotonic()
-    flags = [*unit.flags, *precompiled_flags(unit, includes, scratch)]
-    tidy = run([CLANG_TIDY, "--quiet", str(unit.source), "--", *flags], unit.directory)
-    passed = tidy.returncode == 0
+    passed, findings = tidy(unit, includes, scratch)
     report = f"{'ok' if passed else 'FAILED':6} {time.monotonic() - start:3.0f} s  {unit.source.relative_to(ROOT)}"
     if passed:
         stamp.touch()
-    print(report if passed else f"{report}\n{tidy.stdout}{tidy.stderr}", flush=True)
+    print(report if passed else f"{report}\n{findings}", flush=True)
     return Result(passed=passed, cached=False, includes=includes)
 
 
@@ -122,14 +151,14 @@ def main() -> int:
     parser.add_argument("--build", type=Path, required=True, help="the folder that holds compile_commands.json")
     parser.add_argument("--cache", type=Path, required=True, help="the folder that remembers passes")
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("files", type=Path, nargs="+", help="sources, and headers that those sources must include")
+    parser.add_argument("files", type=Path, nargs="+", help="sources and headers, which the build must all use")
     arguments = parser.parse_args()
 
     units = read_units(arguments.build)
     files = {file.resolve() for file in arguments.files}
     arguments.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
-        chosen = [units[file] for file in sorted(files & units.keys())]
+        chosen = [unit for source, unit in sorted(units.items()) if source in files or unit.is_unity]
         results = list(pool.map(lambda unit: check(unit, arguments.cache, Path(scratch)), chosen))
 
     unseen = files.difference(units, *(result.includes for result in results))
@@ -137,7 +166,7 @@ def main() -> int:
         print(f"error: {file} was not checked, since the build neither compiles nor includes it")
     failed = sum(not result.passed for result in results)
     cached = sum(result.cached for result in results)
-    print(f"clang-tidy: {len(results)} sources, {cached} of them unchanged, {failed} with findings")
+    print(f"clang-tidy: {len(results)} units, {cached} of them unchanged, {failed} with findings")
     return 1 if failed or unseen else 0
 
 

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "kernel_test.h"
+#include "backends/kernel_test.h"
 #include "ops/linalg/matmul.h"
 #include "support/model_fixture.h"
 

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "backends/kernel_test.h"
 #include "core/half.h"
-#include "kernel_test.h"
 #include "ops/fused/fused.h"
 #include "support/model_fixture.h"
 
