@@ -22,7 +22,7 @@ test:
 	@scripts/install-dependencies --tests
 	cmake --preset release -DPENLIGHT_BUILD_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build --preset release -j $(JOBS)
-	ctest --preset release -j $(JOBS)
+	ctest --preset release -j $(JOBS) $(ARGS)
 
 differential: program
 	@scripts/differential $(ARGS)

@@ -1,8 +1,8 @@
 # penlight_compile_together(<target>)
 #
 # Compiles each folder of the target's C++ sources as one unit, so that what they all include is parsed, instantiated and
-# optimised once. So two files of one folder can't have private names in common. A source with settings of its own stays
-# apart; set those first.
+# optimised once. So two files of one folder can't have private names in common. With the property PENLIGHT_ONE_UNIT, all
+# the folders are one. Sources that ask for -O2 make a second unit, and one with other settings stays apart; set those first.
 #
 # CMake's own unity builds include by absolute paths, with which ccache could not share objects between checkouts.
 function(penlight_compile_together target)
@@ -18,7 +18,7 @@ function(penlight_compile_together target)
     cmake_path(IS_PREFIX CMAKE_CURRENT_BINARY_DIR ${source} is_generated)
     get_source_file_property(options ${source} COMPILE_OPTIONS)
     get_source_file_property(definitions ${source} COMPILE_DEFINITIONS)
-    if(is_generated OR options OR definitions)
+    if(is_generated OR definitions OR (options AND NOT options STREQUAL -O2))
       continue()
     endif()
     set_source_files_properties(${source} PROPERTIES HEADER_FILE_ONLY ON)
@@ -27,6 +27,10 @@ function(penlight_compile_together target)
     string(MAKE_C_IDENTIFIER "${folder}" unit)
     if(NOT unit OR is_one_unit)
       set(unit ${target})
+    endif()
+    if(options)
+      string(APPEND unit _for_speed)
+      set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/units/${unit}.cpp PROPERTIES COMPILE_OPTIONS -O2)
     endif()
     list(APPEND units ${unit})
     string(APPEND includes_of_${unit} "#include \"${source}\"\n")

@@ -29,6 +29,10 @@ set_property(TEST ops PROPERTY ENVIRONMENT GTEST_FILTER=-Hostile*)
 if(CMAKE_CROSSCOMPILING)
   # The rest would take qemu many minutes, and has little that depends on the processor.
   set_property(TEST reliability PROPERTY ENVIRONMENT GTEST_FILTER=SmallStack.*:Checksums.*:Limits.*:Shortage.*)
+  if(CMAKE_SIZEOF_VOID_P EQUAL 8)
+    # So would damaged files, which need another run only where a size can overflow 32 bits.
+    set_property(TEST formats PROPERTY ENVIRONMENT GTEST_FILTER=-*Damage*:*CutAtAnyLength*:*AChangedByte*)
+  endif()
 else()
   add_test(NAME hostile COMMAND ops_test --gtest_brief=1 --gtest_filter=Hostile*
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -12,7 +12,7 @@ Recognizer::Recognizer(const Grammar& grammar) {
 
 void Recognizer::resume(Stack stack, State& state) {
   constexpr int kDeepest = 2000;
-  constexpr size_t kMostSteps = 200'000;
+  constexpr size_t kMostWays = 200'000;
   const auto pushed = [](const Rule* rule, int64_t done, Stack outer) {
     const int depth = outer ? outer->depth + 1 : 0;
     require(depth < kDeepest, "the JSON is nested too deep, or its schema starts with itself");
@@ -20,7 +20,7 @@ void Recognizer::resume(Stack stack, State& state) {
   };
   std::vector<Stack> waiting = {std::move(stack)};
   for (size_t steps = 0; !waiting.empty(); ++steps) {
-    require(steps + state.ways.size() < kMostSteps, "the JSON fits its schema in too many ways at once");
+    require(steps + state.ways.size() < kMostWays, "the JSON fits its schema in too many ways at once");
     const Stack top = std::move(waiting.back());
     waiting.pop_back();
     state.may_end |= !top;

@@ -77,7 +77,7 @@ struct Piece {
   Type type = Type::Normal;
 };
 
-struct Settings {
+struct ModelSettings {
   enum class Algorithm : uint8_t { Unigram = 1, Bpe };
 
   void read_trainer(std::string_view message) {
@@ -111,7 +111,7 @@ struct Settings {
 // The pieces that a user defined are left as they are.
 class SpaceNormalizer {
  public:
-  SpaceNormalizer(const Settings& settings, PrefixTree kept)
+  SpaceNormalizer(const ModelSettings& settings, PrefixTree kept)
       : settings_(settings), map_(settings.character_map), kept_(std::move(kept)) {}
 
   std::string operator()(std::string_view text) const {
@@ -137,12 +137,12 @@ class SpaceNormalizer {
     return longest > 0 ? text.substr(std::exchange(at, at + longest), longest) : map_.replace_at(text, at);
   }
 
-  Settings settings_;
+  ModelSettings settings_;
   CharacterMap map_;
   PrefixTree kept_;
 };
 
-ModelPointer model_of(const std::vector<Piece>& pieces, const Settings& settings) {
+ModelPointer model_of(const std::vector<Piece>& pieces, const ModelSettings& settings) {
   Vocabulary vocabulary;
   TokenId unknown = kNoToken;
   std::vector<double> scores;
@@ -152,9 +152,9 @@ ModelPointer model_of(const std::vector<Piece>& pieces, const Settings& settings
     scores.push_back(piece.type == Piece::Type::Normal ? piece.score : NAN);
   }
   require_valid(unknown != kNoToken, "the SentencePiece model has no piece for what is unknown");
-  if (settings.algorithm == Settings::Algorithm::Unigram)
+  if (settings.algorithm == ModelSettings::Algorithm::Unigram)
     return unigram(std::move(vocabulary), {unknown, settings.falls_back_to_bytes, true}, std::move(scores));
-  if (settings.algorithm != Settings::Algorithm::Bpe)
+  if (settings.algorithm != ModelSettings::Algorithm::Bpe)
     fail(ErrorCode::Unsupported, "only SentencePiece's unigram and BPE models are supported");
   std::vector<double> best_first = scores;
   std::erase_if(best_first, [](double score) { return std::isnan(score); });
@@ -172,7 +172,7 @@ ModelPointer model_of(const std::vector<Piece>& pieces, const Settings& settings
 
 void read_sentencepiece(std::string_view contents, Pipeline& pipeline) {
   std::vector<Piece> pieces;
-  Settings settings;
+  ModelSettings settings;
   for (Fields field(contents); field.next();) {
     if (field.number == 1) pieces.emplace_back(field.bytes);
     if (field.number == 2) settings.read_trainer(field.bytes);

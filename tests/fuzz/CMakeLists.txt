@@ -8,6 +8,8 @@ if(PENLIGHT_BUILD_FUZZER)
   add_executable(fuzzer)
   target_link_libraries(fuzzer PRIVATE penlight_fuzz_entry)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
+if(CMAKE_CXX_FLAGS MATCHES sanitize-coverage)
   # The values that the parsers compare with guide the fuzzer. Elsewhere that would only slow it.
   foreach(parsers IN ITEMS penlight_formats penlight_training penlight_task_parts penlight_cli_parts)
     target_compile_options(${parsers} PRIVATE -fsanitize-coverage=trace-cmp)

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "core/checksum.h"
+#include "reliability/faults.h"
 #include "reliability/heap.h"
 #include "support/sample.h"
 #include "support/script_archive.h"
@@ -18,8 +19,7 @@ using testing::HasSubstr;
 
 constexpr Limits kFiveSeconds{.milliseconds = 5000};
 
-// `use` must return, or blame the file, within the time and 1 GiB. Each byte gets one of ten changes. With
-// PENLIGHT_TEST_DAMAGE=all it gets them all, and with `some`, for slow builds, only every seventh byte gets one.
+// `use` must return, or blame the file, within the time and 1 GiB. Each byte gets one of ten changes, or all.
 void for_each_damage(const std::string& whole, const std::function<void(const std::string&)>& use) {
   const auto attempt = [&](const std::string& file, const char* damage, size_t at) {
     take_peak_bytes();
@@ -31,12 +31,11 @@ void for_each_damage(const std::string& whole, const std::function<void(const st
     }
     EXPECT_LT(take_peak_bytes(), 1 << 30) << damage << at;
   };
-  const char* setting = std::getenv("PENLIGHT_TEST_DAMAGE");
-  const std::string_view amount = setting != nullptr ? setting : "";
-  for (size_t at = 0; at < whole.size(); at += amount == "some" ? 7 : 1) {
+  const bool wants_all = fault_amount() == "all";
+  for (size_t at = 0; at < whole.size(); at += fault_stride()) {
     attempt(whole.substr(0, at), "cut at ", at);
     for (size_t change = 0; change < 10; ++change) {
-      if (amount != "all" && change != at * 7 / 4 % 10) continue;
+      if (!wants_all && change != at * 7 / 4 % 10) continue;
       std::string file = whole;
       file[at] = static_cast<char>(change < 8 ? file[at] ^ 1 << change : change == 8 ? 0 : 0xFF);
       attempt(file, "changed at ", at);

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "penlight/c_api.h"
+#include "reliability/faults.h"
 #include "reliability/heap.h"
 #include "support/sample.h"
 #include "support/script_archive.h"
@@ -32,7 +33,9 @@ bool meets_shortage(int64_t successes, bool lasts, const std::function<void()>& 
 void for_each_shortage(const std::function<bool(int64_t successes, bool lasts)>& attempt) {
   for (const bool lasts : {false, true}) {
     int64_t successes = 0;
-    while (!testing::Test::HasFailure() && attempt(successes, lasts)) successes += 1 + successes / 1000 * 6;
+    while (!testing::Test::HasFailure() && attempt(successes, lasts)) {
+      successes += (1 + successes / 1000 * 6) * fault_stride();
+    }
     EXPECT_GT(successes, 0);
   }
 }

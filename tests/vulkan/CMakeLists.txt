@@ -7,6 +7,7 @@ file(GENERATE OUTPUT layers/penlight_test.json INPUT layer.json.in)
 add_executable(vulkan_test auto_test.cpp devices_test.cpp fixture.cpp halves_test.cpp
                            quirks_test.cpp shaders_test.cpp state_test.cpp
                            validation_test.cpp)
+penlight_compile_together(vulkan_test)
 target_link_libraries(vulkan_test PRIVATE penlight_test_support penlight_test_layer GTest::gtest_main)
 
 # The test layer is nearer to the driver, so validation holds Penlight to the limits that it reports. Some loaders go by

@@ -102,17 +102,23 @@ TEST_F(Vulkan, BadDataGivesTheCpusError) {
 }
 
 TEST_F(Vulkan, AnyAllocationMayFail) {
-  network().forward({pictures()});
+  // Smaller than the network, since each turn compiles its shaders again.
+  const auto load = [](Device device) { return Module::load("fixtures/training/learner.pt", {.device = device}); };
+  const Tensor x = waves({2, 3, 4, 4});
+  const Value expected = load(Device::Cpu).forward({x});
+  load(Device::Vulkan).forward({x});
   const int64_t allocations = driver().allocations;
   ASSERT_GT(allocations, 20);
   for (int64_t allowed = 0; allowed < allocations; ++allowed) {
     SCOPED_TRACE(allowed);
     driver().allocations_left = allowed;
     std::optional<Module> module;
-    const Error error = error_from([&] { module.emplace(network()).forward({pictures()}); });
+    const Error error = error_from([&] { module.emplace(load(Device::Vulkan)).forward({x}); });
     EXPECT_EQ(error.code(), ErrorCode::Device);
     EXPECT_THAT(error.cause(), HasSubstr("out of memory"));
-    if (module) expect_cpus_result(*module, pictures());
+    if (module) {
+      EXPECT_LT(difference(module->forward({x}), expected), 1e-4);
+    }
   }
 }
 
