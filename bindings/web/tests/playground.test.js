@@ -44,10 +44,13 @@ const tests = {
   },
 
   async "works by keyboard"(page) {
-    const [chooser] = await Promise.all([
-      page.waitForEvent("filechooser"),
-      page.keyboard.press("Tab").then(() => page.keyboard.press("Space")),
-    ]);
+    // Playwright starts to intercept the dialog in the background, so not at the last moment.
+    const choosing = page.waitForEvent("filechooser");
+    await shows(page, "chart", "conv");
+    await page.keyboard.press("Tab");
+    await page.locator("#model-files:focus").waitFor({ state: "attached" });
+    await page.keyboard.press("Space");
+    const chooser = await choosing;
     await chooser.setFiles(`${fixtures}/api/bindings.pt`);
     await shows(page, "about", "bindings.pt");
     await page.selectOption("#method", "spin");
