@@ -13,7 +13,7 @@ option(PENLIGHT_BUILD_WEB "With Emscripten, build the WebAssembly of the npm pac
 option(PENLIGHT_INSTALL "Add the rules for `cmake --install`" ${PROJECT_IS_TOP_LEVEL})
 option(PENLIGHT_OPTIMIZE "Optimise the runtime whatever the build type. Turn it off to step through Penlight's own code" ON)
 option(PENLIGHT_QUANTIZE "Let a selective build quantize at load even if none of its models is a language model" OFF)
-option(PENLIGHT_UNITY_BUILD "Compile each folder as one unit, which is several times as fast" ON)
+option(PENLIGHT_UNITY_BUILD "Compile each layer as one unit, which is several times as fast" ON)
 option(PENLIGHT_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 set(PENLIGHT_VULKAN AUTO CACHE STRING "ON, OFF, or AUTO: on if its tools are found, unless the build is selective")

@@ -16,7 +16,6 @@ target_link_libraries(
   PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG PkgConfig::media ${PENLIGHT_EDIT_LIBRARY})
 # A fused multiply-add would round the resampling weights differently from one processor to the next.
 set_source_files_properties(media/resize.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
-set_target_properties(penlight_cli_parts PROPERTIES PENLIGHT_ONE_UNIT ON)
 penlight_compile_together(penlight_cli_parts)
 
 add_executable(penlight_cli main.cpp flags/command_line.cpp flags/text_flags.cpp flags/values.cpp)
@@ -24,5 +23,4 @@ target_link_libraries(penlight_cli PRIVATE penlight_cli_parts CLI11::CLI11)
 set_target_properties(penlight_cli PROPERTIES OUTPUT_NAME penlight)
 # Parsing flags takes no time, and optimising CLI11 takes a lot.
 target_compile_options(penlight_cli PRIVATE -O1)
-set_target_properties(penlight_cli PROPERTIES PENLIGHT_ONE_UNIT ON)
 penlight_compile_together(penlight_cli)

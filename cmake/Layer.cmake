@@ -1,13 +1,13 @@
 # Clang's -Os is hardly smaller than its -O2. Its -Oz is what GCC calls -Os.
 set(for_size $<IF:$<CXX_COMPILER_ID:GNU>,-Os,-Oz>)
 
-# penlight_layer(<folder> [SMALL] [ONE_UNIT] [KNOWS <folder>...] [MAY_KNOW <folder>...] [LIBRARIES <target>...])
+# penlight_layer(<folder> [SMALL] [KNOWS <folder>...] [MAY_KNOW <folder>...] [LIBRARIES <target>...])
 #
 # Makes the object library for one folder under src/. The build fails if the folder includes a header from any folder
 # but itself, those that it KNOWS, and those that they know. SMALL optimises for size, for code that loops over no data.
-# ONE_UNIT compiles its subfolders together. MAY_KNOW is for a folder that a build can leave out.
+# MAY_KNOW is for a folder that a build can leave out.
 function(penlight_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL;ONE_UNIT" "" "KNOWS;MAY_KNOW;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "SMALL" "" "KNOWS;MAY_KNOW;LIBRARIES")
   string(MAKE_C_IDENTIFIER "penlight_${folder}" target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
 
@@ -32,7 +32,7 @@ function(penlight_layer folder)
     list(APPEND allowed ${inherited})
   endforeach()
   list(REMOVE_DUPLICATES allowed)
-  set_target_properties(${target} PROPERTIES PENLIGHT_ALLOWED "${allowed}" PENLIGHT_ONE_UNIT ${layer_ONE_UNIT})
+  set_target_properties(${target} PROPERTIES PENLIGHT_ALLOWED "${allowed}")
   set_property(GLOBAL APPEND PROPERTY PENLIGHT_LAYERS ${target})
 
   list(JOIN allowed "|" pattern)

@@ -1,17 +1,17 @@
-# penlight_compile_together(<target>)
+# penlight_compile_together(<target> [APART <folder>...])
 #
-# Compiles each folder of the target's C++ sources as one unit, so that what they all include is parsed, instantiated and
-# optimised once. So two files of one folder can't have private names in common. With the property PENLIGHT_ONE_UNIT, all
-# the folders are one. Sources that ask for -O2 make a second unit, and one with other settings stays apart; set those first.
+# Compiles the target's C++ sources as one unit, so that what they all include is parsed, instantiated and optimised once.
+# So two of them can't have private names in common. Each folder that is APART makes a unit of its own, as do the sources
+# that ask for -O2. A source with other settings stays alone; set those first.
 #
 # CMake's own unity builds include by absolute paths, with which ccache could not share objects between checkouts.
 function(penlight_compile_together target)
   if(NOT PENLIGHT_UNITY_BUILD)
     return()
   endif()
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" APART)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
-  get_target_property(is_one_unit ${target} PENLIGHT_ONE_UNIT)
   set(units)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)
@@ -24,9 +24,9 @@ function(penlight_compile_together target)
     set_source_files_properties(${source} PROPERTIES HEADER_FILE_ONLY ON)
     cmake_path(RELATIVE_PATH source)
     cmake_path(GET source PARENT_PATH folder)
-    string(MAKE_C_IDENTIFIER "${folder}" unit)
-    if(NOT unit OR is_one_unit)
-      set(unit ${target})
+    set(unit ${target})
+    if(folder IN_LIST given_APART)
+      string(MAKE_C_IDENTIFIER "${folder}" unit)
     endif()
     if(options)
       string(APPEND unit _for_speed)

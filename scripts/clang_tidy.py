@@ -22,7 +22,9 @@ CLANG = "clang-22"
 CLANG_TIDY = "clang-tidy"
 ROOT = Path.cwd()
 # Parsing these is much of the work. A source gets only those that it includes anyway, so no missing include is hidden.
-HEAVY_HEADERS = ("algorithm", "array", "cmath", "map", "memory", "optional", "vector", "gtest/gtest.h", "gmock/gmock.h")
+HEAVY_HEADERS = ("algorithm", "array", "cmath", "complex", "map", "memory", "optional", "vector", "gmock/gmock.h")
+# Warnings and optimisation are the builds' job, and not all of GCC's flags are known to clang.
+IGNORED_FLAGS = ("-W", "-O", "-fPI", "-fno-schedule")
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,7 @@ def read_units(build: Path) -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        # Compiler warnings are the builds' job, and not all of GCC's flags are known to clang.
-        flags = [word for word in words[1 : words.index("-o")] if not word.startswith(("-W", "-fno-schedule"))]
+        flags = [word for word in words[1 : words.index("-o")] if not word.startswith(IGNORED_FLAGS)]
         source = Path(entry["file"]).resolve()
         units[source] = Unit(source, Path(entry["directory"]), flags)
     return units
@@ -96,7 +97,7 @@ def precompiled_flags(unit: Unit, includes: list[Path], scratch: Path) -> list[s
     if unit.source.suffix != ".cpp":
         return []
     headers = tuple(header for header in HEAVY_HEADERS if any(str(path).endswith("/" + header) for path in includes))
-    flags = tuple(flag for flag in unit.flags if flag.startswith(("-f", "-O", "-std", "-DNDEBUG")))
+    flags = tuple(flag for flag in unit.flags if flag.startswith(("-f", "-std", "-DNDEBUG")))
     return ["-include-pch", str(precompile(headers, flags, scratch))]
 
 

@@ -39,7 +39,6 @@ if(PENLIGHT_OPTIMIZE)
   penlight_optimize(-O2 generation/sampler.cpp speech/log_mel.cpp speech/resampler.cpp speech/whisper_tokens.cpp support/json.cpp
                     tokenizer/vocabulary.cpp)
 endif()
-set_target_properties(penlight_task_parts PROPERTIES PENLIGHT_ONE_UNIT ON)
 penlight_compile_together(penlight_task_parts)
 
 add_library(penlight_tasks STATIC)

@@ -8,6 +8,14 @@ target_link_libraries(penlight_test_support PUBLIC penlight penlight_fmt GTest::
 # Optimising the tests would take longer than running them.
 add_compile_options(-O0 -U_FORTIFY_SOURCE)
 
+# The linker keeps the first copy of an inline function. That should be the library's, which is optimised and is what
+# users get, and not a test's.
+add_library(penlight_test_main INTERFACE)
+target_link_libraries(penlight_test_main INTERFACE penlight_test_support GTest::gtest_main)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_link_options(penlight_test_main INTERFACE LINKER:--whole-archive,$<TARGET_FILE:penlight>,--no-whole-archive)
+endif()
+
 # One program for each folder, most of which mirror one of src/. It runs in this folder, to find the fixtures.
 foreach(folder IN ITEMS core graph values ops program formats plan backends training api reliability threads)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -16,7 +24,7 @@ foreach(folder IN ITEMS core graph values ops program formats plan backends trai
   endif()
   add_executable(${folder}_test ${sources})
   penlight_compile_together(${folder}_test)
-  target_link_libraries(${folder}_test PRIVATE penlight_test_support GTest::gtest_main)
+  target_link_libraries(${folder}_test PRIVATE penlight_test_main)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 

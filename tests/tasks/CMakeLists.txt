@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tasks_test ${sources})
 penlight_compile_together(tasks_test)
 target_include_directories(tasks_test PRIVATE ${PROJECT_SOURCE_DIR}/tasks)
-target_link_libraries(tasks_test PRIVATE penlight_tasks penlight_test_support nlohmann_json::nlohmann_json GTest::gtest_main)
+target_link_libraries(tasks_test PRIVATE penlight_tasks penlight_test_main nlohmann_json::nlohmann_json)
 add_test(NAME tasks COMMAND tasks_test --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
 
 add_executable(tasks_c_test c_api_test.c)

@@ -8,7 +8,7 @@ add_executable(vulkan_test auto_test.cpp devices_test.cpp fixture.cpp halves_tes
                            quirks_test.cpp shaders_test.cpp state_test.cpp
                            validation_test.cpp)
 penlight_compile_together(vulkan_test)
-target_link_libraries(vulkan_test PRIVATE penlight_test_support penlight_test_layer GTest::gtest_main)
+target_link_libraries(vulkan_test PRIVATE penlight_test_main penlight_test_layer)
 
 # The test layer is nearer to the driver, so validation holds Penlight to the limits that it reports. Some loaders go by
 # the order of the paths, and some by that of the names. The drivers leak. Lavapipe takes longer to optimise a shader than
@@ -22,6 +22,10 @@ set(environment VK_LAYER_PATH=${PENLIGHT_VALIDATION_DIR}:${CMAKE_CURRENT_BINARY_
 
 # add_vulkan_test(<name> <limits: own, minimum or discrete> <property> <expression> <command>...)
 function(add_vulkan_test name limits property expression)
+  if(limits STREQUAL minimum)
+    # Narrow vectors are quicker to compile, and without subgroups no shader can tell.
+    list(APPEND environment LP_NATIVE_VECTOR_WIDTH=128)
+  endif()
   add_test(NAME vulkan_${name} COMMAND ${ARGN} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
   set_tests_properties(vulkan_${name} PROPERTIES ENVIRONMENT "${environment};PENLIGHT_TEST_LIMITS=${limits}"
                                                  ${property} "${expression}" LABELS vulkan)

@@ -122,7 +122,7 @@ Tensor empty_permuted(const Dims& sizes, const Dims& order, OptionalDType dtype,
 }
 
 // `normalization` is 0 for none, 1 for the root of the length, and 2 for the length.
-Tensor transform(const Tensor& x, Fft::Kind kind, int64_t length, int64_t dim, int64_t normalization) {
+Tensor fourier_transform(const Tensor& x, Fft::Kind kind, int64_t length, int64_t dim, int64_t normalization) {
   require(normalization >= 0 && normalization <= 2, "the normalization must be 0, 1 or 2, got {}", normalization);
   return fourier(x, kind, length, dim,
                  std::pow(static_cast<double>(length), -0.5 * static_cast<double>(normalization)));
@@ -143,7 +143,7 @@ Tensor with_innermost(const Tensor& x, const Dims& dims) {
 Tensor complex_fft(const Tensor& self, const Dims& dims, int64_t normalization, bool forward) {
   Tensor x = self;
   for (const int64_t dim : dims) {
-    x = transform(x, forward ? Fft::Kind::Forward : Fft::Kind::Inverse, x.size(dim), dim, normalization);
+    x = fourier_transform(x, forward ? Fft::Kind::Forward : Fft::Kind::Inverse, x.size(dim), dim, normalization);
   }
   return x.is(self) ? clone(self) : with_innermost(x, dims);
 }
@@ -151,7 +151,7 @@ Tensor complex_fft(const Tensor& self, const Dims& dims, int64_t normalization, 
 Tensor fft_from_real(const Tensor& self, const Dims& dims, int64_t normalization, bool onesided) {
   require(!dims.empty(), "there is no dimension to transform");
   const Fft::Kind kind = onesided ? Fft::Kind::RealForward : Fft::Kind::Forward;
-  const Tensor x = transform(self, kind, self.size(dims.back()), dims.back(), normalization);
+  const Tensor x = fourier_transform(self, kind, self.size(dims.back()), dims.back(), normalization);
   return dims.size() == 1 ? x
                           : with_innermost(complex_fft(x, dims.slice(0, dims.size() - 1), normalization, true), dims);
 }
@@ -159,7 +159,7 @@ Tensor fft_from_real(const Tensor& self, const Dims& dims, int64_t normalization
 Tensor fft_to_real(const Tensor& self, const Dims& dims, int64_t normalization, int64_t length) {
   require(!dims.empty(), "there is no dimension to transform");
   const Tensor x = dims.size() == 1 ? self : complex_fft(self, dims.slice(0, dims.size() - 1), normalization, false);
-  return transform(x, Fft::Kind::RealInverse, length, dims.back(), normalization);
+  return fourier_transform(x, Fft::Kind::RealInverse, length, dims.back(), normalization);
 }
 
 void add_native_norms(Registry& ops) {

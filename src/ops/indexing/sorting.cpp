@@ -27,7 +27,7 @@ TensorPair chosen(const Tensor& x, int64_t dim, const Tensor& positions, bool ke
 }
 
 template <bool kMaximum>
-TensorPair extreme(const Tensor& self, int64_t dim, bool keepdim) {
+TensorPair extreme_and_index(const Tensor& self, int64_t dim, bool keepdim) {
   const Tensor positions = first_extreme(self, dim, kMaximum);
   // A reduction is faster, but would share the gradient among equal elements.
   if (is_tracked(self)) return chosen(self, dim, positions, keepdim);
@@ -141,8 +141,9 @@ Tensor argsort(const Tensor& self, int64_t dim, bool descending) {
 
 void add_sorting(Registry& ops) {
   constexpr std::string_view kPair = "(Tensor values, Tensor indices)";
-  ops.add(fmt::format("aten::max.dim(Tensor self, int dim, bool keepdim=False) -> {}", kPair), extreme<true>);
-  ops.add(fmt::format("aten::min.dim(Tensor self, int dim, bool keepdim=False) -> {}", kPair), extreme<false>);
+  ops.add(fmt::format("aten::max.dim(Tensor self, int dim, bool keepdim=False) -> {}", kPair), extreme_and_index<true>);
+  ops.add(fmt::format("aten::min.dim(Tensor self, int dim, bool keepdim=False) -> {}", kPair),
+          extreme_and_index<false>);
   ops.add("aten::argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", arg_extreme<true>, kOut);
   ops.add("aten::argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", arg_extreme<false>, kOut);
   ops.add(fmt::format("aten::sort(Tensor self, int dim=-1, bool descending=False) -> {}", kPair), sort);

@@ -18,7 +18,7 @@ namespace {
 
 enum class Filter : uint8_t { Nearest, NearestExact, Linear, Cubic, SmoothLinear, SmoothCubic, Lanczos };
 
-using Factor = std::optional<double>;
+using ScaleFactor = std::optional<double>;
 
 // One dimension of a resize. For float32, PyTorch places the samples in float32, and which pixel is the nearest
 // depends on that rounding.
@@ -172,7 +172,7 @@ void require_spatial(const Tensor& self, int spatial) {
 }
 
 Tensor resize(const Tensor& self, Filter filter, const Dims& sizes, bool align_corners,
-              std::span<const Factor> factors) {
+              std::span<const ScaleFactor> factors) {
   require_spatial(self, static_cast<int>(factors.size()));
   require(sizes.size() == std::ssize(factors) && numel(sizes) > 0 && numel(self.sizes().slice(2, self.rank())) > 0,
           "cannot resize {} to {}", self, sizes);
@@ -197,13 +197,13 @@ using Factors = std::optional<std::vector<double>>;
 Tensor resize_either_way(const Tensor& self, Filter filter, int spatial, const OptionalDims& sizes, bool align_corners,
                          const Factors& factors) {
   require(sizes.has_value() != factors.has_value(), "give either the output's size or scale factors");
-  if (!factors) return resize(self, filter, sizes.value_or(Dims()), align_corners, std::vector<Factor>(spatial));
+  if (!factors) return resize(self, filter, sizes.value_or(Dims()), align_corners, std::vector<ScaleFactor>(spatial));
   require_spatial(self, spatial);
   require(std::ssize(*factors) == spatial, "expected {} scale factors, got {}", spatial, factors->size());
   Dims scaled_sizes;
   for (int i = 0; i < spatial; ++i)
     scaled_sizes.push_back(truncate_to_int(static_cast<double>(self.size(2 + i)) * (*factors)[i]));
-  return resize(self, filter, scaled_sizes, align_corners, std::vector<Factor>(factors->begin(), factors->end()));
+  return resize(self, filter, scaled_sizes, align_corners, std::vector<ScaleFactor>(factors->begin(), factors->end()));
 }
 
 // What `F.interpolate` was saved as until PyTorch 1.4. A size or a factor is None, one number, or a list.
@@ -228,7 +228,7 @@ Tensor old_upsample_bilinear(const Tensor& input, const Value& size, const Value
   return old_interpolate(input, size, factor, "bilinear", true, {}, false);
 }
 
-// `Each` is a Factor for each spatial dimension.
+// `Each` is a ScaleFactor for each spatial dimension.
 template <Filter kFilter, class... Each>
 void add_resize(Registry& ops, std::string_view name) {
   constexpr int kSpatial = sizeof...(Each);
@@ -261,19 +261,19 @@ void add_resize(Registry& ops, std::string_view name) {
 }  // namespace
 
 void add_resizing(Registry& ops) {
-  add_resize<Filter::Nearest, Factor>(ops, "upsample_nearest1d");
-  add_resize<Filter::Nearest, Factor, Factor>(ops, "upsample_nearest2d");
-  add_resize<Filter::Nearest, Factor, Factor, Factor>(ops, "upsample_nearest3d");
-  add_resize<Filter::NearestExact, Factor>(ops, "_upsample_nearest_exact1d");
-  add_resize<Filter::NearestExact, Factor, Factor>(ops, "_upsample_nearest_exact2d");
-  add_resize<Filter::NearestExact, Factor, Factor, Factor>(ops, "_upsample_nearest_exact3d");
-  add_resize<Filter::Linear, Factor>(ops, "upsample_linear1d");
-  add_resize<Filter::Linear, Factor, Factor>(ops, "upsample_bilinear2d");
-  add_resize<Filter::Linear, Factor, Factor, Factor>(ops, "upsample_trilinear3d");
-  add_resize<Filter::Cubic, Factor, Factor>(ops, "upsample_bicubic2d");
-  add_resize<Filter::SmoothLinear, Factor, Factor>(ops, "_upsample_bilinear2d_aa");
-  add_resize<Filter::SmoothCubic, Factor, Factor>(ops, "_upsample_bicubic2d_aa");
-  add_resize<Filter::Lanczos, Factor, Factor>(ops, "_upsample_lanczos2d_aa");
+  add_resize<Filter::Nearest, ScaleFactor>(ops, "upsample_nearest1d");
+  add_resize<Filter::Nearest, ScaleFactor, ScaleFactor>(ops, "upsample_nearest2d");
+  add_resize<Filter::Nearest, ScaleFactor, ScaleFactor, ScaleFactor>(ops, "upsample_nearest3d");
+  add_resize<Filter::NearestExact, ScaleFactor>(ops, "_upsample_nearest_exact1d");
+  add_resize<Filter::NearestExact, ScaleFactor, ScaleFactor>(ops, "_upsample_nearest_exact2d");
+  add_resize<Filter::NearestExact, ScaleFactor, ScaleFactor, ScaleFactor>(ops, "_upsample_nearest_exact3d");
+  add_resize<Filter::Linear, ScaleFactor>(ops, "upsample_linear1d");
+  add_resize<Filter::Linear, ScaleFactor, ScaleFactor>(ops, "upsample_bilinear2d");
+  add_resize<Filter::Linear, ScaleFactor, ScaleFactor, ScaleFactor>(ops, "upsample_trilinear3d");
+  add_resize<Filter::Cubic, ScaleFactor, ScaleFactor>(ops, "upsample_bicubic2d");
+  add_resize<Filter::SmoothLinear, ScaleFactor, ScaleFactor>(ops, "_upsample_bilinear2d_aa");
+  add_resize<Filter::SmoothCubic, ScaleFactor, ScaleFactor>(ops, "_upsample_bicubic2d_aa");
+  add_resize<Filter::Lanczos, ScaleFactor, ScaleFactor>(ops, "_upsample_lanczos2d_aa");
   for (const std::string_view head :
        {".scale_list(Tensor input, int? size=None, float[]?",
         ".size_list_scale_list(Tensor input, int[]? size=None, float[]?", "(Tensor input, int? size=None, float?",
