@@ -12,14 +12,14 @@
 namespace penlight::impl {
 namespace {
 
-using Kind = Type::Kind;
-
-constexpr auto kTypeNames = std::to_array<std::pair<std::string_view, Kind>>({
-    {"Tensor", Kind::Tensor}, {"int", Kind::Int},         {"SymInt", Kind::Int},       {"ScalarType", Kind::Int},
-    {"Layout", Kind::Int},    {"QScheme", Kind::Int},     {"MemoryFormat", Kind::Int}, {"float", Kind::Float},
-    {"bool", Kind::Bool},     {"complex", Kind::Complex}, {"Scalar", Kind::Number},    {"str", Kind::String},
-    {"Device", Kind::Device}, {"NoneType", Kind::None},   {"Any", Kind::Any},          {"Generator", Kind::Any},
-    {"SymBool", Kind::Bool},  {"Dict", Kind::Dict},       {"Future", Kind::Future},
+constexpr auto kTypeNames = std::to_array<std::pair<std::string_view, Type::Kind>>({
+    {"Tensor", Type::Kind::Tensor},    {"int", Type::Kind::Int},       {"SymInt", Type::Kind::Int},
+    {"ScalarType", Type::Kind::Int},   {"Layout", Type::Kind::Int},    {"QScheme", Type::Kind::Int},
+    {"MemoryFormat", Type::Kind::Int}, {"float", Type::Kind::Float},   {"bool", Type::Kind::Bool},
+    {"complex", Type::Kind::Complex},  {"Scalar", Type::Kind::Number}, {"str", Type::Kind::String},
+    {"Device", Type::Kind::Device},    {"NoneType", Type::Kind::None}, {"Any", Type::Kind::Any},
+    {"Generator", Type::Kind::Any},    {"SymBool", Type::Kind::Bool},  {"Dict", Type::Kind::Dict},
+    {"Future", Type::Kind::Future},
 });
 
 constexpr auto kNamedIntegers = std::to_array<std::pair<std::string_view, int>>(
@@ -49,8 +49,8 @@ class SchemaParser {
     });
     expect("->");
     schema.result = argument().type;
-    if (schema.result.kind == Kind::Tuple && schema.result.arguments.size() < 2) {
-      schema.result = schema.result.arguments.empty() ? Type{Kind::None} : Type(schema.result.arguments[0]);
+    if (schema.result.kind == Type::Kind::Tuple && schema.result.arguments.size() < 2) {
+      schema.result = schema.result.arguments.empty() ? Type{Type::Kind::None} : Type(schema.result.arguments[0]);
     }
     check(rest_.empty());
     return schema;
@@ -67,9 +67,9 @@ class SchemaParser {
       } else if (accept("[")) {
         const std::string_view size = until(']');
         std::from_chars(size.data(), size.data() + size.size(), argument.fixed_size);
-        argument.type = {Kind::List, {argument.type}};
+        argument.type = {Type::Kind::List, {argument.type}};
       } else if (accept("?")) {
-        argument.type = {Kind::Optional, {argument.type}};
+        argument.type = {Type::Kind::Optional, {argument.type}};
       } else {
         break;
       }
@@ -85,7 +85,7 @@ class SchemaParser {
   }
 
   Type base_type() {
-    Type type{Kind::Tuple};
+    Type type{Type::Kind::Tuple};
     const auto members = [&] { separated(")", [&] { type.arguments.push_back(argument().type); }); };
     if (accept("(")) {
       members();
@@ -96,13 +96,13 @@ class SchemaParser {
     const auto known = std::ranges::find(kTypeNames, name, [](const auto& entry) { return entry.first; });
     if (known == kTypeNames.end()) {
       check(!name.empty() && std::islower(name[0]) != 0);
-      return {Kind::Variable, {}, nullptr, std::string(name)};
+      return {Type::Kind::Variable, {}, nullptr, std::string(name)};
     }
     type.kind = known->second;
-    if (type.kind == Kind::Dict || type.kind == Kind::Future) {
+    if (type.kind == Type::Kind::Dict || type.kind == Type::Kind::Future) {
       expect("(");
       members();
-      check(type.arguments.size() == (type.kind == Kind::Dict ? 2 : 1));
+      check(type.arguments.size() == (type.kind == Type::Kind::Dict ? 2 : 1));
     }
     return type;
   }
@@ -112,7 +112,7 @@ class SchemaParser {
     expect(".");
     const Class* definition = find_native_class(name.append(".").append(word()));
     check(definition != nullptr);
-    return {Kind::Class, {}, definition};
+    return {Type::Kind::Class, {}, definition};
   }
 
   Value literal() {
