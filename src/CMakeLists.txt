@@ -61,8 +61,13 @@ if(PENLIGHT_MODELS)
   include(${PROJECT_SOURCE_DIR}/cmake/Selection.cmake)
 endif()
 
+# With these too, a unit would be slow to build again after an edit.
+set(apart formats/executorch ops/layers ops/quantized)
+if(PENLIGHT_MODELS)
+  # Clang outlines what a unit's functions have in common, which costs bytes if the linker then drops most of them.
+  file(GLOB apart RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formats/* ops/*)
+endif()
 get_property(layers GLOBAL PROPERTY PENLIGHT_LAYERS)
 foreach(layer IN LISTS layers)
-  # With these too, a unit would be slow to build again after an edit.
-  penlight_compile_together(${layer} APART formats/executorch ops/layers ops/quantized)
+  penlight_compile_together(${layer} APART ${apart})
 endforeach()

@@ -8,6 +8,23 @@
 namespace penlight::tasks::jinja {
 namespace {
 
+// Python also reads "01", "+1", "1_000", ".5" and "5.", as a date's parts may be. JSON's grammar has none of those.
+std::string as_json_number(std::string_view text) {
+  const auto is_digit = [&](size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '9'; };
+  size_t at = std::min(text.find_first_not_of(" \t\n\r"), text.size());
+  std::string result = text.substr(at).starts_with('-') ? "-" : "";
+  if (text.find_first_of("+-", at) == at) ++at;
+  if (!is_digit(at) && !(is_digit(at + 1) && text[at] == '.')) return "";
+  const size_t first_digit = result.size();
+  for (result += '0'; at < text.size(); ++at) {
+    if (text[at] == '_' && is_digit(at - 1) && is_digit(at + 1)) continue;
+    if (is_digit(at) && result.size() == first_digit + 1 && result.back() == '0') result.pop_back();
+    result += text[at];
+    if (text[at] == '.' && !is_digit(at + 1)) result += '0';
+  }
+  return result;
+}
+
 class Filters {
  public:
   Filters(Heap& heap, const Value& value, const Arguments& arguments)
@@ -98,7 +115,7 @@ class Filters {
     Value given = value_;
     if (value_.text() != nullptr) {
       heap_.spend(value_.text()->size());
-      const Json parsed = number_in(value_.text()->bytes());
+      const Json parsed = number_in(as_json_number(value_.text()->bytes()));
       given = parsed.is_number_float() ? Value(parsed.get<double>())
               : parsed.is_number()     ? Value(parsed.get<int64_t>())
                                        : Value();
