@@ -39,7 +39,8 @@ if(PENLIGHT_OPTIMIZE)
   penlight_optimize(-O2 generation/sampler.cpp speech/log_mel.cpp speech/resampler.cpp speech/whisper_tokens.cpp support/json.cpp
                     tokenizer/vocabulary.cpp)
 endif()
-penlight_compile_together(penlight_task_parts)
+# If clang-tidy sees all that the C interface calls, it takes minutes to follow the exceptions.
+penlight_compile_together(penlight_task_parts APART c)
 
 add_library(penlight_tasks STATIC)
 add_library(penlight::tasks ALIAS penlight_tasks)
