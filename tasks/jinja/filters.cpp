@@ -14,7 +14,7 @@ std::string as_json_number(std::string_view text) {
   size_t at = std::min(text.find_first_not_of(" \t\n\r"), text.size());
   std::string result = text.substr(at).starts_with('-') ? "-" : "";
   if (text.find_first_of("+-", at) == at) ++at;
-  if (!is_digit(at) && !(is_digit(at + 1) && text[at] == '.')) return "";
+  if (!is_digit(text.substr(at).starts_with('.') ? at + 1 : at)) return "";
   const size_t first_digit = result.size();
   for (result += '0'; at < text.size(); ++at) {
     if (text[at] == '_' && is_digit(at - 1) && is_digit(at + 1)) continue;
