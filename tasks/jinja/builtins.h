@@ -24,6 +24,11 @@ Value call_method(Heap& heap, const Value& object, std::string_view name, const 
 /// Python's `%` with a string.
 Value interpolated(Heap& heap, const MarkedText& format, std::span<const Value> values);
 
+// numbers.cpp
+/// Nothing where Python raises a ValueError. The text has no white space around it.
+std::optional<int64_t> int_in(std::string_view text, int64_t base);
+std::optional<double> float_in(std::string_view text);
+
 // filters.cpp
 Value apply_filter(Heap& heap, std::string_view name, const Value& value, const Arguments& arguments);
 

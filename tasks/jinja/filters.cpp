@@ -8,23 +8,6 @@
 namespace penlight::tasks::jinja {
 namespace {
 
-// Python also reads "01", "+1", "1_000", ".5" and "5.", as a date's parts may be. JSON's grammar has none of those.
-std::string as_json_number(std::string_view text) {
-  const auto is_digit = [&](size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '9'; };
-  size_t at = std::min(text.find_first_not_of(" \t\n\r"), text.size());
-  std::string result = text.substr(at).starts_with('-') ? "-" : "";
-  if (text.find_first_of("+-", at) == at) ++at;
-  if (!is_digit(text.substr(at).starts_with('.') ? at + 1 : at)) return "";
-  const size_t first_digit = result.size();
-  for (result += '0'; at < text.size(); ++at) {
-    if (text[at] == '_' && is_digit(at - 1) && is_digit(at + 1)) continue;
-    if (is_digit(at) && result.size() == first_digit + 1 && result.back() == '0') result.pop_back();
-    result += text[at];
-    if (text[at] == '.' && !is_digit(at + 1)) result += '0';
-  }
-  return result;
-}
-
 class Filters {
  public:
   Filters(Heap& heap, const Value& value, const Arguments& arguments)
@@ -115,15 +98,19 @@ class Filters {
     Value given = value_;
     if (value_.text() != nullptr) {
       heap_.spend(value_.text()->size());
-      const Json parsed = number_in(as_json_number(value_.text()->bytes()));
-      given = parsed.is_number_float() ? Value(parsed.get<double>())
-              : parsed.is_number()     ? Value(parsed.get<int64_t>())
-                                       : Value();
+      const Value stripped = call_method(heap_, value_, "strip", {});
+      const std::string& text = stripped.to_text().bytes();
+      if (is_whole) {
+        if (const auto whole = int_in(text, arguments_.get(1, "base", int64_t{10}).to_integer())) return *whole;
+      }
+      if (const auto number = float_in(text)) given = *number;
     }
-    if (!given.is_number() || (is_whole && !(std::abs(given.to_double()) < 0x1p63)))
+    if (!given.is_number() || (is_whole && !std::isfinite(given.to_double())))
       return arguments_.get(0, "default", is_whole ? Value(int64_t{0}) : Value(0.0));
     if (!is_whole) return given.to_double();
-    return given.is_integer() ? given.to_integer() : static_cast<int64_t>(given.to_double());
+    if (given.is_integer()) return given.to_integer();
+    if (std::abs(given.to_double()) >= 0x1p63) wrong("an integer does not fit in 64 bits");
+    return static_cast<int64_t>(given.to_double());
   }
 
   // Unlike Python's, Jinja's words go on after an underscore or a digit.

@@ -107,15 +107,6 @@ Json parse_json(std::string_view text, std::string_view subject, ErrorCode code,
   return root;
 }
 
-Json number_in(std::string_view text) {
-  try {
-    const Json parsed = parse_json(text, {}, ErrorCode::InvalidArgument);
-    return parsed.is_number() ? parsed : Json();
-  } catch (const Error&) {
-    return {};
-  }
-}
-
 Json parse_object(std::string_view text, std::string_view subject) {
   Json object = text.empty() ? Json::object() : parse_json(text, subject, ErrorCode::InvalidArgument);
   require(object.is_object(), subject, " must be a JSON object");

@@ -26,8 +26,6 @@ class TableSink {
 
 /// `subject` and `code` are for its errors.
 Json parse_json(std::string_view text, std::string_view subject, ErrorCode code, TableSink* tables = nullptr);
-/// Null unless the text is a number, which unlike `strtod` this reads whatever the locale.
-Json number_in(std::string_view text);
 /// An object from the app, for which empty text stands too.
 Json parse_object(std::string_view text, std::string_view subject);
 

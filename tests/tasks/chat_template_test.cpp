@@ -47,6 +47,8 @@ TEST(Templates, HaveLimitsAndNameTheirMistakes) {
   EXPECT_THAT(refusal_of("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"),
               HasSubstr("limit"));
   EXPECT_THAT(refusal_of("{{ 'a' * 10 ** 12 }}"), HasSubstr("limit"));
+  EXPECT_THAT(refusal_of("{{ '9223372036854775808' | int }}"), HasSubstr("does not fit in 64 bits"));
+  EXPECT_THAT(refusal_of("{{ '1e19' | int }}"), HasSubstr("does not fit in 64 bits"));
   EXPECT_THAT(refusal_of("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), HasSubstr("deep"));
   EXPECT_THAT(refusal_of("{{ " + std::string(5000, '(') + "1" + std::string(5000, ')') + " }}"), HasSubstr("deep"));
   EXPECT_THAT(refusal_of("a\n{% if true %}\n{{ 1 + }}"), HasSubstr("line 3"));
