@@ -31,8 +31,12 @@ apt_install() {
   # One at a time, since CI runs stages side by side.
   mkdir -p "$PENLIGHT_CACHE"
   as_root=(flock "$PENLIGHT_CACHE/apt.lock" "${sudo[@]}")
-  # An unreachable third-party source fails the update, though the packages needed here can still be had.
-  "${as_root[@]}" apt-get update -qq || echo "warning: apt-get update failed; trying the lists at hand" >&2
+  # One update serves all the stages of a CI run.
+  if [[ ! -f ${PENLIGHT_CI_SCRATCH:-}/apt-updated ]]; then
+    # An unreachable third-party source fails the update, though the packages needed here can still be had.
+    "${as_root[@]}" apt-get update -qq || echo "warning: apt-get update failed; trying the lists at hand" >&2
+    [[ -z ${PENLIGHT_CI_SCRATCH:-} ]] || touch "$PENLIGHT_CI_SCRATCH/apt-updated"
+  fi
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${missing[@]}"
 }

@@ -1,12 +1,15 @@
 find_package(GTest REQUIRED)
 
+# It needs optimisation, which most of the tests go without.
+add_compile_options(-U_FORTIFY_SOURCE)
+
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(penlight_test_support STATIC ${support})
 target_include_directories(penlight_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(penlight_test_support PUBLIC penlight penlight_fmt GTest::gmock GTest::gtest)
 
 # Optimising the tests would take longer than running them.
-add_compile_options(-O0 -U_FORTIFY_SOURCE)
+add_compile_options(-O0)
 
 # The linker keeps the first copy of an inline function. That should be the library's, which is optimised and is what
 # users get, and not a test's.
