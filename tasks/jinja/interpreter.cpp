@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <map>
 
 #include "jinja/builtins.h"
@@ -158,10 +157,7 @@ class Interpreter {
   Value number(const Node& node) {
     heap_.spend(node.text.size());
     if (node.kind == Kind::Float) return apply_filter(heap_, "float", heap_.text(node.text), {});
-    int64_t value = 0;
-    if (std::from_chars(node.text.data(), node.text.data() + node.text.size(), value).ec != std::errc())
-      wrong("an integer does not fit in 64 bits");
-    return value;
+    return int_in(node.text, 10).value();
   }
 
   Value look_up(std::string_view name, const Scope& scope) {
