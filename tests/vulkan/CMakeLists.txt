@@ -12,11 +12,11 @@ target_link_libraries(vulkan_test PRIVATE penlight_test_main penlight_test_layer
 
 # The test layer is nearer to the driver, so validation holds Penlight to the limits that it reports. Some loaders go by
 # the order of the paths, and some by that of the names. The drivers leak. Lavapipe takes longer to optimise a shader than
-# to run it, and its compiler is quicker with huge pages.
+# to run it.
 find_path(PENLIGHT_VALIDATION_DIR VkLayer_khronos_validation.json PATHS $ENV{VULKAN_SDK} ${CMAKE_SYSTEM_PREFIX_PATH}
           PATH_SUFFIXES share/vulkan/explicit_layer.d)
 set(environment VK_LAYER_PATH=${PENLIGHT_VALIDATION_DIR}:${CMAKE_CURRENT_BINARY_DIR}/layers
-                PENLIGHT_TEST_DEVICE=vulkan LSAN_OPTIONS=detect_leaks=0 GALLIVM_PERF=nopt GLIBC_TUNABLES=glibc.malloc.hugetlb=1
+                PENLIGHT_TEST_DEVICE=vulkan LSAN_OPTIONS=detect_leaks=0 GALLIVM_PERF=nopt
                 VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation:VK_LAYER_PENLIGHT_test
                 VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
 
