@@ -34,8 +34,11 @@ apt_install() {
   # One update serves all the stages of a CI run.
   if [[ ! -f ${PENLIGHT_CI_SCRATCH:-}/apt-updated ]]; then
     # An unreachable third-party source fails the update, though the packages needed here can still be had.
-    "${as_root[@]}" apt-get update -qq || echo "warning: apt-get update failed; trying the lists at hand" >&2
-    [[ -z ${PENLIGHT_CI_SCRATCH:-} ]] || touch "$PENLIGHT_CI_SCRATCH/apt-updated"
+    if ! "${as_root[@]}" apt-get update -qq; then
+      echo "warning: apt-get update failed; trying the lists at hand" >&2
+    elif [[ -n ${PENLIGHT_CI_SCRATCH:-} ]]; then
+      touch "$PENLIGHT_CI_SCRATCH/apt-updated"
+    fi
   fi
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${missing[@]}"
